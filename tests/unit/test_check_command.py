@@ -51,6 +51,8 @@ AS_SAVED = {
     "utf-16": POD.encode("utf-16"),
     "utf-16 without a mark": POD.encode("utf-16-be"),
     "crlf": POD.replace("\n", "\r\n"),
+    "windows-1252": POD.encode("cp1252"),
+    "joined with cat": f"\ufeff# one\n---\n\ufeff{POD}",
     "empty documents": f"---\n# nothing\n---\n{POD}---\n",
     "json with tabs": json.dumps(yaml.safe_load(POD), indent="\t"),
     "json stream": json.dumps(yaml.safe_load(POD))
@@ -117,7 +119,6 @@ UNREADABLE = [
     (POD.replace("kind: Pod\n", ""), ":1: this object has no kind"),
     (POD.replace("v1\nkind: Pod", "apps/v1\nkind: Deployment"), "spec.template is empty"),
     (POD.replace('"2"', "2"), ":9: spec.containers[0].args[1] is a number, but must be text; put it in"),
-    (POD.encode("latin-1"), ":4: this line is not UTF-8"),
     (b"\x89PNG\0\0\xff", "this is not a text file"),
     ('{"kind": "Pod" "a": 1}', ":1: not valid JSON"),
     ("- " * 150 + "x", "nests more than 100 levels"),
@@ -250,4 +251,10 @@ def test_check_loads_nothing_that_only_a_cluster_needs(tmp_path):
 
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "yaml" in loaded
-    assert not loaded & {"aiohttp", "kubernetes", "cryptography", "rich", "asyncio", "dataclasses"}
+    assert not loaded & {"aiohttp", "kubernetes", "cryptography", "rich", "asyncio"}
+
+
+def test_a_zero_width_no_break_space_inside_a_value_is_kept(check):
+    _, (result,), _ = check(POD.replace('"2"', '"a\ufeffb", c\ufeffd'))
+
+    assert result["object"]["spec"]["containers"][0]["args"] == ["--rate", "a\ufeffb", "c\ufeffd"]

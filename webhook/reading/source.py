@@ -1,21 +1,16 @@
 """A file's text, and errors that point into it."""
 
-import codecs
 import re
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 
 from webhook.errors import UserError
+from webhook.reading.text import MARK, decode
 
 STDIN = "-"
 # `kubectl get nodes -o yaml` for 5,000 nodes stays below this.
 _LARGEST = 256 * 2**20
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _LIKELY_CAUSES = (
     (r"^ *\t|^\s*-\t", "a tab indents this line", "indent with spaces"),
     (
@@ -34,10 +29,10 @@ _LIKELY_CAUSES = (
 )
 
 
+@dataclass(frozen=True)
 class Source:
-    def __init__(self, name: str, text: str) -> None:
-        self.name = name
-        self.text = text
+    name: str
+    text: str
 
     def line(self, number: int) -> str:
         lines = self.text.split("\n", number)
@@ -56,37 +51,20 @@ class Source:
         return self.error(near[0], cause, fix)
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if b"\0" in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
-
-
-def _decoded(name: str, data: bytes) -> str:
-    try:
-        return data.decode(_encoding(data))
-    except UnicodeDecodeError as error:
-        if b"\0" in data:
-            raise UserError(f"{name}: this is not a text file; pass YAML or JSON") from None
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{name}:{line}: this line is not UTF-8; save the file as UTF-8") from None
-
-
 def read(path: str) -> Source:
     name = "stdin" if path == STDIN else path
     try:
         if path == STDIN:
             data = sys.stdin.buffer.read(_LARGEST + 1)
         else:
-            with open(path, "rb") as file:
+            with Path(path).open("rb") as file:
                 data = file.read(_LARGEST + 1)
     except OSError as error:
         raise UserError(f"{name}: {error.strerror}; check the path and its permissions") from None
     if len(data) > _LARGEST:
         raise UserError(f"{name}: this is over {_LARGEST >> 20} MiB; split it into smaller files")
-    # Files that were joined with `cat` keep their byte order marks.
-    text = _decoded(name, data).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
-    return Source(name, text)
+    if (decoded := decode(data)) is None:
+        raise UserError(f"{name}: this is not a text file; pass YAML or JSON")
+    text = decoded.text.replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined with `cat` keep their byte order marks, each at the start of a line.
+    return Source(name, text.replace("\n" + MARK, "\n"))
