@@ -11,7 +11,7 @@ import aiohttp
 
 from tests.benchmarks import mix, servers
 from tests.benchmarks.table import Row, at_most
-from tests.chart import Release
+from tests.support.chart import Release
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_until
 

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.builders import GPU, NVD, PRIVILEGED, container, node, pod
+from tests.support.builders import GPU, NVD, PRIVILEGED, container, node, pod
 
 KINDS = ("gpu", "mig", "hami", "plain", "denied")
 _MIG = ("1g.10gb", "2g.20gb", "3g.40gb")

@@ -17,7 +17,7 @@ import yaml
 import webhook
 from tests.benchmarks import mix
 from tests.benchmarks.table import at_most
-from tests.builders import pod
+from tests.support.builders import pod
 from webhook.cli.main import main
 from webhook.engine.request import Request
 from webhook.engine.review import review

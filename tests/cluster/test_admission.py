@@ -5,7 +5,7 @@ import json
 import pytest
 from kubernetes.client import ApiException, CoreV1Api
 
-from tests.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
+from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
 from webhook.sandbox.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from tests.builders import GPU, PRIVILEGED, container, gpu_pod, node, pod, workload
+from tests.support.builders import GPU, PRIVILEGED, container, gpu_pod, node, pod, workload
 from webhook.cli.main import main
 from webhook.sandbox.processes import wait_until
 

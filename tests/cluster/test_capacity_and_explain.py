@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.fleets import GPU, container, gpu_node, hami_node, mig_node, node, pod
+from tests.support.fleets import GPU, container, gpu_node, hami_node, mig_node, node, pod
 from webhook.cli.main import main
 from webhook.sandbox.processes import wait_until
 

@@ -7,8 +7,8 @@ import pytest
 from certs.issue import issue_ca
 from certs.rotation import advance
 from certs.tls import read_certificates
-from tests.serving import sample
-from tests.traffic import HOST, installed
+from tests.support.serving import sample
+from tests.support.traffic import HOST, installed
 from webhook.sandbox.processes import wait_until
 
 QUICK = "--rotation-pause=1"

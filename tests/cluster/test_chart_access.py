@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chart import Release, pod
+from tests.support.chart import Release, pod
 from webhook.sandbox.api import Api
 from webhook.sandbox.processes import wait_until
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chart import CHART, CONFIGURATIONS, GPU, PRIVILEGED, ROOT, Release, pod
+from tests.support.chart import CHART, CONFIGURATIONS, GPU, PRIVILEGED, ROOT, Release, pod
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.tools import tool
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
+from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
 from webhook.sandbox.processes import wait_until
 
 ALL_DEVICES = {"env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}

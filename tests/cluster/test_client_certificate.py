@@ -4,8 +4,8 @@ import json
 import re
 
 from certs.issue import issue_ca
-from tests.chart import GPU, ROOT, Release, pod
-from tests.serving import client_pem
+from tests.support.chart import GPU, ROOT, Release, pod
+from tests.support.serving import client_pem
 from webhook.sandbox.processes import free_port, wait_until
 
 

@@ -6,7 +6,7 @@ With -s, the first test prints how long each change took to show.
 import os
 import time
 
-from tests.fleets import GPU, PRESENT, gpu_node, pod
+from tests.support.fleets import GPU, PRESENT, gpu_node, pod
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.tools import DEFAULT_VERSION, VERSION_VARIABLE
 from webhook.sandbox.warden import Warden

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import PRIVILEGED, gpu_pod
+from tests.support.builders import PRIVILEGED, gpu_pod
 from webhook.sandbox.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")

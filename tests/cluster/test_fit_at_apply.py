@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fleets import (
+from tests.support.fleets import (
     GPU,
     PRESENT,
     affinity,

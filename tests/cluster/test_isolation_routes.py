@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.builders import NVD, env_of, gpu_pod
-from tests.routes import CONFIG_MAPS, ROUTES
+from tests.support.builders import NVD, env_of, gpu_pod
+from tests.support.routes import CONFIG_MAPS, ROUTES
 from webhook.engine.catalog import GUARDS
 
 pytestmark = pytest.mark.usefixtures("webhook")

@@ -11,7 +11,7 @@ import re
 
 import pytest
 
-from tests.chart import GPU, PRIVILEGED, Release, change, debug, pod
+from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod
 from webhook.engine.catalog import RULES
 from webhook.gpu import names
 from webhook.rules import annotations, hami, host, visible_devices

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import jsonpatch
 import pytest
 
-from tests.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, pod
+from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, pod
 from webhook.sandbox.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")

@@ -5,9 +5,9 @@ import base64
 import pytest
 
 from certs.issue import issue_ca, issue_serving
-from tests.chart import Release
-from tests.serving import sample
-from tests.traffic import HOST, SECRET, installed
+from tests.support.chart import Release
+from tests.support.serving import sample
+from tests.support.traffic import HOST, SECRET, installed
 from webhook.sandbox.processes import wait_until
 
 OWN = "/api/v1/namespaces/gpu-warden/secrets/own"

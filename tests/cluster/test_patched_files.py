@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from tests.indices.running import Node, app, pod, write_tree
+from tests.support.indices.running import Node, app, pod, write_tree
 
 pytestmark = pytest.mark.usefixtures("webhook")
 

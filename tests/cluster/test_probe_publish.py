@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.nvml.driver import SimulatedDriver
+from tests.support.nvml.driver import SimulatedDriver
 from webhook.node.publish import ANNOTATION
 from webhook.sandbox.processes import wait_until
 

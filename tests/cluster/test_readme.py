@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.builders import PRIVILEGED, gpu_pod, node
-from tests.chart import ROOT, Release
+from tests.support.builders import PRIVILEGED, gpu_pod, node
+from tests.support.chart import ROOT, Release
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.tools import tool
 

@@ -9,8 +9,8 @@ from random import Random
 
 import pytest
 
-from tests.fleets import node, pod
-from tests.suggestions import ZONED_CLASS, follow, random_fleet, random_pod
+from tests.support.fleets import node, pod
+from tests.support.suggestions import ZONED_CLASS, follow, random_fleet, random_pod
 from webhook.sandbox.processes import wait_until
 
 PAIRS = int(os.environ.get("GPU_WARDEN_ORACLE_PAIRS", "60"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import GPU, NVD, PRIVILEGED, container, gpu_pod, pod
+from tests.support.builders import GPU, NVD, PRIVILEGED, container, gpu_pod, pod
 
 POLICY = """
 apiVersion: gpu-warden.io/v1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.chart import GPU, PRIVILEGED, Release, change, debug, pod
+from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod
 from webhook.sandbox.control_plane import MODE_LABEL
 
 # By label value. One that is no mode means enforce.

@@ -9,10 +9,10 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_every_rule_is_documented():
-    page = (ROOT / "docs/rules.md").read_text()
+def test_every_rule_has_a_row_in_the_docs():
+    first_cells = re.findall(r"^\| (.*?) \|", "".join(page.read_text() for page in PAGES), re.MULTILINE)
 
-    assert [rule.id for rule in RULES if f"`{rule.id}`" not in page] == []
+    assert [rule.id for rule in RULES if not any(f"`{rule.id}`" in cell for cell in first_cells)] == []
 
 
 def test_the_example_policy_loads(policy_from):

@@ -11,13 +11,13 @@ from rich.table import Table
 from rich.text import Text
 
 from webhook.audit.scan import Owner, Scan, Workload
-from webhook.fit.wording import counted
-from webhook.pod.finding import DENY, FIX, WARN
+from webhook.fit.phrases import counted
+from webhook.pod.finding import Severity
 from webhook.pod.model import Json, dotted
 
-_OUTCOMES = {DENY: "denied", FIX: "changed", WARN: "warned"}
-_COLOURS = {DENY: "red", FIX: "cyan", WARN: "yellow"}
-_REPORT_RESULTS = {DENY: "fail", FIX: "warn", WARN: "warn"}
+_OUTCOMES = {Severity.DENY: "denied", Severity.FIX: "changed", Severity.WARN: "warned"}
+_COLOURS = {Severity.DENY: "red", Severity.FIX: "cyan", Severity.WARN: "yellow"}
+_REPORT_RESULTS = {Severity.DENY: "fail", Severity.FIX: "warn", Severity.WARN: "warn"}
 _PIPE_WIDTH = 1000
 
 
@@ -93,7 +93,13 @@ def _report_results(owner: Owner, workload: Workload, mode: str) -> list[Json]:
     def result(outcome: str, **details: str) -> Json:
         resource = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name}
         resources = [resource | {"namespace": owner.namespace, "uid": owner.uid}]
-        return {"source": "gpu-warden", "policy": mode, "result": outcome, **details, "resources": resources}
+        return {
+            "source": "gpu-warden",
+            "policy": str(mode),
+            "result": outcome,
+            **details,
+            "resources": resources,
+        }
 
     told = [each for each in workload.findings.values() if not each.silent]
     results = [result(_REPORT_RESULTS[each.severity], rule=each.rule, message=each.message) for each in told]

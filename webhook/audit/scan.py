@@ -6,13 +6,15 @@ from typing import NamedTuple
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.reads import Reader
 from webhook.cluster.survey import read_fleet_objects
-from webhook.engine import wording
+from webhook.engine import messages
+from webhook.engine.messages import Tense
 from webhook.engine.request import Request
 from webhook.engine.review import needs, review
 from webhook.errors import UserError
-from webhook.fit.fleet import Fleet
-from webhook.pod.finding import DENY, FIX, Finding
+from webhook.fleet.snapshot import Fleet
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json, controller_of, controller_or_pod
+from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts
 
@@ -38,11 +40,11 @@ class Workload:
 
     @property
     def allowed(self) -> bool:
-        return all(finding.severity != DENY for finding in self.findings.values())
+        return all(finding.severity != Severity.DENY for finding in self.findings.values())
 
 
 class Scan:
-    def __init__(self, client: Client, policy: Policy, mode: str, namespace: str | None) -> None:
+    def __init__(self, client: Client, policy: Policy, mode: Mode, namespace: str | None) -> None:
         self._client = client
         self._policy = policy
         self._scope = f"/namespaces/{namespace}" if namespace else ""
@@ -111,8 +113,8 @@ class Scan:
         workload = self.workloads.setdefault(self._owner(metadata), Workload())
         workload.pods += 1
         for finding in verdict.findings:
-            if finding.severity == FIX:
-                finding.message = wording.message(finding, wording.LATER)
+            if finding.severity == Severity.FIX:
+                finding.message = messages.message(finding, Tense.LATER)
             finding.container, finding.edits = None, ()  # or each would keep its whole Pod in memory
             workload.findings.setdefault(finding.message, finding)
 

@@ -8,7 +8,7 @@ from webhook.cli import kubectl_style
 from webhook.cli.options import chosen_policy
 from webhook.cluster.client import Client
 from webhook.cluster.survey import read_cluster
-from webhook.fit import usage
+from webhook.explain import usage
 from webhook.pod.model import Json
 
 _COUNTS = ("total", "used", "free", "usedInNamespace")

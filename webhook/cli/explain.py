@@ -10,7 +10,7 @@ from webhook.cli.options import chosen_policy
 from webhook.cluster.client import Client
 from webhook.cluster.survey import read_cluster
 from webhook.errors import UserError
-from webhook.fit import pending
+from webhook.explain import pending
 from webhook.pod.model import Json
 
 _MOST_HOLDERS = 20

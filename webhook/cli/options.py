@@ -2,7 +2,9 @@
 
 import argparse
 
-from webhook.policy.settings import ENFORCE, MODES, Policy
+from webhook.engine.catalog import load_policy
+from webhook.policy.modes import Mode
+from webhook.policy.settings import Policy
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +13,9 @@ def add_cluster_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_mode_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--mode", choices=MODES, default=ENFORCE, help="default: %(default)s")
+    parser.add_argument(
+        "--mode", choices=list(map(str, Mode)), default=Mode.ENFORCE, help="default: %(default)s"
+    )
 
 
 def add_policy_option(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +23,4 @@ def add_policy_option(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_policy(args: argparse.Namespace) -> Policy:
-    if args.policy is None:
-        return Policy()
-    from webhook.engine.catalog import load_policy
-
-    return load_policy(args.policy)
+    return Policy() if args.policy is None else load_policy(args.policy)

@@ -11,15 +11,15 @@ from webhook.cluster.client import ApiError, Client
 from webhook.engine.reapply import CHANGES
 from webhook.engine.request import CREATE, Request
 from webhook.engine.verdict import Verdict
-from webhook.pod.finding import DENY, FIX, WARN
+from webhook.pod.finding import Severity
 from webhook.pod.model import Json, controller_or_pod
 
 log = logging.getLogger(__name__)
 
 _TYPE_AND_REASON = {
-    FIX: ("Normal", "GPUPodChanged"),
-    WARN: ("Warning", "GPUWarning"),
-    DENY: ("Warning", "GPUPodDenied"),
+    Severity.FIX: ("Normal", "GPUPodChanged"),
+    Severity.WARN: ("Warning", "GPUWarning"),
+    Severity.DENY: ("Warning", "GPUPodDenied"),
 }
 _PER_SECOND = 10
 # Namespaces take turns, so that one tenant's burst neither delays nor drops another's Events.
@@ -39,12 +39,12 @@ def _subject(request: Request) -> Json | None:
     return subject if all(isinstance(value, str) and value for value in subject.values()) else None
 
 
-def _lines(request: Request, verdict: Verdict) -> Iterator[tuple[str, str]]:
+def _lines(request: Request, verdict: Verdict) -> Iterator[tuple[Severity, str]]:
     if verdict.allowed and request.operation == CREATE:
         changes = ((request.object.get("metadata") or {}).get("annotations") or {}).get(CHANGES) or ""
-        yield from ((FIX, line) for line in changes.splitlines())
+        yield from ((Severity.FIX, line) for line in changes.splitlines())
     for finding in verdict.findings:
-        if not finding.silent and (verdict.allowed or finding.severity == DENY):
+        if not finding.silent and (verdict.allowed or finding.severity == Severity.DENY):
             yield finding.severity, finding.message
 
 
@@ -52,7 +52,7 @@ class Recorder:
     def __init__(self, client: Client, clock: Callable[[], float] = time.monotonic) -> None:
         self._client = client
         self._clock = clock
-        self._queues: OrderedDict[str, deque[tuple[Json, str, str]]] = OrderedDict()
+        self._queues: OrderedDict[str, deque[tuple[Json, Severity, str]]] = OrderedDict()
         self._told: OrderedDict[int, float] = OrderedDict()
         self._waiting = asyncio.Event()
         self.outcomes: Counter[str] = Counter()
@@ -75,7 +75,7 @@ class Recorder:
             for severity, message in lines:
                 self._enqueue(request.namespace, subject, severity, message[:_LONGEST_MESSAGE])
 
-    def _enqueue(self, namespace: str, subject: Json, severity: str, message: str) -> None:
+    def _enqueue(self, namespace: str, subject: Json, severity: Severity, message: str) -> None:
         key, now = hash((subject["uid"], message)), self._clock()
         if key in self._told and now - self._told[key] < _REPEAT_SECONDS:
             return
@@ -102,7 +102,7 @@ class Recorder:
             await self._write(namespace, *event)
             await asyncio.sleep(1 / _PER_SECOND)
 
-    async def _write(self, namespace: str, subject: Json, severity: str, message: str) -> None:
+    async def _write(self, namespace: str, subject: Json, severity: Severity, message: str) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         event_type, reason = _TYPE_AND_REASON[severity]
         event = {

@@ -9,6 +9,7 @@ from itertools import islice
 from urllib.parse import quote
 
 from webhook.cluster.client import ApiError, Client
+from webhook.pod.kinds import SCALABLE
 from webhook.pod.model import Json
 from webhook.rules.rule import Need
 
@@ -18,10 +19,7 @@ log = logging.getLogger(__name__)
 _DRA = [f"/apis/resource.k8s.io/{version}" for version in ("v1", "v1beta2", "v1beta1")]
 _APIS = {
     "ConfigMap": ["/api/v1"],
-    "ReplicationController": ["/api/v1"],
-    "Deployment": ["/apis/apps/v1"],
-    "ReplicaSet": ["/apis/apps/v1"],
-    "StatefulSet": ["/apis/apps/v1"],
+    **{each.kind: [each.api] for each in SCALABLE.values()},
     "ResourceClaim": _DRA,
     "ResourceClaimTemplate": _DRA,
 }

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from webhook.cluster.client import ApiError, Client
-from webhook.fit import usage
-from webhook.fit.fleet import AUTOSCALER_STATUS, Fleet
-from webhook.fit.pending import Cluster
+from webhook.explain import usage
+from webhook.explain.pending import Cluster
+from webhook.fleet.snapshot import AUTOSCALER_STATUS, Fleet
 from webhook.pod.model import Json
 from webhook.policy.settings import Policy
 

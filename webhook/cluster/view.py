@@ -8,10 +8,10 @@ from typing import Any
 from webhook.cluster.client import Client
 from webhook.cluster.survey import DEVICE_CLASSES, KARPENTER, NODES, RUNTIME_CLASSES, SYSTEM_CONFIG
 from webhook.cluster.watch import Watch
-from webhook.fit.classes import read_device_class, read_runtime_class
-from webhook.fit.fleet import AUTOSCALER_STATUS, Fleet
-from webhook.fit.index import NodeIndex
-from webhook.fit.node import read_node
+from webhook.fleet.classes import read_device_class, read_runtime_class
+from webhook.fleet.node import read_node
+from webhook.fleet.node_index import NodeIndex
+from webhook.fleet.snapshot import AUTOSCALER_STATUS, Fleet
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from webhook.gpu import names
 from webhook.gpu.grant import ANNOTATION, CLAIM, RESOURCE, Grant, from_resources
 from webhook.gpu.quantity import milli
 from webhook.pod.model import Container, Json, Pod
-from webhook.pod.templates import dig
+from webhook.pod.unvalidated import dig
 from webhook.rules.grants import kai_container, trusts_kai
 from webhook.rules.rule import Context, Need
 

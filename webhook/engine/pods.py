@@ -2,36 +2,39 @@
 
 from typing import Any
 
-from webhook.engine import conclude, reapply, wording
-from webhook.engine.catalog import FOR_NEW_PODS, FOR_POD_UPDATES, GUARDS
-from webhook.engine.judge import judge
+from webhook.engine import outcomes, reapply
+from webhook.engine.catalog import FOR_POD_UPDATES, GUARDS, RULES
+from webhook.engine.messages import Tense
 from webhook.engine.request import Request
+from webhook.engine.run_rules import judge
 from webhook.engine.verdict import Verdict
-from webhook.pod.finding import WARN, Finding
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import EPHEMERAL, Json
 from webhook.pod.patch import applied, assemble
-from webhook.pod.templates import dig
+from webhook.pod.unvalidated import dig
 from webhook.rules.rule import Context
 
 _ANNOTATIONS = ("metadata", "annotations")
 
 
 def create(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:
-    findings = judge(request, request.object, None, FOR_NEW_PODS, context, verdict)
+    findings = judge(request, request.object, None, RULES, context, verdict)
     if not findings:
         return
     if warn_only:
-        conclude.only_warn(findings, verdict)
+        outcomes.only_warn(findings, verdict)
     elif context.final:
-        conclude.decide(conclude.past_repair(findings), verdict, wording.DONE)
+        outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
         # /mutate has told the client the rest. They stay among the findings, for the Events.
         verdict.told = [
-            each.message for each in verdict.findings if each.severity == WARN and each.rule in GUARDS
+            each.message
+            for each in verdict.findings
+            if each.severity == Severity.WARN and each.rule in GUARDS
         ]
     else:
-        conclude.decide(findings, verdict, wording.DONE)
-        if verdict.allowed and (edits := conclude.edits_of(findings)):
-            verdict.patch = assemble(request.object, edits + conclude.record(request.object, findings, edits))
+        outcomes.decide(findings, verdict, Tense.DONE)
+        if verdict.allowed and (edits := outcomes.edits_of(findings)):
+            verdict.patch = assemble(request.object, edits + outcomes.record(request.object, findings, edits))
 
 
 def _identity(finding: Finding, pod: Json) -> tuple[Any, ...]:
@@ -61,15 +64,15 @@ def update(request: Request, context: Context, warn_only: bool, verdict: Verdict
     findings = judge(request, pod, None, FOR_POD_UPDATES, context, verdict)
     findings = [each for each in findings if _identity(each, pod) not in before]
     repairable = [each for each in findings if not validating and _can_repair(each, request)]
-    findings = repairable + conclude.past_repair([each for each in findings if each not in repairable])
+    findings = repairable + outcomes.past_repair([each for each in findings if each not in repairable])
     if warn_only:
-        conclude.only_warn(findings, verdict)
+        outcomes.only_warn(findings, verdict)
         return
-    conclude.decide(findings, verdict, wording.DONE)
-    edits = conclude.edits_of(findings)
+    outcomes.decide(findings, verdict, Tense.DONE)
+    edits = outcomes.edits_of(findings)
     if not verdict.allowed:
         verdict.patch = []
     elif edits:
         # The API server keeps nothing but the ephemeral containers from that subresource.
-        recorded = [] if request.sub_resource else conclude.record(pod, findings, [])
+        recorded = [] if request.sub_resource else outcomes.record(pod, findings, [])
         verdict.patch += assemble(pod, edits + recorded)

@@ -10,9 +10,9 @@ from binascii import crc32
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from webhook.pod.finding import APPEND, INSERT, REMOVE, SET, Edit
-from webhook.pod.model import Json, Path
-from webhook.pod.templates import dig
+from webhook.pod.finding import Action, Edit
+from webhook.pod.model import FieldPath, Json
+from webhook.pod.unvalidated import dig
 from webhook.rules.visible_devices import no_gpu_env
 
 REPLACED = "gpu-warden.io/replaced"
@@ -31,10 +31,10 @@ def _entry_mark(container: Json, field: str, entry: Json) -> str:
     return _mark(container.get("name"), field, entry.get(_KEYED_BY[field]), replaced)
 
 
-def _container_marks(container: Json, action: str, path: Path) -> Iterator[str]:
+def _container_marks(container: Json, action: Action, path: FieldPath) -> Iterator[str]:
     field = str(path[0])
     original = container.get(field)
-    if not original or (field in _KEYED_BY and action in (APPEND, INSERT)):
+    if not original or (field in _KEYED_BY and action in (Action.APPEND, Action.INSERT)):
         return
     if field in _KEYED_BY:
         for entry in [original[path[1]]] if len(path) > 1 else original:
@@ -48,7 +48,7 @@ def _container_marks(container: Json, action: str, path: Path) -> Iterator[str]:
 def marks(pod: Json, edits: Iterable[Edit]) -> Iterator[str]:
     """Fingerprints of what these edits replace, and of what they add to fields that apply replaces whole."""
     spec = pod["spec"]
-    rewritten: set[Path] = set()
+    rewritten: set[FieldPath] = set()
     for action, path, value in edits:
         field = path[1]
         if field in _CONTAINER_LISTS:
@@ -85,11 +85,11 @@ def _only_undoes_ours(container: Json, field: str, stored: list[Json], known: se
     )
 
 
-def _container_edits(container: Json, stored: Json, at: Path, known: set[str]) -> Iterator[Edit]:
+def _container_edits(container: Json, stored: Json, at: FieldPath, known: set[str]) -> Iterator[Edit]:
     name = container.get("name")
     privileged = ("securityContext", "privileged")
     if dig(container, privileged) and dig(stored, privileged) is None and _mark(name, "privileged") in known:
-        yield REMOVE, at + privileged, None
+        yield Edit(Action.REMOVE, at + privileged)
     for field in ("command", "args", *_KEYED_BY):
         if (container.get(field) or []) == (before := stored.get(field) or []):
             continue
@@ -98,7 +98,7 @@ def _container_edits(container: Json, stored: Json, at: Path, known: set[str]) -
         else:
             ours = _mark(name, field, container.get(field)) in known
         if ours:
-            yield (SET, (*at, field), before) if before else (REMOVE, (*at, field), None)
+            yield Edit(Action.SET, (*at, field), before) if before else Edit(Action.REMOVE, (*at, field))
 
 
 def _spec_edits(spec: Json, stored: Json, known: set[str]) -> Iterator[Edit]:
@@ -111,11 +111,11 @@ def _spec_edits(spec: Json, stored: Json, known: set[str]) -> Iterator[Edit]:
                 )
     for key, value in (stored.get("nodeSelector") or {}).items():
         if key not in (spec.get("nodeSelector") or ()) and _mark("nodeSelector", key) in known:
-            yield SET, ("spec", "nodeSelector", key), value
+            yield Edit(Action.SET, ("spec", "nodeSelector", key), value)
     lost = known - {_toleration_mark(toleration) for toleration in spec.get("tolerations") or ()}
     for toleration in stored.get("tolerations") or ():
         if _toleration_mark(toleration) in lost:
-            yield APPEND, ("spec", "tolerations"), toleration
+            yield Edit(Action.APPEND, ("spec", "tolerations"), toleration)
 
 
 def restoring_edits(pod: Json, stored: Json) -> list[Edit]:
@@ -127,5 +127,5 @@ def restoring_edits(pod: Json, stored: Json) -> list[Edit]:
         for key in (REPLACED, CHANGES):
             path = ("metadata", "annotations", key)
             if dig(pod, path) is None and dig(stored, path) is not None:
-                edits.append((SET, path, dig(stored, path)))
+                edits.append(Edit(Action.SET, path, dig(stored, path)))
     return edits

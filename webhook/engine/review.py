@@ -3,17 +3,20 @@
 from collections.abc import Collection
 from typing import Any
 
-from webhook.engine import conclude, grants, pods, wording, workloads
-from webhook.engine.judge import MALFORMED, failure, read_pod
+from webhook.engine import grants, outcomes, pods, workloads
+from webhook.engine.catalog import RULES
+from webhook.engine.messages import Tense
 from webhook.engine.request import CREATE, UPDATE, Request
+from webhook.engine.run_rules import MALFORMED, failure, read_pod
 from webhook.engine.verdict import Verdict
 from webhook.pod.model import Json
 from webhook.pod.patch import applied
-from webhook.policy.settings import ENFORCE, STRICT, WARN_MODE, Policy
-from webhook.rules import env_from, indices
+from webhook.policy.modes import Mode
+from webhook.policy.settings import Policy
 from webhook.rules.rule import Context, Facts, Need
 
 _NO_FACTS = Facts()
+_NEEDS = [rule.needs for rule in RULES if rule.needs]
 
 
 def needs(request: Request, policy: Policy) -> Collection[Need]:
@@ -36,24 +39,22 @@ def needs(request: Request, policy: Policy) -> Collection[Need]:
 
 def _pod_needs(request: Request, raw: Any, workload: Json | None, policy: Policy) -> list[Need]:
     pod = read_pod(request, raw, workload)
-    if not pod.refers_to_objects:
-        return []
     # As in strict, every claim counts as a GPU until it has been read.
     grants.assign(pod, Context(policy, _NO_FACTS, strict="resourceClaims" in pod.spec))
-    return [*grants.needs(pod), *env_from.needs(pod), *indices.needs(pod, policy)]
+    return [*grants.needs(pod), *(need for needs_of in _NEEDS for need in needs_of(pod))]
 
 
 def review(
-    request: Request, policy: Policy, facts: Facts, mode: str = ENFORCE, validating: bool = False
+    request: Request, policy: Policy, facts: Facts, mode: Mode = Mode.ENFORCE, validating: bool = False
 ) -> Verdict:
     verdict = Verdict()
     if request.operation not in (CREATE, UPDATE):
         return verdict
     if facts.fleet is not None and facts.fleet.policy is not policy:
         facts = Facts(facts.fleet.with_policy(policy), facts.objects)
-    warn_only = mode == WARN_MODE
+    warn_only = mode == Mode.WARN
     # warn mode repairs nothing, so what /validate sees there is still the author's Pod.
-    context = Context(policy, facts, mode == STRICT, final=validating and not warn_only)
+    context = Context(policy, facts, mode == Mode.STRICT, final=validating and not warn_only)
     try:
         if not request.is_pod:
             workloads.review(request, context, warn_only, verdict)
@@ -65,9 +66,9 @@ def review(
         verdict = Verdict()
         findings = failure(request.object, MALFORMED, error, verdict)
         if warn_only:
-            conclude.only_warn(findings, verdict)
+            outcomes.only_warn(findings, verdict)
         else:
-            conclude.decide(findings, verdict, wording.LATER)
+            outcomes.decide(findings, verdict, Tense.LATER)
     if validating:
         verdict.patch = []
     return verdict

@@ -1,6 +1,8 @@
 """The answer to one review."""
 
-from webhook.pod.finding import DENY, Finding
+from dataclasses import dataclass, field
+
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json
 from webhook.pod.templates import Template
 
@@ -11,38 +13,26 @@ _MOST_DENIALS = 100
 MOST_FINDINGS = 5000
 
 
+@dataclass(slots=True)
 class Verdict:
-    __slots__ = (
-        "allowed",
-        "crashes",
-        "exemptions",
-        "findings",
-        "overrides",
-        "patch",
-        "previews",
-        "room",
-        "told",
-    )
-
-    def __init__(self) -> None:
-        self.allowed = True
-        self.findings: list[Finding] = []
-        """Their paths lead from the top of the reviewed object."""
-        self.told: list[str] = []
-        """Every message for the client but the denials."""
-        self.patch: list[Json] = []
-        self.previews: list[tuple[Template, list[Json]]] = []
-        """For a workload, the patch that each template's Pods will get."""
-        self.exemptions: list[str] = []
-        self.overrides: list[tuple[str, str]] = []
-        """The rule and its severity, where the policy changed or silenced a finding."""
-        self.room = MOST_FINDINGS
-        """How many more findings this review may collect."""
-        self.crashes: list[tuple[str, Exception]] = []
+    allowed: bool = True
+    findings: list[Finding] = field(default_factory=list)
+    """Their paths lead from the top of the reviewed object."""
+    told: list[str] = field(default_factory=list)
+    """Every message for the client but the denials."""
+    patch: list[Json] = field(default_factory=list)
+    previews: list[tuple[Template, list[Json]]] = field(default_factory=list)
+    """For a workload, the patch that each template's Pods will get."""
+    exemptions: list[str] = field(default_factory=list)
+    overrides: list[tuple[str, str]] = field(default_factory=list)
+    """The rule and its severity, where the policy changed or silenced a finding."""
+    room: int = MOST_FINDINGS
+    """How many more findings this review may collect."""
+    crashes: list[tuple[str, Exception]] = field(default_factory=list)
 
     @property
     def denial(self) -> str:
-        lines = list(dict.fromkeys(each.message for each in self.findings if each.severity == DENY))
+        lines = list(dict.fromkeys(each.message for each in self.findings if each.severity == Severity.DENY))
         if len(lines) > _MOST_DENIALS:
             lines[_MOST_DENIALS:] = [_rest(len(lines) - _MOST_DENIALS)]
         return lines[0] if len(lines) == 1 else "\n".join([f"{len(lines)} things to change:", *lines])

@@ -1,26 +1,24 @@
 """Reviews of workloads. They are checked and never changed, so GitOps tools see no drift."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from webhook.engine import conclude, wording
-from webhook.engine.catalog import FOR_SCALING, FOR_WORKLOADS, REPLICA_FIT
-from webhook.engine.judge import judge
+from webhook.engine import outcomes
+from webhook.engine.catalog import FOR_SCALING, REPLICA_FIT, RULES
+from webhook.engine.messages import Tense
 from webhook.engine.request import UPDATE, Request
-from webhook.engine.selection import Selection
+from webhook.engine.run_rules import judge
 from webhook.engine.verdict import Verdict
 from webhook.pod import templates
-from webhook.pod.finding import DENY, FIX, WARN, Finding
+from webhook.pod.finding import Finding, Severity
+from webhook.pod.kinds import SCALABLE, WORKLOADS
 from webhook.pod.model import Json, controller_of
 from webhook.pod.patch import assemble
-from webhook.pod.templates import Template, dig
-from webhook.rules.rule import Context, Need
+from webhook.pod.templates import Template
+from webhook.pod.unvalidated import dig
+from webhook.rules.rule import Context, Need, Rule
 
-_SCALABLE = {
-    "deployments": ("apps", "Deployment"),
-    "replicasets": ("apps", "ReplicaSet"),
-    "statefulsets": ("apps", "StatefulSet"),
-    "replicationcontrollers": ("", "ReplicationController"),
-}
+_PARENTS = [each.kind for each in WORKLOADS if each.makes_workloads]
 
 
 def _replicas(workload: Json) -> int:
@@ -34,17 +32,14 @@ def _grows(request: Request) -> bool:
 
 def scale_target(request: Request) -> Need | None:
     """The workload to read for `kubectl scale`, which sends nothing but a count."""
-    known = _SCALABLE.get(dig(request.raw, ("resource", "resource")))
-    return (known[1], request.namespace, request.name) if known and _grows(request) else None
+    known = SCALABLE.get(request.resource)
+    return (known.kind, request.namespace, request.name) if known and _grows(request) else None
 
 
 def templates_to_judge(request: Request) -> list[Template]:
     metadata = request.object.get("metadata") or {}
     # A Deployment's ReplicaSet and a CronJob's Job have no reader, and their parent was checked.
-    if metadata.get("deletionTimestamp") or (controller_of(metadata) or {}).get("kind") in (
-        "Deployment",
-        "CronJob",
-    ):
+    if metadata.get("deletionTimestamp") or (controller_of(metadata) or {}).get("kind") in _PARENTS:
         return []
     return templates.find(request.object, request.group, request.kind)
 
@@ -57,7 +52,7 @@ def _judged(
     request: Request,
     workload: Json,
     found: list[Template],
-    rules: Selection,
+    rules: Iterable[Rule],
     context: Context,
     verdict: Verdict,
 ) -> list[tuple[Template, list[Finding]]]:
@@ -72,13 +67,13 @@ def _updated(request: Request, context: Context, verdict: Verdict) -> list[tuple
         return (
             _judged(request, request.object, found, FOR_SCALING, context, verdict) if _grows(request) else []
         )
-    before = _judged(request, request.old_object, stored, FOR_WORKLOADS, context, Verdict())
+    before = _judged(request, request.old_object, stored, RULES, context, Verdict())
     known = {_identity(finding) for _, findings in before for finding in findings}
-    judged = _judged(request, request.object, found, FOR_WORKLOADS, context, verdict)
+    judged = _judged(request, request.object, found, RULES, context, verdict)
     harmless = () if _grows(request) else (REPLICA_FIT,)
     for finding in (each for _, findings in judged for each in findings):
-        if finding.severity == DENY and (_identity(finding) in known or finding.rule in harmless):
-            finding.severity = WARN
+        if finding.severity == Severity.DENY and (_identity(finding) in known or finding.rule in harmless):
+            finding.severity = Severity.WARN
     return judged
 
 
@@ -88,7 +83,8 @@ def _scaled(request: Request, context: Context, verdict: Verdict) -> list[tuple[
     if stored is None:
         return []
     workload = {**stored, "spec": {**stored["spec"], "replicas": _replicas(request.object)}}
-    found = templates.find(workload, *_SCALABLE[request.raw["resource"]["resource"]])
+    kind = SCALABLE[request.resource]
+    found = templates.find(workload, kind.group, kind.kind)
     return _judged(request, workload, found, FOR_SCALING, context, verdict)
 
 
@@ -99,20 +95,18 @@ def review(request: Request, context: Context, warn_only: bool, verdict: Verdict
     elif request.operation == UPDATE:
         judged = _updated(request, context, verdict)
     else:
-        judged = _judged(
-            request, request.object, templates_to_judge(request), FOR_WORKLOADS, context, verdict
-        )
+        judged = _judged(request, request.object, templates_to_judge(request), RULES, context, verdict)
     everything = []
     for template, findings in judged:
         for finding in findings:
             finding.path = template.locate(finding.path)
         everything += findings
     if warn_only:
-        conclude.only_warn(everything, verdict)
+        outcomes.only_warn(everything, verdict)
     else:
-        conclude.decide(everything, verdict, wording.LATER)
+        outcomes.decide(everything, verdict, Tense.LATER)
     verdict.told = list(dict.fromkeys(verdict.told))
     if verdict.allowed:
         for template, findings in judged:
-            if edits := conclude.edits_of([each for each in findings if each.severity == FIX]):
+            if edits := outcomes.edits_of([each for each in findings if each.severity == Severity.FIX]):
                 verdict.previews.append((template, assemble(template.raw, edits)))

@@ -1,1 +1,1 @@
-"""The cluster's nodes, and whether a Pod fits one."""
+"""Whether a Pod fits a node, and what to change if it does not."""

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.fit import hami, needs
+from webhook.fit import needs
 from webhook.fit.demand import Demand, share_phases
-from webhook.fit.fleet import Fleet
-from webhook.fit.hardware import MEMORY_LABEL, STRATEGY_LABEL
-from webhook.fit.index import LABEL, NodeSet
-from webhook.fit.loose import integer
 from webhook.fit.needs import Need
-from webhook.fit.node import Node
-from webhook.fit.selectors import CORDON, Requirement
-from webhook.fit.wording import counted, listing, named, quantity
+from webhook.fit.phrases import counted, listing, named, quantity
+from webhook.fleet import hami
+from webhook.fleet.hardware import MEMORY_LABEL, STRATEGY_LABEL
+from webhook.fleet.node import Node
+from webhook.fleet.node_index import LABEL, NodeSet
+from webhook.fleet.selectors import CORDON, Requirement
+from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
+from webhook.pod.unvalidated import integer
 
 
 class Causes:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.fit import hami, injection
-from webhook.fit.classes import RuntimeClass, amounts
-from webhook.fit.fleet import Fleet
-from webhook.fit.loose import mapping, objects, text, texts
-from webhook.fit.selectors import Requirement, required_terms
+from webhook import injection
+from webhook.fleet import hami
+from webhook.fleet.classes import RuntimeClass, amounts
+from webhook.fleet.selectors import Requirement, required_terms
+from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
 from webhook.pod.model import EPHEMERAL, INIT, Container, Json, Pod
+from webhook.pod.unvalidated import mapping, objects, text, texts
 
 Amounts = Mapping[str, int]
 """Thousandths by resource name."""

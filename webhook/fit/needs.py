@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from webhook.fit import hami
 from webhook.fit.demand import Demand, fits_cards
-from webhook.fit.fleet import Fleet
-from webhook.fit.hardware import HAMI
-from webhook.fit.index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
-from webhook.fit.selectors import NO_EXECUTE, Requirement, Taint, tolerated
+from webhook.fleet import hami
+from webhook.fleet.hardware import HAMI
+from webhook.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
+from webhook.fleet.selectors import NO_EXECUTE, Requirement, Taint, tolerated
+from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
 
 HEALTH = "health"  # no taint for a passing condition

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.fit import hami
 from webhook.fit.demand import Demand, share_phases
-from webhook.fit.fleet import Fleet
-from webhook.fit.index import AMOUNT, CARDS, TRAIT, NodeSet
-from webhook.fit.node import UNLIMITED
+from webhook.fleet import hami
+from webhook.fleet.node import UNLIMITED
+from webhook.fleet.node_index import AMOUNT, CARDS, TRAIT, NodeSet
+from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
 
 HAMI_ROOM = "HAMi's memory, cores and slots"

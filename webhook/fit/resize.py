@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from webhook.fit import hami
 from webhook.fit.demand import HAMI_SHARES, Amounts, Demand, Part, fits_cards, peak, share_of
-from webhook.fit.fleet import Fleet
-from webhook.fit.hardware import HAMI
-from webhook.fit.loose import integer
-from webhook.fit.node import Node
-from webhook.fit.wording import is_bytes, listing, named, quantity
+from webhook.fit.phrases import is_bytes, listing, named, quantity
+from webhook.fleet import hami
+from webhook.fleet.hardware import HAMI
+from webhook.fleet.node import Node
+from webhook.fleet.snapshot import Fleet
 from webhook.gpu import mig, names
 from webhook.pod.model import CONTAINER, INIT, SIDECAR
+from webhook.pod.unvalidated import integer
 
 _BURSTABLE = ("cpu", "memory", "ephemeral-storage")
 

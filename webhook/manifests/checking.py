@@ -7,10 +7,12 @@ from webhook.engine.request import Request
 from webhook.engine.review import admitted, review
 from webhook.engine.verdict import Verdict
 from webhook.errors import UserError
+from webhook.fleet.snapshot import Fleet
 from webhook.manifests.layout import checked_templates
 from webhook.manifests.reader import Manifest, files_under, read_manifests, read_objects
-from webhook.pod.finding import WARN
+from webhook.pod.finding import Severity
 from webhook.pod.model import Json, dotted
+from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts, Need
 
@@ -21,7 +23,7 @@ class Line(NamedTuple):
     """A finding, or a remark on the file itself."""
 
     rule: str
-    severity: str
+    severity: Severity
     path: str
     message: str
     line: int
@@ -35,7 +37,13 @@ class Result:
         """None for an object that holds no Pod spec."""
         self.allowed = reviewed is None or reviewed[1].allowed
         self.findings = [
-            Line(each.rule, WARN, "", f"[{each.rule}] line {each.line}: {each.cause}; {each.fix}", each.line)
+            Line(
+                each.rule,
+                Severity.WARN,
+                "",
+                f"[{each.rule}] line {each.line}: {each.cause}; {each.fix}",
+                each.line,
+            )
             for each in manifest.remarks
         ] + [
             Line(
@@ -78,8 +86,6 @@ def _facts(manifests: list[Manifest], nodes_file: str | None, namespace: str) ->
     }
     if nodes_file is None:
         return Facts(None, objects)
-    from webhook.fit.fleet import Fleet
-
     cluster = read_objects(nodes_file)
     if not any(each["kind"] == "Node" for each in cluster):
         raise UserError(f"{nodes_file}: it holds no Node; save one with `kubectl get nodes -o yaml`")
@@ -88,7 +94,7 @@ def _facts(manifests: list[Manifest], nodes_file: str | None, namespace: str) ->
 
 
 def check(
-    paths: list[str], policy: Policy, mode: str, nodes_file: str | None, namespace: str
+    paths: list[str], policy: Policy, mode: Mode, nodes_file: str | None, namespace: str
 ) -> tuple[list[Result], list[str]]:
     """A result for each object, and an error for each file or object that could not be read."""
     errors: list[str] = []

@@ -8,9 +8,10 @@ from typing import Any
 
 from webhook.gpu import names
 from webhook.manifests.reader import Manifest
-from webhook.pod import shape, templates
-from webhook.pod.model import CONTAINER_LISTS, Json, Path, dotted
-from webhook.pod.templates import Template, dig
+from webhook.pod import field_types, templates
+from webhook.pod.model import CONTAINER_LISTS, FieldPath, Json, dotted
+from webhook.pod.templates import Template
+from webhook.pod.unvalidated import dig
 from webhook.reading.documents import Remark
 
 _LISTED = {
@@ -58,7 +59,7 @@ _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _LOST = "its indentation was probably lost"
 
 
-def _container_places(container: Json, at: Path) -> Iterator[tuple[str, Path, Any]]:
+def _container_places(container: Json, at: FieldPath) -> Iterator[tuple[str, FieldPath, Any]]:
     yield "a container", at, container
     for key, place in _IN_CONTAINER.items():
         if isinstance(value := container.get(key), list):
@@ -69,7 +70,7 @@ def _container_places(container: Json, at: Path) -> Iterator[tuple[str, Path, An
     yield "capabilities", at + capabilities, dig(container, capabilities)
 
 
-def _places(pod: Json) -> Iterator[tuple[str, Path, Any]]:
+def _places(pod: Json) -> Iterator[tuple[str, FieldPath, Any]]:
     """Each mapping whose fields we know: what it is, its path and its value."""
     yield "the Pod", (), pod
     yield "metadata", ("metadata",), pod.get("metadata")
@@ -82,7 +83,7 @@ def _places(pod: Json) -> Iterator[tuple[str, Path, Any]]:
                     yield from _container_places(container, ("spec", key, index))
 
 
-def _strangers(template: Template) -> Iterator[tuple[str, Path]]:
+def _strangers(template: Template) -> Iterator[tuple[str, FieldPath]]:
     if isinstance(template.raw, dict):
         for place, at, fields in _places(template.raw):
             if isinstance(fields, dict):
@@ -104,7 +105,7 @@ def _slip(place: str, key: str) -> tuple[str, str] | None:
 
 
 def _check_types(manifest: Manifest, template: Template) -> None:
-    for path, cause, fix in shape.faults(template.raw):
+    for path, cause, fix in field_types.faults(template.raw):
         if isinstance(value := dig(template.raw, path), str) and "$" in value and "quantity" in cause:
             unfilled = f"{dotted(path)} is {value}, a variable that was never filled in"
             raise manifest.error(template.locate(path), unfilled, "write a number, or run envsubst first")
@@ -128,7 +129,7 @@ def _check(manifest: Manifest, template: Template, built_in: bool) -> None:
     _check_types(manifest, template)
 
 
-def _gpu_mentions(node: Any, at: Path) -> Iterator[Path]:
+def _gpu_mentions(node: Any, at: FieldPath) -> Iterator[FieldPath]:
     for key, value in node.items() if isinstance(node, dict) else enumerate(node):
         if isinstance(value, dict | list):
             yield from _gpu_mentions(value, (*at, key))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from webhook.errors import UserError
-from webhook.pod.model import Json, Path
+from webhook.pod.model import FieldPath, Json
 from webhook.reading.documents import Document, Remark, parse
 from webhook.reading.source import read
 
@@ -15,7 +15,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 class Manifest:
     """One object, and where it stands."""
 
-    def __init__(self, document: Document, at: Path, raw: Json, remarks: list[Remark]) -> None:
+    def __init__(self, document: Document, at: FieldPath, raw: Json, remarks: list[Remark]) -> None:
         self.document = document
         self.at = at
         self.raw = raw
@@ -26,10 +26,10 @@ class Manifest:
         self.name = str(self.metadata.get("name") or self.metadata.get("generateName") or "")
         self.file = document.source.name
 
-    def line_of(self, path: Path) -> int:
+    def line_of(self, path: FieldPath) -> int:
         return self.document.line_of(self.at + path)
 
-    def error(self, path: Path, cause: str, fix: str) -> UserError:
+    def error(self, path: FieldPath, cause: str, fix: str) -> UserError:
         line = self.line_of(path)
         return self.document.source.diagnosed([line, line + 1], cause, fix)
 
@@ -54,7 +54,7 @@ def _looks_meant_for_kubernetes(value: Any) -> bool:
     return isinstance(value, dict) and any(str(key).strip().lower() in ("kind", "spec") for key in value)
 
 
-def _manifests(document: Document, at: Path, value: Any, inherited: Json) -> Iterator[Manifest]:
+def _manifests(document: Document, at: FieldPath, value: Any, inherited: Json) -> Iterator[Manifest]:
     if isinstance(value, list) and not at:
         for index, item in enumerate(value):
             yield from _manifests(document, (index,), item, {})

@@ -7,10 +7,10 @@ import yaml
 from webhook import __version__
 from webhook.engine.catalog import RULES
 from webhook.manifests.checking import Line, Result
-from webhook.pod.finding import DENY, FIX, WARN
+from webhook.pod.finding import Severity
 from webhook.pod.model import Json
 
-_SARIF_LEVELS = {DENY: "error", WARN: "warning", FIX: "note"}
+_SARIF_LEVELS = {Severity.DENY: "error", Severity.WARN: "warning", Severity.FIX: "note"}
 
 
 def _outcome(result: Result) -> str:
@@ -18,7 +18,11 @@ def _outcome(result: Result) -> str:
         return "no Pod spec"
     if not result.allowed:
         return "denied"
-    return "admitted with changes" if any(each.severity == FIX for each in result.findings) else "admitted"
+    return (
+        "admitted with changes"
+        if any(each.severity == Severity.FIX for each in result.findings)
+        else "admitted"
+    )
 
 
 def text(results: list[Result], errors: list[str]) -> str:
@@ -69,6 +73,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", value, '"' if doubtful else None)
 
 
+_Dumper.add_multi_representer(str, _Dumper.represent_text)  # enums too
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from webhook.overlay.mounts import mounts_of, owner
 from webhook.overlay.names import CONFIG_FILES
+from webhook.pod.file_paths import cleaned
 from webhook.pod.model import Container, Pod
-from webhook.pod.paths import cleaned
 from webhook.policy.patterns import image_matches
 from webhook.policy.settings import Policy
 

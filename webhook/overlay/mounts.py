@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.overlay import names
+from webhook.pod.file_paths import cleaned, is_under
 from webhook.pod.model import Container, Json, Pod
-from webhook.pod.paths import cleaned, is_under
 
 _LINKED_KINDS = ("configMap", "secret", "projected", "downwardAPI")
 _EXPIRING = ("serviceAccountToken", "podCertificate")

@@ -7,9 +7,9 @@ from webhook.indices.mapping import IndexMap
 from webhook.overlay import arguments, containers, names
 from webhook.overlay.arguments import Job, Source
 from webhook.overlay.mounts import Mount, owner, step_of
-from webhook.pod.finding import APPEND, INSERT, SET, Edit
+from webhook.pod.file_paths import is_under
+from webhook.pod.finding import Action, Edit
 from webhook.pod.model import CONTAINER, Container, Json, Pod, config_map_sources
-from webhook.pod.paths import is_under
 from webhook.policy.settings import Policy
 
 _SIZE_LIMIT = "64Mi"
@@ -61,7 +61,7 @@ def edits(
 def pull_secrets(pod: Pod, policy: Policy) -> list[Edit]:
     present = {secret.get("name") for secret in pod.spec.get("imagePullSecrets") or ()}
     missing = [name for name in policy.init_pull_secrets if name not in present]
-    return [(APPEND, ("spec", "imagePullSecrets"), {"name": name}) for name in missing]
+    return [Edit(Action.APPEND, ("spec", "imagePullSecrets"), {"name": name}) for name in missing]
 
 
 def _is_config_map(mount: Mount) -> bool:
@@ -88,8 +88,8 @@ def _as_source(mount: Mount) -> Json:
 def _volume(pod: Pod, app: Container) -> Iterator[Edit]:
     name = names.step_name(app.name)
     if all(volume.get("name") != name for volume in pod.spec.get("volumes") or ()):
-        yield (
-            APPEND,
+        yield Edit(
+            Action.APPEND,
             ("spec", "volumes"),
             {"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": _SIZE_LIMIT}},
         )
@@ -100,16 +100,16 @@ def _init_container(pod: Pod, app: Container, wanted: Json) -> Iterator[Edit]:
     if present is None:
         reader = step_of(pod, app) or app
         if reader.kind == CONTAINER:
-            yield APPEND, ("spec", "initContainers"), wanted
+            yield Edit(Action.APPEND, ("spec", "initContainers"), wanted)
         else:
-            yield INSERT, reader.path, wanted
+            yield Edit(Action.INSERT, reader.path, wanted)
         return
     if present.raw.get("args") != wanted["args"]:
-        yield SET, (*present.path, "args"), wanted["args"]
+        yield Edit(Action.SET, (*present.path, "args"), wanted["args"])
     paths = {mount.get("mountPath") for mount in present.raw.get("volumeMounts") or ()}
     for mount in wanted["volumeMounts"]:
         if mount["mountPath"] not in paths:
-            yield APPEND, (*present.path, "volumeMounts"), mount
+            yield Edit(Action.APPEND, (*present.path, "volumeMounts"), mount)
 
 
 def _mounts(app: Container, mounts: list[Mount], copied: list[Mount], single: list[str]) -> Iterator[Edit]:
@@ -124,9 +124,9 @@ def _mounts(app: Container, mounts: list[Mount], copied: list[Mount], single: li
             # The runtime must be able to create the mount point of anything nested in the copy.
             if not any(other.path != mount.path and is_under(other.path, mount.path) for other in mounts):
                 copy["readOnly"] = True
-            yield SET, (*app.path, "volumeMounts", mount.position), copy
+            yield Edit(Action.SET, (*app.path, "volumeMounts", mount.position), copy)
     present = {raw.get("mountPath") for raw in app.raw.get("volumeMounts") or ()}
     for path in single:
         if path not in present:
             over = {"name": volume, "mountPath": path, "subPath": names.file_id(path), "readOnly": True}
-            yield APPEND, (*app.path, "volumeMounts"), over
+            yield Edit(Action.APPEND, (*app.path, "volumeMounts"), over)

@@ -6,7 +6,7 @@ from typing import Any
 from webhook.gpu.grant import Grant
 
 Json = dict[str, Any]
-Path = tuple[str | int, ...]
+FieldPath = tuple[str | int, ...]
 """Keys from the Pod (or Pod template) down: ("spec", "containers", 0, "env")."""
 
 CONTAINER = "container"
@@ -20,23 +20,9 @@ CONTAINER_LISTS = (("initContainers", INIT), ("containers", CONTAINER), ("epheme
 
 
 class Container:
-    __slots__ = (
-        "_positions",
-        "env",
-        "env_names",
-        "grant",
-        "kind",
-        "limits",
-        "name",
-        "path",
-        "privileged",
-        "raw",
-        "requests",
-        "resources",
-        "security",
-    )
+    """A container of any kind."""
 
-    def __init__(self, raw: Json, kind: str, path: Path) -> None:
+    def __init__(self, raw: Json, kind: str, path: FieldPath) -> None:
         self.raw = raw
         self.path = path
         self.kind = SIDECAR if kind is INIT and raw.get("restartPolicy") == "Always" else kind
@@ -69,18 +55,6 @@ class Container:
 class Pod:
     """A Pod, or the Pod template of a workload."""
 
-    __slots__ = (
-        "annotations",
-        "containers",
-        "gpu_containers",
-        "metadata",
-        "namespace",
-        "raw",
-        "refers_to_objects",
-        "spec",
-        "workload",
-    )
-
     def __init__(self, raw: Json, namespace: str, workload: Json | None = None) -> None:
         self.raw = raw
         self.namespace = namespace
@@ -97,17 +71,6 @@ class Pod:
         ]
         """Containers of every kind, in the order in which they start."""
         self.gpu_containers: list[Container] = []
-        self.refers_to_objects = self._refers_to_objects()
-        """False for most Pods, which need no ConfigMap or claim read."""
-
-    def _refers_to_objects(self) -> bool:
-        for container in self.containers:
-            if "envFrom" in container.raw:
-                return True
-            for entry in container.env:
-                if "valueFrom" in entry:
-                    return True
-        return "resourceClaims" in self.spec or any(map(config_map_sources, self.spec.get("volumes") or ()))
 
     @property
     def controller(self) -> Json | None:
@@ -133,7 +96,7 @@ def controller_or_pod(metadata: Mapping[str, Any]) -> Json:
     return controller_of(metadata) or {"apiVersion": "v1", "kind": "Pod", **metadata}
 
 
-def dotted(path: Path) -> str:
+def dotted(path: FieldPath) -> str:
     """`spec.containers[0].resources.limits[nvidia.com/gpu]`, as Kubernetes writes field paths."""
     steps = (f".{key}" if isinstance(key, str) and key.isalnum() else f"[{key}]" for key in path)
     return "".join(steps).removeprefix(".")

@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from webhook.pod.model import Json, Path
+from webhook.pod.kinds import WORKLOADS
+from webhook.pod.model import FieldPath, Json
+from webhook.pod.unvalidated import dig
 
-_TEMPLATE: Path = ("spec", "template")
-BUILT_IN: dict[tuple[str, str], Path] = {
+BUILT_IN: dict[tuple[str, str], FieldPath] = {
     ("", "Pod"): (),
     ("", "PodTemplate"): ("template",),
-    ("", "ReplicationController"): _TEMPLATE,
-    ("apps", "DaemonSet"): _TEMPLATE,
-    ("apps", "Deployment"): _TEMPLATE,
-    ("apps", "ReplicaSet"): _TEMPLATE,
-    ("apps", "StatefulSet"): _TEMPLATE,
-    ("batch", "Job"): _TEMPLATE,
-    ("batch", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
+    **{(each.group, each.kind): each.template for each in WORKLOADS},
 }
 # In a KServe predictor, each of these keys holds a container.
 _KSERVE_MODELS = (
@@ -27,11 +22,11 @@ _DEEPEST = 20
 class Template:
     """A Pod's metadata and spec, where they stand in their object."""
 
-    def __init__(self, raw: Any, at: Path) -> None:
+    def __init__(self, raw: Any, at: FieldPath) -> None:
         self.raw = raw
         self.at = at
 
-    def locate(self, path: Path) -> Path:
+    def locate(self, path: FieldPath) -> FieldPath:
         """A path within the Pod as a path within the object."""
         return self.at + path
 
@@ -43,7 +38,7 @@ class Template:
 class _BareSpec(Template):
     """A Pod spec with no template around it, as KServe writes them."""
 
-    def __init__(self, node: Json, at: Path, model: str | None) -> None:
+    def __init__(self, node: Json, at: FieldPath, model: str | None) -> None:
         self.model = model
         spec = {key: value for key, value in node.items() if key not in (model, "annotations")}
         if model:
@@ -53,7 +48,7 @@ class _BareSpec(Template):
             ]
         super().__init__({"metadata": {"annotations": node.get("annotations")}, "spec": spec}, at)
 
-    def locate(self, path: Path) -> Path:
+    def locate(self, path: FieldPath) -> FieldPath:
         inner = path[1:]
         if self.model and inner[:1] == ("containers",) and len(inner) > 1:
             index = int(inner[1])
@@ -72,16 +67,6 @@ class _BareSpec(Template):
         node.update(spec)
 
 
-def dig(node: Any, path: Path) -> Any:
-    """What stands at the path; None where it leads nowhere."""
-    try:
-        for key in path:
-            node = node[key]
-    except (KeyError, IndexError, TypeError):
-        return None
-    return node
-
-
 def group_of(holder: Json) -> str:
     return str(holder.get("apiVersion") or "").rpartition("/")[0]
 
@@ -91,7 +76,7 @@ def _is_pod_spec(node: Any) -> bool:
     return isinstance(containers, list) and any(isinstance(each, dict) for each in containers)
 
 
-def _search(node: Any, at: Path, kserve: bool) -> Iterator[Template]:
+def _search(node: Any, at: FieldPath, kserve: bool) -> Iterator[Template]:
     if len(at) > _DEEPEST:
         return
     if isinstance(node, list):
@@ -104,7 +89,6 @@ def _search(node: Any, at: Path, kserve: bool) -> Iterator[Template]:
             found: Template = _BareSpec(node, at, model)
         elif _is_pod_spec(node.get("spec")):
             found = Template(node, at)
-
         else:
             for key, value in node.items():
                 yield from _search(value, (*at, key), kserve)

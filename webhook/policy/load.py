@@ -8,7 +8,7 @@ from webhook.gpu import mig, names
 from webhook.gpu.quantity import milli
 from webhook.policy.fields import Field
 from webhook.policy.presets import PRESETS
-from webhook.policy.settings import ConfigFiles, Exemption, Policy, Severity
+from webhook.policy.settings import ConfigFiles, Exemption, Policy, SeverityOverride
 from webhook.reading.documents import parse
 from webhook.reading.source import read
 
@@ -163,10 +163,10 @@ def _selector(field: Field) -> tuple[str, ...]:
     return field.texts()
 
 
-def _severity(field: Field, rule_ids: Sequence[str]) -> Severity:
+def _severity(field: Field, rule_ids: Sequence[str]) -> SeverityOverride:
     field.having("rule", "severity", "namespaces")
     severity = field["severity"].choice(("deny", "warn", "off"))
-    return Severity(field["rule"].choice(rule_ids), severity, _selector(field["namespaces"]))
+    return SeverityOverride(field["rule"].choice(rule_ids), severity, _selector(field["namespaces"]))
 
 
 def _exemption(field: Field, rule_ids: Sequence[str], guard_ids: Sequence[str]) -> Exemption:

@@ -6,11 +6,6 @@ from typing import Any, NamedTuple
 from webhook import __version__
 from webhook.gpu.names import Resource
 
-WARN_MODE = "warn"
-ENFORCE = "enforce"
-STRICT = "strict"
-MODES = (WARN_MODE, ENFORCE, STRICT)
-
 
 class Exemption(NamedTuple):
     """Applies where every selector that it has matches."""
@@ -26,7 +21,7 @@ class Exemption(NamedTuple):
     """Empty for all rules."""
 
 
-class Severity(NamedTuple):
+class SeverityOverride(NamedTuple):
     rule: str
     severity: str
     """`deny`, `warn` or `off`."""
@@ -82,7 +77,7 @@ class Policy:
     schedulers: tuple[str, ...] = ()
 
     # severities
-    severities: tuple[Severity, ...] = ()
+    severities: tuple[SeverityOverride, ...] = ()
     # exemptions
     exemptions: tuple[Exemption, ...] = ()
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.pod.finding import DENY, FIX, REMOVE, WARN, Finding
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Pod
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 from webhook.rules.visible_devices import HOW_TO_ASK
 
 # By the part of the key before any "/".
@@ -28,22 +28,18 @@ def _names_devices(key: str) -> bool:
     return domain in _CDI_AND_NRI or domain in _PLATFORM
 
 
-@rule(
-    "device-annotation",
-    "CDI and NRI device annotations are removed; strict denies them",
-    guard=True,
-    cue=Cue(annotation=_names_devices),
-)
+@rule("device-annotation", "CDI and NRI device annotations are removed; strict denies them", guard=True)
 def device_annotation(pod: Pod, context: Context) -> Iterator[Finding]:
     for key in filter(_names_devices, pod.annotations):
         path = ("metadata", "annotations", key)
         cause = f"the annotation {key} can add devices that the Pod was not granted"
         if context.strict:
-            yield Finding(DENY, None, path, cause, "remove it", advice=HOW_TO_ASK)
+            yield Finding(Severity.DENY, None, path, cause, "remove it", advice=HOW_TO_ASK)
         elif key.partition("/")[0] in _PLATFORM:
-            yield Finding(WARN, None, path, cause, "remove it, unless your platform's set-up calls for it")
+            yield Finding(
+                Severity.WARN, None, path, cause, "remove it, unless your platform's set-up calls for it"
+            )
         else:
-            yield Finding(FIX, None, path, cause, "remove it", [(REMOVE, path, None)], advice=HOW_TO_ASK)
-
-
-RULES = (device_annotation,)
+            yield Finding(
+                Severity.FIX, None, path, cause, "remove it", [Edit(Action.REMOVE, path)], advice=HOW_TO_ASK
+            )

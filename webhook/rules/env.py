@@ -1,6 +1,6 @@
 """Edits to a container's env, where a name may repeat and the last entry wins."""
 
-from webhook.pod.finding import APPEND, REMOVE, SET, Edit
+from webhook.pod.finding import Action, Edit
 from webhook.pod.model import Container, Json
 
 
@@ -10,13 +10,13 @@ def literal(entry: Json) -> str | None:
 
 
 def removals(container: Container, name: str) -> list[Edit]:
-    return [(REMOVE, (*container.path, "env", index), None) for index in container.positions(name)]
+    return [Edit(Action.REMOVE, (*container.path, "env", index)) for index in container.positions(name)]
 
 
 def assignment(container: Container, name: str, value: str) -> list[Edit]:
     """Leaves one entry of that name, in the place of the first."""
     entry = {"name": name, "value": value}
     if name not in container.env_names:
-        return [(APPEND, (*container.path, "env"), entry)]
+        return [Edit(Action.APPEND, (*container.path, "env"), entry)]
     (_, first, _), *others = removals(container, name)
-    return [(SET, first, entry), *others]
+    return [Edit(Action.SET, first, entry), *others]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.gpu.grant import ANNOTATION
-from webhook.pod.finding import DENY, WARN, Finding
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Json, Pod
 from webhook.rules import hami
-from webhook.rules.rule import Context, Cue, Need, rule
+from webhook.rules.rule import Context, Need, rule
 from webhook.rules.visible_devices import RUNTIME_VARIABLES, SWARM_PREFIX, VISIBLE_DEVICES
 
 
@@ -47,7 +47,7 @@ def needs(pod: Pod) -> Iterator[Need]:
     "envFrom must not carry a GPU container's device variables",
     gpu_only=True,
     guard=True,
-    cue=Cue("envFrom"),
+    needs=needs,
 )
 def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
@@ -59,7 +59,7 @@ def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
             path = (*container.path, "envFrom", index)
             if context.strict:
                 yield Finding(
-                    DENY,
+                    Severity.DENY,
                     container,
                     path,
                     f"envFrom[{index}] could set {VISIBLE_DEVICES} or its kin after the Pod is admitted",
@@ -73,13 +73,10 @@ def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
                 if guarded.holds(prefix + key) and not overridden:
                     yield Finding(
-                        WARN,
+                        Severity.WARN,
                         container,
                         path,
                         f'ConfigMap "{_config_map(source)}" sets {prefix + key} through envFrom, '
                         "which overrides the GPUs that it was granted",
                         f"delete the key {key} from that ConfigMap",
                     )
-
-
-RULES = (env_from,)

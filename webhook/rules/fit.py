@@ -1,32 +1,16 @@
 """Tells the author at once when a GPU Pod, or some of a workload's, would wait for ever."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from functools import cache
-from typing import TYPE_CHECKING
 
-from webhook.fit.loose import integer, mapping
-from webhook.pod.finding import WARN, Finding
+from webhook.fit.admission import misfit, room
+from webhook.fit.phrases import listing
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json, Pod, controller_of
+from webhook.pod.unvalidated import integer, mapping
 from webhook.rules.rule import Context, rule
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from webhook.fit.fleet import Fleet
-    from webhook.fit.misfit import Misfit
 
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
-
-
-@cache
-def _load_misfit() -> Callable[[Pod, Fleet], Misfit | None]:
-    """Without nodes to judge by, nothing needs the rest of the package."""
-    from webhook.fit.judge import misfit
-
-    return misfit
 
 
 def _is_held(pod: Pod) -> bool:
@@ -47,10 +31,10 @@ def gpu_fit(pod: Pod, context: Context) -> Iterable[Finding]:
     # The mutating call has given the warning, so the final one matters only if it could be a denial.
     if fleet is None or (context.final and not context.policy.severities):
         return ()
-    found = _load_misfit()(pod, fleet)
+    found = misfit(pod, fleet)
     if not found or _is_held(pod):
         return ()
-    return (Finding(WARN, None, found.path, found.cause, found.fix, advice=found.advice),)
+    return (Finding(Severity.WARN, None, found.path, found.cause, found.fix, advice=found.advice),)
 
 
 def _wanted(workload: Json) -> tuple[str, int]:
@@ -72,9 +56,6 @@ def replica_fit(pod: Pod, context: Context) -> Iterable[Finding]:
     field, wanted = _wanted(pod.workload)
     if wanted < 2 or _is_held(pod):
         return ()
-    from webhook.fit.judge import room
-    from webhook.fit.wording import listing
-
     fleet = context.facts.fleet
     held, exhausted = room(pod, fleet) or (wanted, [])
     if held >= wanted:
@@ -83,7 +64,8 @@ def replica_fit(pod: Pod, context: Context) -> Iterable[Finding]:
     why = f"even when empty, the nodes that suit it run out of {listing(exhausted)}"
     cause = f"only {held} of {wanted} {what}: {why}"
     advice = "An autoscaler may add nodes for the rest." if fleet.autoscaler else ""
-    return (Finding(WARN, None, ("spec",), cause, f"set {field}: {held}, or add GPU nodes", advice=advice),)
-
-
-RULES = (gpu_fit, replica_fit)
+    return (
+        Finding(
+            Severity.WARN, None, ("spec",), cause, f"set {field}: {held}, or add GPU nodes", advice=advice
+        ),
+    )

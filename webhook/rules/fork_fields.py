@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.fit.loose import mapping
-from webhook.pod.finding import DENY, WARN, Finding
+from webhook.fit import old_fork
+from webhook.fit.admission import misfit
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Pod
-from webhook.rules.rule import Context, Cue, rule
+from webhook.pod.unvalidated import mapping
+from webhook.rules.rule import Context, rule
 
 _DEFINITIONS = "extendedResources"
 _REQUESTS = "extendedResourceRequests"
@@ -13,11 +15,7 @@ _APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _CAUSE = "belongs to an old NVIDIA fork of Kubernetes, and no cluster today accepts it"
 
 
-@rule(
-    "fork-fields",
-    "Denies the old NVIDIA fork's extendedResources, and gives today's form",
-    cue=Cue(_REQUESTS, spec_field=_DEFINITIONS, annotation=_APPLIED.__eq__),
-)
+@rule("fork-fields", "Denies the old NVIDIA fork's extendedResources, and gives today's form")
 def fork_fields(pod: Pod, context: Context) -> Iterable[Finding]:
     for container in pod.containers:
         if _REQUESTS in container.raw:
@@ -28,33 +26,27 @@ def fork_fields(pod: Pod, context: Context) -> Iterable[Finding]:
     # With --validate=false the API server drops the fields, and only kubectl's copy of the file shows them.
     if _APPLIED in annotations and f'"{_REQUESTS}":' in str(annotations[_APPLIED]) and not pod.gpu_containers:
         cause = f"the API server dropped {_REQUESTS}, an old NVIDIA fork's field, so the Pod gets no GPU"
-        return (Finding(WARN, None, ("spec",), cause, "run `gpu-warden check FILE` for today's form"),)
+        return (
+            Finding(Severity.WARN, None, ("spec",), cause, "run `gpu-warden check FILE` for today's form"),
+        )
     return ()
 
 
 def _findings(pod: Pod, context: Context) -> Iterator[Finding]:
-    from webhook.fit import fork
-
     requesting = [container for container in pod.containers if _REQUESTS in container.raw]
     for container in requesting:
-        fix = f"replace it with resources: {fork.flow({'limits': fork.limits_of(container, pod)})}"
-        yield Finding(DENY, container, (*container.path, _REQUESTS), f"{_REQUESTS} {_CAUSE}", fix)
+        fix = f"replace it with resources: {old_fork.flow({'limits': old_fork.limits_of(container, pod)})}"
+        yield Finding(Severity.DENY, container, (*container.path, _REQUESTS), f"{_REQUESTS} {_CAUSE}", fix)
     if _DEFINITIONS not in pod.spec:
         return
-    expressions, unknown = fork.expressions_of(pod)
+    expressions, unknown = old_fork.expressions_of(pod)
     fix = "remove it" if requesting else "remove it, and put its limits under a container's resources"
     advice = [f"No node label stands for {', '.join(unknown)}."] if unknown else []
     if expressions:
-        fix += f", and choose the GPU with affinity: {fork.flow(fork.affinity_of(expressions))}"
+        fix += f", and choose the GPU with affinity: {old_fork.flow(old_fork.affinity_of(expressions))}"
         advice.append("GPU feature discovery sets those labels.")
-    if context.facts.fleet:
-        from webhook.fit.judge import misfit
-
-        if found := misfit(fork.translated(pod), context.facts.fleet):
-            advice.append(f"Even then, {found.cause}; {found.fix}.")
+    if context.facts.fleet and (found := misfit(old_fork.translated(pod), context.facts.fleet)):
+        advice.append(f"Even then, {found.cause}; {found.fix}.")
     yield Finding(
-        DENY, None, ("spec", _DEFINITIONS), f"{_DEFINITIONS} {_CAUSE}", fix, advice=" ".join(advice)
+        Severity.DENY, None, ("spec", _DEFINITIONS), f"{_DEFINITIONS} {_CAUSE}", fix, advice=" ".join(advice)
     )
-
-
-RULES = (fork_fields,)

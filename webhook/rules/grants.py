@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from webhook.gpu import names
 from webhook.gpu.quantity import milli
-from webhook.pod.finding import DENY, FIX, SET, WARN, Finding
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import CONTAINER, EPHEMERAL, Container, Pod
-from webhook.rules.rule import ONLY_IN_STRICT, Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
 _KAI_AMOUNTS = ("gpu-fraction", "gpu-memory")
 
@@ -36,15 +36,11 @@ def kai_container(pod: Pod) -> Container | None:
     return next((each for each in pod.containers if each.kind == CONTAINER), None)
 
 
-@rule(
-    "annotation-grant",
-    "KAI's annotations draw a warning where the policy does not trust them",
-    cue=Cue(annotation=_KAI_AMOUNTS.__contains__),
-)
+@rule("annotation-grant", "KAI's annotations draw a warning where the policy does not trust them")
 def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     if not trusts_kai(context) and (key := _kai_annotation(pod)):
         yield Finding(
-            WARN,
+            Severity.WARN,
             kai_container(pod),
             ("metadata", "annotations", key),
             f"the annotation {key} grants no GPU in this namespace",
@@ -53,13 +49,7 @@ def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
         )
 
 
-@rule(
-    "share-without-count",
-    "In strict, a share of a GPU gets its count of cards",
-    gpu_only=True,
-    guard=True,
-    cue=ONLY_IN_STRICT,
-)
+@rule("share-without-count", "In strict, a share of a GPU gets its count of cards", gpu_only=True, guard=True)
 def share_without_count(pod: Pod, context: Context) -> Iterator[Finding]:
     if not context.strict:
         return
@@ -69,15 +59,18 @@ def share_without_count(pod: Pod, context: Context) -> Iterator[Finding]:
         for count in sorted(name for name in counts if name and name not in container.limits):
             path = (*container.path, "resources", "limits", count)
             cause = "it asks for a share of a GPU, but no device is allocated without a count"
-            yield Finding(FIX, container, path, cause, f'add "{count}: 1" to its limits', [(SET, path, "1")])
+            yield Finding(
+                Severity.FIX,
+                container,
+                path,
+                cause,
+                f'add "{count}: 1" to its limits',
+                [Edit(Action.SET, path, "1")],
+            )
 
 
 @rule(
-    "node-name",
-    "In strict, nodeName must name a node that offers the Pod's GPU",
-    gpu_only=True,
-    guard=True,
-    cue=ONLY_IN_STRICT,
+    "node-name", "In strict, nodeName must name a node that offers the Pod's GPU", gpu_only=True, guard=True
 )
 def node_name(pod: Pod, context: Context) -> Iterator[Finding]:
     # A kubelet ignores resources that its node lacks, and nodeName skips the scheduler that would not.
@@ -92,12 +85,9 @@ def node_name(pod: Pod, context: Context) -> Iterator[Finding]:
             and not (fleet and any(fleet.node_offers(node, name) for name in grant.resources))
         ):
             yield Finding(
-                DENY,
+                Severity.DENY,
                 container,
                 ("spec", "nodeName"),
                 f'nodeName skips the scheduler, and "{node}" is not known to offer the GPU that it asks for',
                 f'replace nodeName with "nodeSelector: {{kubernetes.io/hostname: {node}}}"',
             )
-
-
-RULES = (annotation_grant, share_without_count, node_name)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from webhook.gpu import names
 from webhook.gpu.quantity import milli, whole
-from webhook.pod.finding import DENY, FIX, WARN, Finding
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
 from webhook.rules.env import removals
 from webhook.rules.resources import asked
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
 # No card has a million MiB, and any amount written with M, Mi, G or Gi reaches it.
 _TOO_MANY_MIB = 1_000_000
@@ -53,7 +53,7 @@ def _is_out_of_range(name: str, amount: object) -> bool:
     return name in _RANGES and (whole(amount) or 0) > _RANGES[name][0]
 
 
-@rule("hami-memory", "nvidia.com/gpumem is a plain number of MiB", cue=Cue(resource=_is_memory_with_a_unit))
+@rule("hami-memory", "nvidia.com/gpumem is a plain number of MiB")
 def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
         if _is_memory_with_a_unit(name, amount):
@@ -61,7 +61,7 @@ def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
             binary = str(amount).endswith("i") or number % 10**6
             mebibytes = -(-number // (2**20 if binary else 10**6))
             yield Finding(
-                DENY,
+                Severity.DENY,
                 container,
                 path,
                 f"{name} counts MiB and takes no unit, so {amount} means {number:,} MiB",
@@ -69,31 +69,22 @@ def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
             )
 
 
-@rule(
-    "hami-range",
-    "HAMi's percentages go from 0 to 100, and its priority is 0 or 1",
-    cue=Cue(resource=_is_out_of_range),
-)
+@rule("hami-range", "HAMi's percentages go from 0 to 100, and its priority is 0 or 1")
 def hami_range(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
         if _is_out_of_range(name, amount):
             highest, meaning = _RANGES[name]
             cause = f"{name} is {whole(amount)}, but must be {meaning}"
-            yield Finding(DENY, container, path, cause, f'write "{name}: {highest}" or less')
+            yield Finding(Severity.DENY, container, path, cause, f'write "{name}: {highest}" or less')
 
 
-@rule(
-    "hami-memory-twice",
-    "GPU memory given both in MiB and as a percentage draws a warning",
-    gpu_only=True,
-    cue=Cue(resource=lambda name, _: name == names.HAMI_MEMORY_PERCENTAGE),
-)
+@rule("hami-memory-twice", "GPU memory given both in MiB and as a percentage draws a warning", gpu_only=True)
 def hami_memory_twice(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
         limits = container.limits
         if milli(limits.get(names.HAMI_MEMORY_PERCENTAGE)) and milli(limits.get(names.HAMI_MEMORY)):
             yield Finding(
-                WARN,
+                Severity.WARN,
                 container,
                 (*container.path, "resources", "limits", names.HAMI_MEMORY_PERCENTAGE),
                 f"HAMi ignores {names.HAMI_MEMORY_PERCENTAGE} when {names.HAMI_MEMORY} is set",
@@ -101,19 +92,13 @@ def hami_memory_twice(pod: Pod, context: Context) -> Iterator[Finding]:
             )
 
 
-@rule(
-    "hami-variables",
-    "Variables that lift HAMi's limits are removed",
-    gpu_only=True,
-    guard=True,
-    cue=Cue(variable=_lifts_a_limit),
-)
+@rule("hami-variables", "Variables that lift HAMi's limits are removed", gpu_only=True, guard=True)
 def hami_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
         for name in dict.fromkeys(container.env_names):
             if _lifts_a_limit(name) and is_limited_by_hami(pod, container):
                 yield Finding(
-                    FIX,
+                    Severity.FIX,
                     container,
                     (*container.path, "env"),
                     f"{name} overrides the share of the GPU that HAMi gave it",
@@ -121,6 +106,3 @@ def hami_variables(pod: Pod, context: Context) -> Iterator[Finding]:
                     removals(container, name),
                     advice=f"For a larger share, raise {names.HAMI_MEMORY} or {names.HAMI_CORES}.",
                 )
-
-
-RULES = (hami_memory, hami_range, hami_memory_twice, hami_variables)

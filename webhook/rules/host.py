@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from webhook.pod.finding import DENY, WARN, Finding
+from webhook.pod.file_paths import cleaned
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import EPHEMERAL, Container, Pod
-from webhook.pod.paths import cleaned
 from webhook.policy.patterns import matches
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
 _MARKERS = "/var/run/nvidia-container-devices"
 _DEVICES = "the node's GPU devices"
@@ -50,7 +50,7 @@ def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
             # The toolkit compares text, not folders: ".../nvidia-container-devicesall" counts too.
             if "nvidia-container-devices" in target and cleaned(target).startswith(_MARKERS):
                 yield Finding(
-                    DENY,
+                    Severity.DENY,
                     container,
                     (*container.path, "volumeMounts", index),
                     f"the NVIDIA runtime reads a mount at {target} as a grant of a GPU",
@@ -70,7 +70,6 @@ def _containers_by_volume(pod: Pod) -> dict[str, dict[Container, None]]:
     "host-path",
     "A hostPath to GPUs or the runtime draws a warning; strict allows only listed ones",
     guard=True,
-    cue=Cue("hostPath"),
 )
 def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
     users = _containers_by_volume(pod)
@@ -83,11 +82,11 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             continue
         if context.strict:
             allowed = ", ".join(context.policy.host_paths) or "none"
-            severity = DENY
+            severity = Severity.DENY
             cause = f'volume "{name}" is the hostPath {path}, and this namespace allows only: {allowed}'
             fix = "use an emptyDir or a PersistentVolumeClaim, or ask your administrator to list that path"
         elif exposed := _exposed_by(path):
-            severity = WARN
+            severity = Severity.WARN
             cause = f'volume "{name}" is the hostPath {path}, which exposes {exposed}'
             fix = "remove that volume, since a granted GPU needs no mount"
         else:
@@ -96,18 +95,15 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fix)
 
 
-@rule("host-pid", "hostPID draws a warning; strict denies it", guard=True, cue=Cue(spec_field="hostPID"))
+@rule("host-pid", "hostPID draws a warning; strict denies it", guard=True)
 def host_pid(pod: Pod, context: Context) -> Iterator[Finding]:
     if pod.spec.get("hostPID"):
         # A debug container is judged on its own, since it joins a Pod that was admitted earlier.
         for container in (None, *(each for each in pod.containers if each.kind == EPHEMERAL)):
             yield Finding(
-                DENY if context.strict else WARN,
+                Severity.DENY if context.strict else Severity.WARN,
                 container,
                 ("spec", "hostPID"),
                 "hostPID lets it reach the node's processes, and the GPUs that they hold",
                 'remove "hostPID: true" from the Pod',
             )
-
-
-RULES = (marker_mount, host_path, host_pid)

@@ -4,19 +4,18 @@ from collections.abc import Iterator
 
 from webhook.gpu import mig, names
 from webhook.gpu.quantity import milli, whole
-from webhook.pod.finding import DENY, WARN, Finding
-from webhook.pod.model import Container, Path, Pod
+from webhook.pod.finding import Finding, Severity
+from webhook.pod.model import Container, FieldPath, Pod
 from webhook.rules.resources import asked, is_offered
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
-_MIG = Cue(resource=lambda name, _: mig.attempted_profile(name) is not None)
 _STRATEGIES = {
     "single": "its MIG strategy is single, where a slice has the same name as a whole GPU",
     "none": "its MIG strategy is none, so it hands out whole GPUs only",
 }
 
 
-def _not_offered(pod: Pod, context: Context) -> Iterator[tuple[Container, str, str, Path]]:
+def _not_offered(pod: Pod, context: Context) -> Iterator[tuple[Container, str, str, FieldPath]]:
     """Each name that is meant for MIG and that nothing offers: its container, name, profile and path."""
     for container, name, amount, path in asked(pod):
         profile = mig.attempted_profile(name)
@@ -41,11 +40,7 @@ def _is_unknown_profile(name: str) -> bool:
     return profile is not None and not (name.startswith(names.MIG_PREFIX) and profile in mig.PROFILES)
 
 
-@rule(
-    "mig-profile",
-    "A malformed MIG name, or a profile that no GPU has, is denied",
-    cue=Cue(resource=lambda name, _: _is_unknown_profile(name)),
-)
+@rule("mig-profile", "A malformed MIG name, or a profile that no GPU has, is denied")
 def mig_profile(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, profile, path in _not_offered(pod, context):
         well_named = name.startswith(names.MIG_PREFIX)
@@ -58,22 +53,22 @@ def mig_profile(pod: Pod, context: Context) -> Iterator[Finding]:
         else:
             cause = f'"{name}" is not a MIG name, which reads nvidia.com/mig-<slices>g.<memory>gb'
             advice = ""
-        yield Finding(DENY, container, path, cause, fix, advice=advice)
+        yield Finding(Severity.DENY, container, path, cause, fix, advice=advice)
 
 
-@rule("mig-strategy", "A MIG name is denied where the MIG strategy is none or single", cue=_MIG)
+@rule("mig-strategy", "A MIG name is denied where the MIG strategy is none or single")
 def mig_strategy(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet, declared = context.facts.fleet, context.policy.mig_strategy
     strategy = declared or (fleet.mig_strategy if fleet else None)
     if strategy not in _STRATEGIES:
         return
-    severity = WARN if not declared and fleet and fleet.proves_nothing else DENY
+    severity = Severity.WARN if not declared and fleet and fleet.proves_nothing else Severity.DENY
     for container, name, _, path in _not_offered(pod, context):
         cause = f"this cluster does not offer {name}: {_STRATEGIES[strategy]}"
         yield Finding(severity, container, path, cause, f'ask for "{names.GPU}" instead')
 
 
-@rule("mig-count", "More than one MIG device in a container draws a warning", gpu_only=True, cue=_MIG)
+@rule("mig-count", "More than one MIG device in a container draws a warning", gpu_only=True)
 def mig_count(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
         slices = {
@@ -83,12 +78,9 @@ def mig_count(pod: Pod, context: Context) -> Iterator[Finding]:
         }
         if (total := sum(slices.values())) > 1:
             yield Finding(
-                WARN,
+                Severity.WARN,
                 container,
                 (*container.path, "resources", "limits"),
                 f"it asks for {total} MIG devices, and a process may be able to use only one",
                 "ask for one larger profile, unless it runs a process for each",
             )
-
-
-RULES = (mig_profile, mig_strategy, mig_count)

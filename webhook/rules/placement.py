@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from webhook.fit import injection
-from webhook.pod.finding import APPEND, FIX, SET, Finding
+from webhook import injection
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Pod
 from webhook.rules.rule import Context, rule
 
@@ -25,7 +25,16 @@ def runtime_class(pod: Pod, context: Context) -> Iterable[Finding]:
     if not name:
         return ()
     cause = "the Pod asks for an NVIDIA GPU and names no runtime"
-    return (Finding(FIX, None, _CLASS, cause, f"set runtimeClassName: {name}", ((SET, _CLASS, name),)),)
+    return (
+        Finding(
+            Severity.FIX,
+            None,
+            _CLASS,
+            cause,
+            f"set runtimeClassName: {name}",
+            (Edit(Action.SET, _CLASS, name),),
+        ),
+    )
 
 
 @rule("node-selector", "Selects the GPU nodes by a label that all of them carry", gpu_only=True)
@@ -37,10 +46,10 @@ def node_selector(pod: Pod, context: Context) -> Iterable[Finding]:
     _expect(pod.spec.get("nodeSelector"), dict)
     edits, shown = [], []
     for key, value in labels.items():
-        edits.append((SET, (*_SELECTOR, key), value))
+        edits.append(Edit(Action.SET, (*_SELECTOR, key), value))
         shown.append(f'{key}: "{value}"')
     cause = "the Pod belongs on a node with NVIDIA GPUs"
-    return (Finding(FIX, None, _SELECTOR, cause, f"add nodeSelector {', '.join(shown)}", edits),)
+    return (Finding(Severity.FIX, None, _SELECTOR, cause, f"add nodeSelector {', '.join(shown)}", edits),)
 
 
 @rule("tolerations", "Tolerates the nvidia.com/gpu taint, and the taints in the policy", gpu_only=True)
@@ -51,9 +60,6 @@ def tolerations(pod: Pod, context: Context) -> Iterable[Finding]:
         return ()
     _expect(pod.spec.get("tolerations"), list)
     keys = ", ".join(dict.fromkeys(each.get("key") or "every taint" for each in added))
-    edits = [(APPEND, _TOLERATIONS, dict(each)) for each in added]
+    edits = [Edit(Action.APPEND, _TOLERATIONS, dict(each)) for each in added]
     cause = "a taint may keep the Pod off the GPU nodes"
-    return (Finding(FIX, None, _TOLERATIONS, cause, f"add a toleration for {keys}", edits),)
-
-
-RULES = (runtime_class, node_selector, tolerations)
+    return (Finding(Severity.FIX, None, _TOLERATIONS, cause, f"add a toleration for {keys}", edits),)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from webhook.gpu.names import NVIDIA
 from webhook.overlay.names import CONFIG_FILES
-from webhook.pod.finding import DENY, FIX, REMOVE, WARN, Finding
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
 from webhook.policy.patterns import image_matches
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
 _CAUSE = "privileged shows it every GPU on its node"
 _INSTEAD = "Root needs no privilege, a camera needs a device plugin, and RDMA needs the IPC_LOCK capability."
@@ -34,12 +34,7 @@ def _has_listed_files(pod: Pod, container: Container, context: Context) -> bool:
     return any(image_matches(image, entry.image) for entry in context.policy.config_files)
 
 
-@rule(
-    "privileged",
-    "privileged is stripped from GPU containers; others draw a warning",
-    guard=True,
-    cue=Cue("privileged"),
-)
+@rule("privileged", "privileged is stripped from GPU containers; others draw a warning", guard=True)
 def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         if not container.privileged:
@@ -48,7 +43,7 @@ def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
         if container.grant is None:
             beside_nvidia = any(each.grant and each.grant.vendor == NVIDIA for each in pod.gpu_containers)
             yield Finding(
-                DENY if context.strict else WARN,
+                Severity.DENY if context.strict else Severity.WARN,
                 container,
                 path,
                 f"{_CAUSE}, though it asked for none",
@@ -57,7 +52,7 @@ def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
             )
         elif mount := _bidirectional_mount(container):
             yield Finding(
-                DENY,
+                Severity.DENY,
                 container,
                 path,
                 f"{_CAUSE}, and its Bidirectional mount at {mount} is not valid without it",
@@ -67,14 +62,13 @@ def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
         else:
             advice = _INSTEAD if _has_listed_files(pod, container, context) else _INSTEAD + _LIST_FILES
             fix = 'remove "privileged: true"'
-            yield Finding(FIX, container, path, _CAUSE, fix, [(REMOVE, path, None)], advice=advice)
+            yield Finding(
+                Severity.FIX, container, path, _CAUSE, fix, [Edit(Action.REMOVE, path)], advice=advice
+            )
 
 
 @rule(
-    "capabilities",
-    "SYS_ADMIN and ALL draw a warning; strict allows only baseline's and IPC_LOCK",
-    guard=True,
-    cue=Cue("capabilities"),
+    "capabilities", "SYS_ADMIN and ALL draw a warning; strict allows only baseline's and IPC_LOCK", guard=True
 )
 def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
@@ -86,7 +80,7 @@ def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
         if context.strict:
             if refused := [name for name in added if name not in _ALLOWED_IN_STRICT]:
                 yield Finding(
-                    DENY,
+                    Severity.DENY,
                     container,
                     path,
                     "this namespace allows only Pod Security's baseline capabilities and IPC_LOCK",
@@ -94,12 +88,9 @@ def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
         elif risky := [name for name in added if name in _AS_GOOD_AS_PRIVILEGED]:
             yield Finding(
-                WARN,
+                Severity.WARN,
                 container,
                 path,
                 f"with the capability {' and '.join(risky)} it can reach GPUs that it was not granted",
                 "remove that from capabilities.add, unless a profiler needs it",
             )
-
-
-RULES = (privileged, capabilities)

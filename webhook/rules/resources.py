@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from webhook.gpu import mig, names
 from webhook.gpu.names import STANDARD
 from webhook.gpu.quantity import milli, whole
-from webhook.pod.finding import DENY, Finding
-from webhook.pod.model import Container, Path, Pod
-from webhook.rules.rule import Context, Cue, rule
+from webhook.pod.finding import Finding, Severity
+from webhook.pod.model import Container, FieldPath, Pod
+from webhook.rules.rule import Context, rule
 
 
-def asked(pod: Pod) -> Iterator[tuple[Container, str, object, Path]]:
+def asked(pod: Pod) -> Iterator[tuple[Container, str, object, FieldPath]]:
     """Each extended resource once: its container, name, amount and path. A limit stands for its request."""
     for container in pod.containers:
         for name, amount in container.limits.items():
@@ -40,17 +40,13 @@ def _shown(amount: object) -> object:
     return thousandths / 1000 if thousandths % 1000 else thousandths // 1000
 
 
-@rule(
-    "gpu-name",
-    "A misspelt GPU resource, such as nvidia.com/GPU, is denied",
-    cue=Cue(resource=lambda name, _: names.near_miss(name)),
-)
+@rule("gpu-name", "A misspelt GPU resource, such as nvidia.com/GPU, is denied")
 def gpu_name(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
         meant = names.near_miss(name)
         if meant and milli(amount) != 0 and not is_offered(name, context):
             yield Finding(
-                DENY,
+                Severity.DENY,
                 container,
                 path,
                 f'no node offers a resource spelt "{name}", so the Pod would never start',
@@ -63,11 +59,7 @@ def _is_no_count(amount: object) -> bool:
     return number is None or number < 0
 
 
-@rule(
-    "gpu-quantity",
-    "A GPU amount must be a whole number, zero or more",
-    cue=Cue(resource=lambda _, amount: _is_no_count(amount)),
-)
+@rule("gpu-quantity", "A GPU amount must be a whole number, zero or more")
 def gpu_quantity(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
         if _is_no_count(amount) and _is_gpu(name, context):
@@ -75,7 +67,7 @@ def gpu_quantity(pod: Pod, context: Context) -> Iterator[Finding]:
             enough = max(1, -(-abs(thousandths) // 1000))
             wants_part = name == names.GPU and thousandths > 0
             yield Finding(
-                DENY,
+                Severity.DENY,
                 container,
                 path,
                 f"{name} is {_shown(amount)}, but must be a whole number, zero or more",
@@ -86,7 +78,7 @@ def gpu_quantity(pod: Pod, context: Context) -> Iterator[Finding]:
             )
 
 
-@rule("gpu-limit", "A GPU request needs a limit, and must equal it", cue=Cue(uneven_resources=True))
+@rule("gpu-limit", "A GPU request needs a limit, and must equal it")
 def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         for name, amount in container.requests.items():
@@ -96,7 +88,7 @@ def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
             path = (*container.path, "resources", "requests", name)
             if limit is None:
                 yield Finding(
-                    DENY,
+                    Severity.DENY,
                     container,
                     path,
                     f"{name} is under requests but not under limits, which is where GPUs are asked for",
@@ -104,7 +96,7 @@ def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
             elif milli(limit) != milli(amount):
                 yield Finding(
-                    DENY,
+                    Severity.DENY,
                     container,
                     path,
                     f"{name} has requests {_shown(amount)} and limits {_shown(limit)}, which must be equal",
@@ -112,23 +104,16 @@ def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
 
 
-@rule(
-    "gpu-on-pod",
-    "GPUs are asked for by a container, not in the Pod's own resources",
-    cue=Cue(spec_field="resources"),
-)
+@rule("gpu-on-pod", "GPUs are asked for by a container, not in the Pod's own resources")
 def gpu_on_pod(pod: Pod, context: Context) -> Iterator[Finding]:
     if not (resources := pod.spec.get("resources")):
         return
     for name, amount in {**(resources.get("requests") or {}), **(resources.get("limits") or {})}.items():
         if _is_gpu(name, context):
             yield Finding(
-                DENY,
+                Severity.DENY,
                 None,
                 ("spec", "resources"),
                 f"spec.resources cannot hold {name}, since a GPU goes to one container",
                 f'move "{name}: {_shown(amount)}" to resources.limits of the container that needs it',
             )
-
-
-RULES = (gpu_name, gpu_quantity, gpu_limit, gpu_on_pod)

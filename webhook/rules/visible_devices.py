@@ -7,10 +7,10 @@ allocation, and where there is no allocation a CUDA image's own `all` stands.
 from collections.abc import Iterator
 
 from webhook.gpu.grant import ANNOTATION
-from webhook.pod.finding import FIX, REMOVE, Edit, Finding
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Json, Pod
 from webhook.rules.env import assignment, literal, removals
-from webhook.rules.rule import Context, Cue, rule
+from webhook.rules.rule import Context, rule
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
 VOID = "void"
@@ -39,13 +39,13 @@ def _is_kai_reference(container: Container, entry: Json) -> bool:
 
 def _over_a_grant(container: Container) -> Iterator[Finding]:
     edits: list[Edit] = [
-        (REMOVE, (*container.path, "env", index), None)
+        Edit(Action.REMOVE, (*container.path, "env", index))
         for index in container.positions(VISIBLE_DEVICES)
         if not _is_kai_reference(container, container.env[index])
     ]
     if edits:
         yield Finding(
-            FIX,
+            Severity.FIX,
             container,
             (*container.path, "env"),
             f"{VISIBLE_DEVICES} replaces the GPUs that Kubernetes chose for it",
@@ -61,7 +61,7 @@ def _without_a_grant(container: Container) -> Iterator[Finding]:
         # HAMi appends `none`, which keeps the driver's libraries.
         value = "none" if values[-1] == "none" else VOID
         yield Finding(
-            FIX,
+            Severity.FIX,
             container,
             (*container.path, "env"),
             f"{VISIBLE_DEVICES} can show it GPUs that it was not granted",
@@ -71,12 +71,7 @@ def _without_a_grant(container: Container) -> Iterator[Finding]:
         )
 
 
-@rule(
-    "visible-devices",
-    "NVIDIA_VISIBLE_DEVICES in env is removed, or set to void",
-    guard=True,
-    cue=Cue(variable=VISIBLE_DEVICES.__eq__),
-)
+@rule("visible-devices", "NVIDIA_VISIBLE_DEVICES in env is removed, or set to void", guard=True)
 def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         if VISIBLE_DEVICES in container.env_names:
@@ -100,7 +95,7 @@ def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
         # These two are often GPU tooling, whose author should learn why it now sees no card.
         may_expect_gpus = container.privileged or _runs_on_every_node(pod)
         yield Finding(
-            FIX,
+            Severity.FIX,
             container,
             (*container.path, "env"),
             "a CUDA image would show it every NVIDIA GPU on its node",
@@ -121,27 +116,19 @@ def _runtime_variable(container: Container, name: str, strict: bool) -> Iterator
     path = (*container.path, "env")
     if not strict:
         yield Finding(
-            FIX, container, path, f"{name} {effect}", "remove it from env", removals(container, name)
+            Severity.FIX, container, path, f"{name} {effect}", "remove it from env", removals(container, name)
         )
     elif not values or any(value != "" for value in values):
         # Removing it would leave the image's own value in force.
         cause = f"{name}, in env or in the image, {effect}"
         edits = assignment(container, name, "")
-        yield Finding(FIX, container, path, cause, 'set it to "" in env', edits, silent=not values)
+        yield Finding(Severity.FIX, container, path, cause, 'set it to "" in env', edits, silent=not values)
 
 
-@rule(
-    "runtime-variables",
-    "Swarm, MIG management and IMEX variables are removed",
-    guard=True,
-    cue=Cue(variable=_is_runtime_variable),
-)
+@rule("runtime-variables", "Swarm, MIG management and IMEX variables are removed", guard=True)
 def runtime_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         found = list(filter(_is_runtime_variable, container.env_names))
         if found or context.strict:
             for name in dict.fromkeys([*found, *RUNTIME_VARIABLES] if context.strict else found):
                 yield from _runtime_variable(container, name, context.strict)
-
-
-RULES = (visible_devices, image_visible_devices, runtime_variables)

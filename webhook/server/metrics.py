@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.policy.settings import MODES
+from webhook.policy.modes import Mode
 
 ROUTES = ("mutate", "validate")
 RESULTS = ("allowed", "patched", "denied", "error")
@@ -63,7 +63,7 @@ class Metrics(Collector):
 
     def __init__(self, state: Callable[[], Iterable[Metric]] = tuple) -> None:
         # Series that exist from the start let increase() see their first step.
-        self.reviews: dict[tuple[str, str, str], int] = dict.fromkeys(product(ROUTES, MODES, RESULTS), 0)
+        self.reviews: dict[tuple[str, str, str], int] = dict.fromkeys(product(ROUTES, Mode, RESULTS), 0)
         self.refusals: dict[str, int] = dict.fromkeys(REFUSALS, 0)
         self.drops: dict[str, int] = dict.fromkeys(DROPS, 0)
         self.durations: Mapping[str, Histogram] = {route: Histogram() for route in ROUTES}

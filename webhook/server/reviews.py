@@ -16,7 +16,8 @@ import orjson
 from webhook.engine.request import MalformedReview, Request
 from webhook.engine.review import needs, review
 from webhook.engine.verdict import Verdict
-from webhook.policy.settings import WARN_MODE, Policy
+from webhook.policy.modes import Mode
+from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts, Need
 from webhook.server import body as bodies
 from webhook.server import limits
@@ -36,7 +37,7 @@ _T = TypeVar("_T")
 
 class Route(NamedTuple):
     name: str
-    mode: str
+    mode: Mode
     validating: bool
 
 
@@ -78,7 +79,7 @@ class Reviewer:
         if not self._cluster:
             return _NO_CLUSTER
         fleet = self._cluster.view.fleet
-        return Facts(fleet and fleet.with_policy(policy), objects, has_cluster=True)
+        return Facts(fleet and fleet.with_policy(policy), objects or {}, has_cluster=True)
 
     def _aside(self, function: Callable[..., _T], *arguments: Any) -> asyncio.Future[_T]:
         return asyncio.get_running_loop().run_in_executor(self._worker, function, *arguments)
@@ -155,7 +156,7 @@ class Reviewer:
             f"[internal-error] gpu-warden failed on this object ({type(error).__name__}); "
             f"ask your administrator to look up review {uid[:64]!r} in its log"
         )
-        if route.mode == WARN_MODE:
+        if route.mode == Mode.WARN:
             return _envelope({"uid": uid, "allowed": True, "warnings": [message]})
         return _envelope({"uid": uid, "allowed": False, "status": {"code": 500, "message": message}})
 

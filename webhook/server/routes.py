@@ -8,7 +8,7 @@ from functools import partial
 from aiohttp import hdrs, web
 from multidict import CIMultiDict
 
-from webhook.policy.settings import ENFORCE, MODES
+from webhook.policy.modes import Mode
 from webhook.server.body import read_slowly
 from webhook.server.connection import Connection
 from webhook.server.limits import Refusal
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 _JSON = CIMultiDict({hdrs.CONTENT_TYPE: "application/json"})
 _PROMETHEUS = {hdrs.CONTENT_TYPE: "text/plain; version=0.0.4; charset=utf-8"}
 _REVIEW_ROUTES = {
-    f"/{name}/{mode}": Route(name, mode, name == "validate") for name in ROUTES for mode in MODES
+    f"/{name}/{mode}": Route(name, mode, name == "validate") for name in ROUTES for mode in Mode
 }
-_REVIEW_ROUTES |= {f"/{name}": _REVIEW_ROUTES[f"/{name}/{ENFORCE}"] for name in ROUTES}
+_REVIEW_ROUTES |= {f"/{name}": _REVIEW_ROUTES[f"/{name}/{Mode.ENFORCE}"] for name in ROUTES}
 _REFUSAL_LOG_SECONDS = 1
 
 

@@ -1,0 +1,1 @@
+"""What runs now and why a workload does not: `explain` and `capacity`."""

@@ -1,0 +1,110 @@
+"""Fit as admission asks for it: when to step aside, and answers remembered for each snapshot."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import orjson
+
+from webhook.fit import needs, replicas
+from webhook.fit.demand import AVOID_TYPE, USE_TYPE, Demand, read_demand
+from webhook.fit.nearest_node import Misfit, diagnose, gpu_requests
+from webhook.fleet.snapshot import Fleet
+from webhook.gpu import mig, names
+from webhook.gpu.quantity import whole
+from webhook.pod.model import Container, Pod
+from webhook.pod.unvalidated import text
+
+_MODELLED_SCHEDULERS = ("", "default-scheduler", "hami-scheduler")
+# All of a spec that fit depends on, but for its containers' resources.
+_FIELDS = (
+    "affinity",
+    "nodeName",
+    "nodeSelector",
+    "overhead",
+    "resources",
+    "runtimeClassName",
+    "schedulerName",
+    "tolerations",
+)
+_LONGEST_REMEMBERED = 8192
+_HIGHEST = {
+    names.HAMI_MEMORY: 2**20,  # a card of a tebibyte; more is a unit mistake
+    names.HAMI_MEMORY_PERCENTAGE: 100,
+    names.HAMI_CORES: 100,
+}
+
+Answer = TypeVar("Answer")
+
+
+def is_modelled(pod: Pod, fleet: Fleet) -> bool:
+    scheduler = text(pod.spec.get("schedulerName"))
+    return scheduler in _MODELLED_SCHEDULERS or scheduler in fleet.policy.schedulers
+
+
+def _is_invalid(name: str, container: Container, fleet: Fleet) -> bool:
+    """Whether another rule already tells the author to change this resource."""
+    if not fleet.kind_of(name):
+        return not fleet.offers(name) and bool(names.near_miss(name) or mig.attempted_profile(name))
+    amount = whole(container.limits.get(name))
+    if amount is None or not 0 <= amount <= _HIGHEST.get(name, amount):
+        return True
+    if name in container.requests and whole(container.requests[name]) != amount:
+        return True
+    if fleet.offers(name) or not name.startswith(names.MIG_PREFIX):
+        return False
+    profile, policy = mig.profile_of(name), fleet.policy
+    known = profile in mig.PROFILES or profile in policy.mig_profiles
+    return not known or (policy.mig_strategy or fleet.mig_strategy) in ("none", "single")
+
+
+def _demand(pod: Pod, fleet: Fleet) -> Demand | None:
+    """None where fit has nothing to say."""
+    if not is_modelled(pod, fleet):
+        return None
+    for container in pod.containers:
+        if any(
+            _is_invalid(text(name), container, fleet) for name in (*container.limits, *container.requests)
+        ):
+            return None
+    demand = read_demand(pod, fleet)
+    return demand if gpu_requests(demand, fleet) else None
+
+
+def _remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
+    annotations = pod.annotations
+    inputs = (
+        [(container.name, container.kind, container.resources) for container in pod.containers],
+        list(map(pod.spec.get, _FIELDS)),
+        annotations.get(USE_TYPE),
+        annotations.get(AVOID_TYPE),
+        pod.workload and pod.workload.get("kind"),
+    )
+    try:
+        # The quickest way from nested JSON to a key. The copy drops orjson's spare capacity.
+        question = orjson.dumps(inputs).decode()
+    except orjson.JSONEncodeError:  # a YAML file can hold more than JSON can
+        return work(pod, fleet)
+    if len(question) > _LONGEST_REMEMBERED:
+        return work(pod, fleet)
+    return fleet.remember((work, question), work, pod, fleet)
+
+
+def _misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
+    demand = _demand(pod, fleet)
+    return None if demand is None or needs.fitting(demand, fleet) else diagnose(demand, fleet)
+
+
+def _room(pod: Pod, fleet: Fleet) -> tuple[int, list[str]] | None:
+    demand = _demand(pod, fleet)
+    nodes = needs.fitting(demand, fleet, as_scheduler=True) if demand else 0
+    return replicas.room(demand, fleet, nodes) if demand and nodes and not nodes & fleet.pools else None
+
+
+def misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
+    """Why no node could run the Pod even if it were empty."""
+    return _remembered(_misfit, pod, fleet)
+
+
+def room(pod: Pod, fleet: Fleet) -> tuple[int, list[str]] | None:
+    """How many such Pods the nodes hold, and what then runs out. None if unknown, unlimited or 0."""
+    return _remembered(_room, pod, fleet)

@@ -1,0 +1,164 @@
+"""For a Pod that fits nowhere: the node that it misses by least, and why."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from webhook.fit import needs
+from webhook.fit.causes import Causes
+from webhook.fit.demand import Demand
+from webhook.fit.needs import Need
+from webhook.fit.phrases import listing
+from webhook.fit.resize import resize, substitute
+from webhook.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
+from webhook.fleet.selectors import Requirement
+from webhook.fleet.snapshot import GPU_LABELS, Fleet
+from webhook.gpu import names
+from webhook.pod.model import FieldPath
+from webhook.pod.unvalidated import integer
+
+MIG_STATE_LABEL = "nvidia.com/mig.config.state"
+
+_MOST_CLAUSES = 12
+_MOST_COMPARED = 200  # a label with more values names single nodes
+_PATHS: dict[str, FieldPath] = {
+    needs.SELECTOR: ("spec", "nodeSelector"),
+    needs.AFFINITY: ("spec", "affinity", "nodeAffinity"),
+    needs.TOLERATION: ("spec", "tolerations"),
+    needs.NAME: ("spec", "nodeName"),
+}
+
+
+class Misfit(NamedTuple):
+    cause: str
+    fix: str
+    advice: str
+    path: FieldPath = ("spec",)
+
+
+def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
+    """The vendor of each GPU resource that the Pod asks for."""
+    kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
+    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != names.SETTING}
+
+
+def _cheapest(all_needs: Sequence[Need], candidates: NodeSet) -> tuple[int, NodeSet]:
+    """The lowest total cost of unmet needs on any candidate, and the candidates that have it."""
+    by_cost = {0: candidates}
+    for need in all_needs:
+        before, by_cost = by_cost, {}
+        for cost, nodes in before.items():
+            for extra, subset in ((0, nodes & need.nodes), (needs.COST[need.kind], nodes & ~need.nodes)):
+                if subset:
+                    by_cost[cost + extra] = by_cost.get(cost + extra, 0) | subset
+    return min(by_cost.items())
+
+
+def _wanted_label(need: Need, demand: Demand) -> str | None:
+    if need.kind == needs.SELECTOR:
+        return demand.selector[need.subject]
+    if need.kind == needs.AFFINITY and need.subject and need.subject.operator == "In":
+        return " ".join(need.subject.values)
+    return None
+
+
+def _likeness(wanted: str, value: str) -> int:
+    """The pairs of letters that they share: enough to lead from T4 to Tesla-T4."""
+    return len(set(pairwise(wanted.lower())).intersection(pairwise(value.lower())))
+
+
+def _closest_on(need: Need, nodes: NodeSet, demand: Demand, fleet: Fleet) -> NodeSet:
+    """Those of the nodes that come closest to meeting the need."""
+    index, subject = fleet.nodes, need.subject
+    ranked: list[tuple[object, NodeSet]] = []
+    if need.kind == needs.OFFER:
+        offered = [name for name in fleet.gpu_resources if index.offering(name) & nodes]
+        subject = substitute(subject, offered, fleet) or ""
+    if need.kind in (needs.OFFER, needs.ENOUGH):
+        return nodes & index.offering(subject, index.most(subject, nodes)) or nodes
+    if need.kind == needs.DISTINCT:
+        ranked = [(each.physical or 0, members) for each, members in index.groups(DEVICES, subject).items()]
+    elif need.kind == needs.SHARES:
+        ranked = [
+            ((max(card.memory for card in cards), len(cards)), members)
+            for cards, members in index.groups(TRAIT, CARDS).items()
+            if cards
+        ]
+    elif need.kind == needs.AFFINITY and subject and subject.operator in ("Gt", "Lt"):
+        sign = 1 if subject.operator == "Gt" else -1
+        numbers = ((integer(value), members) for value, members in index.groups(LABEL, subject.key).items())
+        ranked = [(sign * number, members) for number, members in numbers if number is not None]
+    elif wanted := _wanted_label(need, demand):
+        groups = index.groups(LABEL, subject if need.kind == needs.SELECTOR else subject.key).items()
+        ranked = [(_likeness(wanted, value), members) for value, members in islice(groups, _MOST_COMPARED)]
+    return max([(rank, members & nodes) for rank, members in ranked if members & nodes] or [(0, nodes)])[1]
+
+
+def _worth_telling(unmet: Sequence[Need]) -> list[Need]:
+    """That there is not enough of a resource goes without saying when more is wrong with it."""
+    worse = {need.subject for need in unmet if need.kind in (needs.OFFER, needs.DISTINCT, needs.SHARES)}
+    return [need for need in unmet if need.kind != needs.ENOUGH or need.subject not in worse]
+
+
+def _idle_gpu_nodes(fleet: Fleet) -> str:
+    nodes = fleet.nodes
+    for state, verb in (("failed", "has failed"), ("pending", "is pending"), ("rebooting", "is pending")):
+        if found := next(nodes.members(nodes.having(LABEL, MIG_STATE_LABEL, state)), None):
+            return f"A MIG reconfiguration of node {found.name} {verb}."
+    labelled = union(nodes.having(LABEL, key, value) for key, value in GPU_LABELS if value)
+    if found := next(nodes.members(labelled & ~fleet.gpu_nodes), None):
+        return f"Node {found.name} is labelled as a GPU node and offers none: check its device plugin."
+    return ""
+
+
+def _advice(fleet: Fleet, lacks_resource: bool) -> str:
+    scaling = "An autoscaler may yet add a node that fits." if fleet.autoscaler and not fleet.pools else ""
+    return " ".join(filter(None, (_idle_gpu_nodes(fleet) if lacks_resource else "", scaling)))
+
+
+def _joined(clauses: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(clauses))
+    if len(distinct) > _MOST_CLAUSES:
+        distinct[_MOST_CLAUSES:] = [f"{len(distinct) - _MOST_CLAUSES} more"]
+    return ", and ".join(distinct)
+
+
+def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
+    """Only for a demand that no node fits, and that has a GPU request."""
+    requests = gpu_requests(demand, fleet)
+    alike = (name for name, vendor in fleet.gpu_resources.items() if vendor in requests.values())
+    candidates = union(map(fleet.nodes.offering, alike)) & fleet.nodes.offering("pods")
+    if demand.node_name:
+        candidates &= ~fleet.pools
+    if not candidates:
+        others = f"they offer {listing(fleet.gpu_resources)}" if fleet.gpu_nodes else "there is no GPU node"
+        return Misfit(
+            f"no node can run this Pod: it asks for {listing(requests)}, which no node offers ({others})",
+            "add such a node with its device plugin, or declare its pool under fit.pools in the policy",
+            _advice(fleet, lacks_resource=True),
+        )
+    common = needs.common_needs(demand, fleet)
+    options: list[tuple[Sequence[Requirement], list[Need]]] = [
+        (term, common + needs.term_needs(term, fleet)) for term in demand.terms
+    ]
+    term, all_needs = min(options or [((), common)], key=lambda option: _cheapest(option[1], candidates)[0])
+    nearest = _cheapest(all_needs, candidates)[1]
+    unmet = []
+    for need in all_needs:
+        if nearest & need.nodes:
+            nearest &= need.nodes
+        else:
+            unmet.append(need)
+    best = nearest
+    for need in unmet:
+        best = _closest_on(need, best, demand, fleet)
+    node = next(fleet.nodes.members(best))
+    causes = Causes(demand, fleet, candidates, nearest, node)
+    scheduled = needs.fitting(demand, fleet, as_scheduler=True)
+    verdict = "this Pod would get fewer GPUs than it asks for" if scheduled else "no node can run this Pod"
+    return Misfit(
+        f"{verdict}: {_joined(map(causes.cause, _worth_telling(unmet)))}",
+        _joined([*resize(demand, node, fleet), *causes.orders(unmet, term)]) or "add a larger node",
+        _advice(fleet, any(need.kind == needs.OFFER for need in unmet)),
+        _PATHS.get(unmet[0].kind, ("spec",)),
+    )

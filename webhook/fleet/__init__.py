@@ -1,0 +1,1 @@
+"""The cluster's nodes and classes, reduced to what placement reads."""

@@ -1,0 +1,155 @@
+"""Nodes grouped by each of their traits, so that a question is asked once per value, not per node."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import accumulate
+from operator import neg, or_
+from typing import Any
+
+from webhook.fleet.node import Node
+from webhook.fleet.selectors import Requirement
+
+NodeSet = int
+"""A bit for each node. Joining two sets of 5,000 nodes is one integer operation."""
+
+# The tables of `NodeIndex.groups`, and what each is keyed by.
+LABEL = "label"  # key, value
+AMOUNT = "amount"  # resource, thousandths
+DEVICES = "devices"  # resource, Devices
+TRAIT = "trait"  # one of the names below, value
+TAINT = "taint"
+CARDS = "cards"
+AUTOSCALED = "autoscaled"
+POOL = "pool"
+
+_Table = dict[str, dict[Any, NodeSet]]
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    joined = 0
+    for nodes in sets:
+        joined |= nodes
+    return joined
+
+
+def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
+    yield LABEL, node.labels.items()
+    yield AMOUNT, node.allocatable.items()
+    yield DEVICES, node.devices.items()
+    yield TRAIT, [(TAINT, taint) for taint in node.taints]
+    yield TRAIT, [(CARDS, node.cards), (AUTOSCALED, node.autoscaled), (POOL, node.pool)]
+
+
+class NodeIndex:
+    """Immutable. `changed` makes a new one that shares every group it did not touch."""
+
+    __slots__ = ("_ladders", "_nodes", "_slots", "_tables", "everything")
+
+    def __init__(self) -> None:
+        self._nodes: dict[int, Node] = {}
+        self._slots: dict[str, int] = {}
+        self._tables: dict[str, _Table] = {LABEL: {}, AMOUNT: {}, DEVICES: {}, TRAIT: {}}
+        self._ladders: dict[str, tuple[list[int], list[NodeSet]]] = {}
+        self.everything: NodeSet = 0
+
+    def changed(self, nodes: Iterable[tuple[str, Node | None]]) -> "NodeIndex":
+        """With each named node added, replaced or (for None) removed."""
+        index = NodeIndex()
+        index._nodes, index._slots, index.everything = self._nodes.copy(), self._slots.copy(), self.everything
+        index._tables = {kind: table.copy() for kind, table in self._tables.items()}
+        for name, node in nodes:
+            if name in index._slots:
+                slot = index._slots.pop(name)
+                index._toggle(slot, index._nodes.pop(slot), self)
+            if node is not None:
+                lowest_free = (~index.everything & (index.everything + 1)).bit_length() - 1
+                index._slots[name], index._nodes[lowest_free] = lowest_free, node
+                index._toggle(lowest_free, node, self)
+        return index
+
+    def _toggle(self, slot: int, node: Node, original: "NodeIndex") -> None:
+        bit = 1 << slot
+        self.everything ^= bit
+        for kind, traits in _traits(node):
+            table, shared = self._tables[kind], original._tables[kind]
+            for key, value in traits:
+                groups = table.get(key)
+                if groups is None or groups is shared.get(key):
+                    groups = table[key] = dict(groups or ())
+                groups[value] = members = groups.get(value, 0) ^ bit
+                if not members:
+                    del groups[value]
+                    if not groups:
+                        del table[key]
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes.values())
+
+    def get(self, name: str) -> Node | None:
+        return self._nodes.get(self._slots.get(name, -1))
+
+    def named(self, name: str) -> NodeSet:
+        return 1 << self._slots[name] if name in self._slots else 0
+
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        while nodes:
+            lowest = nodes & -nodes
+            yield self._nodes[lowest.bit_length() - 1]
+            nodes ^= lowest
+
+    def keys(self, kind: str) -> Iterable[str]:
+        return self._tables[kind].keys()
+
+    def groups(self, kind: str, key: str) -> Mapping[Any, NodeSet]:
+        """The nodes that have each value of one label, resource or trait."""
+        return self._tables[kind].get(key) or {}
+
+    def having(self, kind: str, key: str, value: Hashable) -> NodeSet:
+        return self.groups(kind, key).get(value, 0)
+
+    def values(self, kind: str, key: str, among: NodeSet) -> list[Any]:
+        return [value for value, nodes in self.groups(kind, key).items() if nodes & among]
+
+    def _ladder(self, resource: str) -> tuple[list[int], list[NodeSet]]:
+        """The distinct amounts, falling, and for each the nodes that have at least that much.
+
+        Allocatable memory differs a little on every machine, so there may be thousands.
+        """
+        ladder = self._ladders.get(resource)
+        if ladder is None:
+            groups = self.groups(AMOUNT, resource)
+            amounts = sorted(groups, reverse=True)
+            ladder = amounts, list(accumulate(map(groups.__getitem__, amounts), or_))
+            if groups:
+                self._ladders[resource] = ladder
+        return ladder
+
+    def offering(self, resource: str, thousandths: int = 1) -> NodeSet:
+        amounts, nodes = self._ladder(resource)
+        rungs = bisect_right(amounts, -thousandths, key=neg)
+        return nodes[rungs - 1] if rungs else 0
+
+    def most(self, resource: str, among: NodeSet) -> int:
+        """The largest amount on any of these nodes."""
+        amounts, nodes = self._ladder(resource)
+        rung = bisect_left(nodes, True, key=lambda each: bool(each & among))
+        return amounts[rung] if rung < len(amounts) else 0
+
+    def selected(self, selector: Mapping[str, str]) -> NodeSet:
+        nodes = self.everything
+        for key, value in selector.items():
+            nodes &= self.having(LABEL, key, value)
+        return nodes
+
+    def meeting(self, requirement: Requirement) -> NodeSet:
+        key, operator, values, on_name = requirement
+        if operator in ("In", "NotIn"):
+            listed = union(self.named(each) if on_name else self.having(LABEL, key, each) for each in values)
+            return listed if operator == "In" else self.everything & ~listed
+        groups = self.groups(LABEL, key)
+        if operator == "DoesNotExist":
+            return self.everything & ~union(groups.values())
+        return union(nodes for value, nodes in groups.items() if requirement.accepts(value))

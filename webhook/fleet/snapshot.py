@@ -1,0 +1,257 @@
+"""An immutable snapshot of the cluster's nodes, RuntimeClasses and DeviceClasses."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from webhook.fleet.classes import DeviceClass, RuntimeClass, read_device_class, read_runtime_class
+from webhook.fleet.hardware import HAMI, STRATEGY_LABEL
+from webhook.fleet.node import read_node
+from webhook.fleet.node_index import (
+    AMOUNT,
+    AUTOSCALED,
+    CARDS,
+    DEVICES,
+    LABEL,
+    POOL,
+    TAINT,
+    TRAIT,
+    NodeIndex,
+    NodeSet,
+    union,
+)
+from webhook.fleet.selectors import NO_SCHEDULE, Taint
+from webhook.gpu import names
+from webhook.pod.model import Json
+from webhook.pod.unvalidated import mapping, text
+from webhook.policy.settings import Policy
+
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+"""The ConfigMap in kube-system that Cluster Autoscaler keeps."""
+
+_OPERATOR_LABEL = "nvidia.com/gpu.present"
+# Labels that platforms put on NVIDIA nodes, best first. None stands for a value that names the model.
+GPU_LABELS = (
+    (_OPERATOR_LABEL, "true"),
+    ("com.docker.ucp.gpu.nvidia", "true"),
+    ("gpu", "on"),
+    ("accelerator", "nvidia"),
+    ("kubernetes.azure.com/accelerator", "nvidia"),
+    ("karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia"),
+    ("eks.amazonaws.com/instance-gpu-manufacturer", "nvidia"),
+    ("cloud.google.com/gke-gpu", "true"),
+    ("cloud.google.com/gke-accelerator", None),
+    ("k8s.amazonaws.com/accelerator", None),
+)
+_MOST_REMEMBERED = 1024
+_DEFAULT_POLICY = Policy()
+
+Answer = TypeVar("Answer")
+
+
+class Fleet:
+    def __init__(
+        self,
+        nodes: NodeIndex,
+        runtime_classes: Mapping[str, RuntimeClass] | None = None,
+        classes: Mapping[str, DeviceClass] | None = None,
+        *,
+        autoscaler_seen: bool = False,
+        policy: Policy = _DEFAULT_POLICY,
+    ) -> None:
+        self.nodes = nodes
+        self.policy = policy
+        self._runtime_classes = runtime_classes
+        self._classes = classes or {}
+        self._autoscaler_seen = autoscaler_seen
+        self._applied: Fleet | None = None
+        self._remembered: dict[Hashable, Any] = {}
+
+    @classmethod
+    def from_objects(cls, objects: Iterable[Json], *, complete: bool = False) -> "Fleet":
+        """Pass `complete` if they come from a live cluster, so that no RuntimeClass means there is none."""
+        found: dict[str, dict[str, Json]] = {
+            "Node": {},
+            "RuntimeClass": {},
+            "DeviceClass": {},
+            "ConfigMap": {},
+        }
+        for raw in objects:
+            # The items of a NodeList carry no kind.
+            found.get(text(raw.get("kind")) or "Node", {})[text(mapping(raw, "metadata").get("name"))] = raw
+        runtime_classes = {name: read_runtime_class(raw) for name, raw in found["RuntimeClass"].items()}
+        return cls(
+            NodeIndex().changed((name, read_node(raw)) for name, raw in found["Node"].items()),
+            runtime_classes if runtime_classes or complete else None,
+            {name: read_device_class(raw) for name, raw in found["DeviceClass"].items()},
+            autoscaler_seen=AUTOSCALER_STATUS in found["ConfigMap"],
+        )
+
+    def with_policy(self, policy: Policy) -> "Fleet":
+        """With the policy's pools, resources and settings folded in. The last result is kept."""
+        if policy is self.policy:
+            return self
+        if self._applied is None or self._applied.policy is not policy:
+            nodes = self.nodes
+            if policy.pools or self.pools:
+                stale = [(_pool_key(pool.name), None) for pool in nodes.members(self.pools)]
+                pools = [read_node(raw, pool=True) for raw in policy.pools]
+                nodes = nodes.changed([*stale, *((_pool_key(pool.name), pool) for pool in pools)])
+            self._applied = Fleet(
+                nodes,
+                self._runtime_classes,
+                self._classes,
+                autoscaler_seen=self._autoscaler_seen,
+                policy=policy,
+            )
+        return self._applied
+
+    def remember(self, question: Hashable, work: Callable[..., Answer], *arguments: Any) -> Answer:
+        """`work(*arguments)`, done once for each question that is put to this snapshot."""
+        try:
+            answer: Answer = self._remembered[question]
+        except KeyError:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            answer = self._remembered[question] = work(*arguments)
+        return answer
+
+    @cached_property
+    def offered(self) -> frozenset[str]:
+        """Every resource name that a node, a declared pool or a DeviceClass offers."""
+        return frozenset(self.nodes.keys(AMOUNT)) | self._dra_resources
+
+    def offers(self, resource: str) -> bool:
+        return resource in self.offered
+
+    def node_offers(self, node: str, resource: str) -> bool | None:
+        """None if there is no such node."""
+        found = self.nodes.get(node)
+        return None if found is None else resource in found.allocatable
+
+    @cached_property
+    def _dra_resources(self) -> frozenset[str]:
+        named = [each.resource for each in self._classes.values() if each.resource]
+        return frozenset(named + [names.DRA_PREFIX + name for name in self._classes])
+
+    @cached_property
+    def has_dra_resources(self) -> bool:
+        return bool(self._classes)
+
+    def served_by_dra(self, resource: str) -> bool:
+        return resource in self._dra_resources or resource.startswith(names.DRA_PREFIX)
+
+    @cached_property
+    def device_classes(self) -> Mapping[str, str | None]:
+        """The GPU vendor of each DeviceClass; None for one that is no GPU's. An unknown one is absent."""
+        return {**{name: each.vendor for name, each in self._classes.items()}, **self.policy.device_classes}
+
+    @cached_property
+    def dra_vendors(self) -> Mapping[str, str]:
+        """The vendor of each extended resource name that a GPU's DeviceClass serves."""
+        served = ((each.resource, self.device_classes[name]) for name, each in self._classes.items())
+        return {resource: vendor for resource, vendor in served if resource and vendor}
+
+    @cached_property
+    def runtime_classes(self) -> Mapping[str, RuntimeClass]:
+        if self._runtime_classes is not None:
+            return self._runtime_classes
+        # Only nodes were given. The GPU Operator, which sets this label, also creates `nvidia`.
+        operator = self.nodes.having(LABEL, _OPERATOR_LABEL, "true")
+        assumed = (self.policy.runtime_class, "nvidia" if operator else None)
+        return {name: RuntimeClass() for name in assumed if name}
+
+    @cached_property
+    def has_class_selectors(self) -> bool:
+        return any(each.selector for each in self.runtime_classes.values())
+
+    def kind_of(self, resource: str) -> names.Resource | None:
+        return self.policy.resources.get(resource) or names.lookup(resource)
+
+    @cached_property
+    def gpu_resources(self) -> Mapping[str, str]:
+        """The vendor of each resource on the nodes that grants a GPU by itself."""
+        kinds = ((name, self.kind_of(name)) for name in sorted(self.nodes.keys(AMOUNT)))
+        return {
+            name: kind.vendor
+            for name, kind in kinds
+            if kind and kind.unit != names.SETTING and not kind.counted_by
+        }
+
+    @cached_property
+    def gpu_nodes(self) -> NodeSet:
+        return union(map(self.nodes.offering, self.gpu_resources))
+
+    @cached_property
+    def nvidia_nodes(self) -> NodeSet:
+        resources = (name for name, vendor in self.gpu_resources.items() if vendor == names.NVIDIA)
+        return union(map(self.nodes.offering, resources))
+
+    @cached_property
+    def hami_nodes(self) -> NodeSet:
+        return self.nodes.everything & ~self.nodes.having(TRAIT, CARDS, None)
+
+    @cached_property
+    def has_hami(self) -> bool:
+        return bool(self.hami_nodes)
+
+    @cached_property
+    def pools(self) -> NodeSet:
+        return self.nodes.having(TRAIT, POOL, True)
+
+    @cached_property
+    def taints(self) -> Mapping[Taint, NodeSet]:
+        return self.nodes.groups(TRAIT, TAINT)
+
+    @cached_property
+    def may_have_gpu_taint(self) -> bool:
+        """Whether a node has the standard taint, or an autoscaler could add one that has."""
+        return self.autoscaler or any(
+            (each.key, each.effect) == (names.GPU, NO_SCHEDULE) for each in self.taints
+        )
+
+    @cached_property
+    def autoscaler(self) -> bool:
+        if self.policy.autoscaler is not None:
+            return self.policy.autoscaler
+        return self._autoscaler_seen or bool(self.pools or self.nodes.having(TRAIT, AUTOSCALED, True))
+
+    @cached_property
+    def proves_nothing(self) -> bool:
+        """Whether the NVIDIA nodes that a Pod will meet may be unlike those that exist now."""
+        return self.autoscaler or not self.nvidia_nodes & ~self.pools
+
+    @cached_property
+    def mig_strategy(self) -> str | None:
+        """`single` or `none` if every NVIDIA node has one of the two, so that none offers MIG by name."""
+        single, none = (self.nodes.having(LABEL, STRATEGY_LABEL, value) for value in ("single", "none"))
+        if not self.nvidia_nodes or self.nvidia_nodes & ~(single | none):
+            return None
+        return "single" if self.nvidia_nodes & single else "none"
+
+    @cached_property
+    def _time_sliced(self) -> frozenset[str]:
+        return frozenset(
+            resource
+            for resource in self.nodes.keys(DEVICES)
+            if any(each.sharing not in ("", HAMI) for each in self.nodes.groups(DEVICES, resource))
+        )
+
+    def may_be_time_sliced(self, resource: str) -> bool:
+        """Whether two units of it may be the same device on some node."""
+        return resource in self._time_sliced
+
+    @cached_property
+    def gpu_selector(self) -> Mapping[str, str]:
+        """A label that every NVIDIA node carries. Empty if there is none, or the nodes prove nothing."""
+        if not self.proves_nothing:
+            for key, wanted in GPU_LABELS:
+                for value, nodes in self.nodes.groups(LABEL, key).items():
+                    if wanted in (value, None) and not self.nvidia_nodes & ~nodes:
+                        return {key: value}
+        return {}
+
+
+def _pool_key(name: str) -> str:
+    """No node's name has a space, so a pool never takes a node's place."""
+    return f"pool {name}"

@@ -1,0 +1,130 @@
+"""What is injected into an NVIDIA GPU Pod. The placement rules apply it, and fit allows for it."""
+
+from collections.abc import Mapping, Sequence
+
+from webhook.fleet.node_index import NodeSet
+from webhook.fleet.selectors import required_terms
+from webhook.fleet.snapshot import Fleet
+from webhook.gpu import names
+from webhook.gpu.grant import CLAIM
+from webhook.pod.model import NOTHING, Json, Pod
+from webhook.pod.unvalidated import objects, text, texts
+from webhook.policy.settings import Policy
+
+DEFAULT_CLASS = "nvidia"
+DEFAULT_SELECTOR = {"nvidia.com/gpu.present": "true"}
+GPU_TOLERATION = {"key": names.GPU, "operator": "Exists", "effect": "NoSchedule"}
+
+
+def uses_nvidia(pod: Pod, *, claims: bool = False) -> bool:
+    """A claim counts only if asked: DRA finds the node and delivers the device by itself."""
+    for container in pod.gpu_containers:
+        grant = container.grant
+        if grant and grant.vendor == names.NVIDIA and (claims or (grant.by_env and grant.source != CLAIM)):
+            return True
+    return False
+
+
+def _constrained_keys(spec: Json) -> set[str]:
+    keys = set(texts(spec.get("nodeSelector")))
+    if spec.get("affinity"):
+        keys.update(requirement.key for term in required_terms(spec) for requirement in term)
+    return keys
+
+
+def _chosen_nodes(spec: Json, fleet: Fleet) -> NodeSet:
+    """The NVIDIA nodes that the author's nodeName, selector and affinity allow."""
+    nodes = fleet.nvidia_nodes & fleet.nodes.selected(texts(spec.get("nodeSelector")))
+    if spec.get("nodeName"):
+        nodes &= fleet.nodes.named(text(spec["nodeName"]))
+    terms = required_terms(spec)
+    allowed = 0 if terms else nodes
+    for term in filter(None, terms):
+        meeting = nodes
+        for requirement in term:
+            meeting &= fleet.nodes.meeting(requirement)
+        allowed |= meeting
+    return allowed
+
+
+def _leaves_no_chosen_node(selector: Mapping[str, str], spec: Json, fleet: Fleet) -> bool:
+    if not (spec.get("nodeName") or _constrained_keys(spec)):
+        return False
+    chosen = _chosen_nodes(spec, fleet)
+    return bool(chosen) and not chosen & fleet.nodes.selected(selector)
+
+
+def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> str:
+    """The class to inject, or an empty string."""
+    spec = pod.spec
+    name = DEFAULT_CLASS if policy.runtime_class is None else policy.runtime_class
+    if not name or spec.get("runtimeClassName") is not None or not uses_nvidia(pod):
+        return ""
+    if fleet is None:
+        return "" if has_cluster else name
+    found = fleet.runtime_classes.get(name)
+    if found is None:
+        return ""
+    if not found.selector:
+        return name
+    # The API server merges the class's selector into the Pod's, and rejects the Pod if they differ.
+    own = texts(spec.get("nodeSelector"))
+    if any(own.get(key, value) != value for key, value in found.selector.items()):
+        return ""
+    if policy.runtime_class:
+        return "" if _leaves_no_chosen_node(found.selector, spec, fleet) else name
+    chosen = _chosen_nodes(spec, fleet)
+    chosen = chosen & fleet.nodes.selected(policy.node_selector or NOTHING) or chosen
+    takes_away = chosen & ~fleet.nodes.selected(found.selector)
+    return "" if takes_away or fleet.proves_nothing else name
+
+
+def node_selector(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> Mapping[str, str]:
+    """The labels to add to the Pod's selector."""
+    spec = pod.spec
+    wanted = policy.node_selector
+    if wanted is None:
+        if fleet is None:
+            wanted = NOTHING if has_cluster else DEFAULT_SELECTOR
+        else:
+            wanted = fleet.gpu_selector
+            if fleet.has_dra_resources and _dra_may_place(pod, fleet):
+                return NOTHING
+    if not wanted or spec.get("nodeName") or not uses_nvidia(pod):
+        return NOTHING
+    if "nodeSelector" in spec or "affinity" in spec:
+        constrained = _constrained_keys(spec)
+        wanted = {key: value for key, value in wanted.items() if key not in constrained}
+        if fleet and wanted and policy.node_selector and _leaves_no_chosen_node(wanted, spec, fleet):
+            return NOTHING
+    if fleet and fleet.has_class_selectors:
+        name = text(spec.get("runtimeClassName")) or runtime_class(pod, policy, fleet, has_cluster)
+        if found := fleet.runtime_classes.get(name):
+            wanted = {key: value for key, value in wanted.items() if key not in found.selector}
+    return wanted
+
+
+def _dra_may_place(pod: Pod, fleet: Fleet) -> bool:
+    """DRA's devices do not show on a Node, so no label is known to cover them."""
+    return any(fleet.served_by_dra(name) for each in pod.gpu_containers for name in each.limits)
+
+
+def tolerations(pod: Pod, policy: Policy, fleet: Fleet | None) -> Sequence[Json]:
+    """The tolerations to add. One that the author wrote for the same taint stands instead."""
+    wanted = policy.tolerations
+    if fleet and policy.tolerate_gpu_taint and fleet.may_have_gpu_taint:
+        wanted = (*wanted, GPU_TOLERATION)
+    if not wanted or not uses_nvidia(pod, claims=True):
+        return ()
+    own = objects(pod.spec.get("tolerations"))
+    added: list[Json] = []
+    for toleration in wanted:
+        standing = own + added if toleration is GPU_TOLERATION else own
+        if not any(_speaks_for(each, toleration) for each in standing):
+            added.append(toleration)
+    return added
+
+
+def _speaks_for(own: Json, wanted: Json) -> bool:
+    same_key = own.get("key") in (None, "", wanted.get("key"))
+    return same_key and own.get("effect") in (None, "", wanted.get("effect"))

@@ -1,0 +1,160 @@
+"""Turns one container's map into edits and warnings."""
+
+import re
+from collections.abc import Iterator
+
+from webhook.indices import find, splice, wording
+from webhook.indices.mapping import Change, Decision, Document, NoFreeGpuError, decide, spell
+from webhook.indices.model import OPAQUE, REWRITTEN, UUID
+from webhook.overlay import plan
+from webhook.overlay.arguments import stored_map
+from webhook.overlay.mounts import owner, step_of
+from webhook.overlay.names import HOW_TO_DECLARE, step_name
+from webhook.pod.finding import Action, Edit, Finding, Severity
+from webhook.pod.model import Container, FieldPath, Pod
+from webhook.rules.indices.sources import ARGUMENTS, BORROWED, FILE, LITERAL, Source, Sources
+from webhook.rules.rule import Context
+from webhook.rules.visible_devices import no_gpu_env
+
+_ONLY_INDICES = r"(?i)(?:[-0-9,;\s\[\]()\"']|(?:cuda|gpu|rocm):?|cpu|auto)*+"
+_MOST_TOLD = 3
+
+
+def _few(phrases: list[str]) -> str:
+    distinct = list(dict.fromkeys(phrases))
+    more = len(distinct) - _MOST_TOLD
+    return ", ".join(distinct[:_MOST_TOLD]) + (f" and {more} more" if more > 0 else "")
+
+
+class Repair:
+    def __init__(self, pod: Pod, container: Container, context: Context, sources: Sources, gpus: int) -> None:
+        self.pod = pod
+        self.container = container
+        self.context = context
+        self.sources = sources
+        self.gpus = gpus  # 0 if unknown
+
+    def findings(self) -> Iterator[Finding]:
+        if not self.gpus:
+            yield from self._unknown_count()
+            return
+        step, earlier = step_of(self.pod, self.container), None
+        if step:
+            earlier = stored_map(step.raw.get("args") or (), self.gpus)
+        found = self.sources.found
+        try:
+            decision = decide([self._document(source) for source in found], self.gpus, earlier)
+        except NoFreeGpuError as error:
+            yield self._warning(self.container.path, error.cause, error.fix)
+            return
+        files: dict[str, list[Change]] = {}
+        for source, changes in zip(found, decision.changes, strict=True):
+            if changes and source.kind == FILE:
+                files[source.name] = changes
+            elif changes:
+                yield from self._in_the_spec(source, changes)
+        if files or self.sources.listed or step:
+            yield from self._in_files(decision, files)
+        yield from self._doubts(decision)
+
+    def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
+        return Finding(Severity.WARN, self.container, path, cause, fix)
+
+    def _path(self, source: Source) -> FieldPath:
+        if source.kind == ARGUMENTS:
+            return *self.container.path, "args" if self.container.raw.get("args") else "command"
+        return *self.container.path, "volumeMounts" if source.kind == FILE else "env"
+
+    def _unknown_count(self) -> Iterator[Finding]:
+        named = [
+            f"{site.key} {spell(site.numbers)} in {source.place}"
+            for source in self.sources.found
+            for site in source.sites
+            if site.role in REWRITTEN and any(site.numbers)
+        ] + self.sources.listed
+        if named:
+            cause = (
+                f"the Pod does not show how many distinct GPUs it gets, so nothing was changed: {_few(named)}"
+            )
+            yield self._warning(self.container.path, cause, "count its GPUs from 0 yourself")
+        for source in self.sources.found:
+            for site in [site for site in source.sites if site.role == UUID][:1]:
+                yield self._warning(self._path(source), *wording.doubt_and_fix(site, 0, "", source.place))
+
+    def _document(self, source: Source) -> Document:
+        """What we cannot rewrite stays out of the map, or it would shift the rest again on every pass."""
+        sites = source.sites
+        if self._obstacle(source):
+            sites = [site._replace(role=OPAQUE) if site.role in REWRITTEN else site for site in sites]
+        return Document(source.name, sites, is_file=source.kind == FILE)
+
+    def _obstacle(self, source: Source) -> str:
+        if source.kind == BORROWED and not re.fullmatch(_ONLY_INDICES, source.text):
+            return f"{source.name} holds more than indices, and a ConfigMap's text is never copied into a Pod"
+        if source.kind == FILE and (mount := owner(self.sources.mounts, source.name)) and mount.expires:
+            return "its volume also holds a token, which would expire in a copy"
+        return ""
+
+    def _in_the_spec(self, source: Source, changes: list[Change]) -> Iterator[Finding]:
+        here = self.container.path
+        text = splice.apply(source.text, changes)
+        entry = {"name": source.name, "value": text}
+        edits: list[Edit]
+        if source.kind == ARGUMENTS:
+            edits = [
+                Edit(Action.SET, (*here, key), after)
+                for key, after in zip(("command", "args"), find.split_arguments(text), strict=True)
+                if after != [word or "" for word in self.container.raw.get(key) or [""]]
+            ]
+        elif source.kind == LITERAL:
+            edits = [Edit(Action.SET, (*here, "env", source.position or 0, "value"), text)]
+        elif source.position is None:
+            edits = [Edit(Action.INSERT, (*here, "env", 0), entry)]  # first, as later entries may refer to it
+        else:
+            edits = [Edit(Action.SET, (*here, "env", source.position), entry)]
+        path = (here if len(edits) > 1 else edits[0][1]) if source.kind == ARGUMENTS else (*here, "env")
+        fix = f"change {_few([*map(str, changes)])} in {source.place}"
+        yield Finding(
+            Severity.FIX, self.container, path, f"it has {wording.gpus_phrase(self.gpus)}", fix, edits
+        )
+
+    def _in_files(self, decision: Decision, files: dict[str, list[Change]]) -> Iterator[Finding]:
+        sources = self.sources
+        for path in sources.listed:
+            if (mount := owner(sources.mounts, path)) and mount.expires:
+                cause = (
+                    f"{path} cannot be patched: its volume also holds a token, which would expire in a copy"
+                )
+                fix = "mount the file from a volume of its own"
+                yield Finding(
+                    Severity.DENY, self.container, (*self.container.path, "volumeMounts"), cause, fix
+                )
+                return
+        found = [source.name for source in sources.found if source.kind == FILE]
+        wanted = plan.Wanted(decision.map, sources.listed, found, list(files), sources.declared)
+        policy, env = self.context.policy, no_gpu_env(self.context.strict)
+        if edits := plan.edits(self.pod, self.container, sources.mounts, wanted, policy, env):
+            told = [f"{path} ({_few([*map(str, changes)])})" for path, changes in files.items()]
+            told += [path for path in sources.listed if path not in files]
+            yield Finding(
+                Severity.FIX,
+                self.container,
+                ("spec",),
+                f"it has {wording.gpus_phrase(self.gpus)}",
+                f"mount a patched copy of {_few(told) or 'its config files'}",
+                edits,
+                advice=f'The init container "{step_name(self.container.name)}" makes it once, at the start.',
+            )
+
+    def _doubts(self, decision: Decision) -> Iterator[Finding]:
+        told: dict[tuple[str, str], FieldPath] = {}
+        for number, site in decision.doubts:
+            source = self.sources.found[number]
+            cause, fix = wording.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, source.place)
+            if site.role == OPAQUE and (obstacle := self._obstacle(source)):
+                cause = f"{site.key} {spell(site.numbers)} in {source.place} was left as it is: {obstacle}"
+            told[cause, fix] = self._path(source)
+        for (cause, fix), path in list(told.items())[: 2 * _MOST_TOLD]:
+            yield self._warning(path, cause, fix)
+        if decision.shared:
+            yield self._warning(self.container.path, *wording.sharing_and_fix(decision))

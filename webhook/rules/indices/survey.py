@@ -1,0 +1,60 @@
+"""Finds the containers whose GPU indices may not fit."""
+
+from collections.abc import Iterator
+
+from webhook.indices.model import COUNT, UUID, VISIBLE, Site
+from webhook.overlay.listing import listing
+from webhook.overlay.names import CONFIG_FILES, INDEX_KEYS
+from webhook.overlay.plan import pull_secrets
+from webhook.pod.finding import Edit, Finding, Severity
+from webhook.pod.model import Container, Pod
+from webhook.policy.settings import Policy
+from webhook.rules.indices.repair import Repair
+from webhook.rules.indices.sources import Budget, Sources
+from webhook.rules.rule import Context
+
+
+def findings(pod: Pod, context: Context) -> Iterator[Finding]:
+    policy = context.policy
+    declared = policy.index_keys
+    if written := pod.annotations.get(INDEX_KEYS):
+        declared += tuple(
+            key.lstrip("-") for key in written.replace(",", " ").split()[:64] if key.strip("-.")
+        )
+    listed = _listed_files(pod, policy)
+    budget = Budget()
+    has_step = False
+    for container in pod.gpu_containers:
+        sources = Sources(pod, container, context.facts, declared, listed.get(container.name, []), budget)
+        yield from sources.warnings
+        if not (sources.found or sources.listed):
+            continue
+        gpus = _gpu_count(container, context) or 0
+        if sources.listed or not all(_fits(site, gpus) for source in sources.found for site in source.sites):
+            for finding in Repair(pod, container, context, sources, gpus).findings():
+                if finding.severity == Severity.FIX and finding.path == ("spec",) and not has_step:
+                    finding.edits, has_step = [*finding.edits, *_pull_secrets(pod, policy)], True
+                yield finding
+
+
+def _listed_files(pod: Pod, policy: Policy) -> dict[str, list[str]]:
+    if not policy.config_files and CONFIG_FILES not in pod.annotations:
+        return {}
+    return listing(pod, policy).paths
+
+
+def _pull_secrets(pod: Pod, policy: Policy) -> list[Edit]:
+    return pull_secrets(pod, policy) if policy.init_pull_secrets else []
+
+
+def _fits(site: Site, gpus: int) -> bool:
+    """True only where no map is needed to tell, which is the usual case."""
+    limit = (gpus or 1) if site.role == VISIBLE else 1
+    return site.role == COUNT or (site.role != UUID and max(site.numbers, default=0) < limit)
+
+
+def _gpu_count(container: Container, context: Context) -> int | None:
+    grant, fleet = container.grant, context.facts.fleet
+    if grant is None or grant.count in (None, 1) or fleet is None:
+        return grant.count if grant else None
+    return None if any(map(fleet.may_be_time_sliced, grant.resources)) else grant.count
