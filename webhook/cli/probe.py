@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from webhook.cli.options import add_cluster_options
+from webhook.cluster.client import MERGE_PATCH, Client
 from webhook.errors import UserError
 from webhook.node.nvml import Gpu, read_inventory
 from webhook.node.publish import ANNOTATION, publish_forever
@@ -51,8 +52,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _publish(args: argparse.Namespace) -> None:
-    from webhook.cluster.client import MERGE_PATCH, Client  # slow to load, and only this mode needs it
-
     async with await Client.connect(args.kubeconfig, args.context) as client:
         patch_node = partial(client.request, "PATCH", f"/api/v1/nodes/{args.node}", content_type=MERGE_PATCH)
         publishing = asyncio.create_task(publish_forever(patch_node, args.interval))
