@@ -1,9 +1,10 @@
 """Works out which containers were granted a GPU, by resource, DRA claim or KAI's annotations."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook.gpu import names
-from webhook.gpu.grant import ANNOTATION, CLAIM, RESOURCE, Grant, from_resources
+from webhook.gpu.grant import Grant, Source, from_resources
 from webhook.gpu.quantity import milli
 from webhook.pod.model import Container, Json, Pod
 from webhook.pod.unvalidated import dig
@@ -62,9 +63,9 @@ def _from_claims(pod: Pod, container: Container, context: Context) -> Grant | No
         if vendor
     ]
     if known := [vendor for vendor in vendors if vendor != _UNKNOWN]:
-        return Grant(known[0], CLAIM, by_env=False)
+        return Grant(known[0], Source.CLAIM, by_env=False)
     # In strict, an unknown never opens a route: it is held to a GPU container's limits.
-    return Grant(None, CLAIM, by_env=False) if vendors and context.strict else None
+    return Grant(None, Source.CLAIM, by_env=False) if vendors and context.strict else None
 
 
 def _from_class_resources(container: Container, context: Context) -> Grant | None:
@@ -78,7 +79,7 @@ def _from_class_resources(container: Container, context: Context) -> Grant | Non
         else:
             vendor = fleet.dra_vendors.get(name) if fleet and fleet.has_dra_resources else None
         if vendor and (vendor != _UNKNOWN or context.strict):
-            return Grant(None if vendor == _UNKNOWN else vendor, RESOURCE, False, None, (name,))
+            return Grant(None if vendor == _UNKNOWN else vendor, Source.RESOURCE, False, None, (name,))
     return None
 
 
@@ -90,7 +91,7 @@ def _grant(pod: Pod, container: Container, context: Context) -> Grant | None:
     )
     grant = from_resources(amounts, context.policy.resources) or _from_class_resources(container, context)
     if "claims" in container.resources and (claimed := _from_claims(pod, container, context)):
-        return grant._replace(count=None) if grant else claimed
+        return replace(grant, count=None) if grant else claimed
     return grant
 
 
@@ -100,7 +101,7 @@ def assign(pod: Pod, context: Context) -> None:
     for container in pod.containers:
         grant = _grant(pod, container, context) if container.resources else None
         if container is kai and not (grant and grant.by_env):
-            grant = Grant(names.NVIDIA, ANNOTATION, by_env=True)
+            grant = Grant(names.NVIDIA, Source.ANNOTATION, by_env=True)
         container.grant = grant
         if grant:
             pod.gpu_containers.append(container)

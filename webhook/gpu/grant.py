@@ -1,26 +1,34 @@
 """What a container was granted."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import StrEnum
 
 from webhook.gpu import names
-from webhook.gpu.memo import memoised
 from webhook.gpu.names import Resource
 from webhook.gpu.quantity import milli
-
-# How the container asked.
-RESOURCE = "resource"
-CLAIM = "claim"
-ANNOTATION = "annotation"
+from webhook.gpu.vendors import Unit
 
 
-class Grant(NamedTuple):
+class Source(StrEnum):
+    """How a container asked for its GPU."""
+
+    RESOURCE = "resource"
+    CLAIM = "claim"
+    ANNOTATION = "annotation"
+
+
+RESOURCE, CLAIM, ANNOTATION = Source.RESOURCE, Source.CLAIM, Source.ANNOTATION
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
     vendor: str | None
     """None for a claim that could not be looked up."""
-    source: str
+    source: Source
     by_env: bool
     """Whether NVIDIA_VISIBLE_DEVICES may be how the devices reach the container."""
-    count: int | None = None  # type: ignore[assignment]  # shadows tuple.count
+    count: int | None = None
     """Distinct devices, where the request shows it. Nodes may still time-slice a plain name."""
     resources: tuple[str, ...] = ()
     """The resource names that grant it."""
@@ -28,24 +36,12 @@ class Grant(NamedTuple):
 
 def from_resources(amounts: Mapping[str, object], added: Mapping[str, Resource]) -> Grant | None:
     """The grant in a container's limits. `added` holds the names that the policy adds."""
-    if added:
-        return _granted(amounts, added)
-    devices = [(name, str(amount)) for name, amount in amounts.items() if name not in names.STANDARD]
-    return _by_known_names(tuple(devices)) if devices else None
-
-
-@memoised
-def _by_known_names(amounts: tuple[tuple[str, str], ...]) -> Grant | None:
-    return _granted(dict(amounts), {})
-
-
-def _granted(amounts: Mapping[str, object], added: Mapping[str, Resource]) -> Grant | None:
     granting: dict[str, Resource] = {}
     devices = 0
     countable = True
     for name, amount in amounts.items():
         resource = added.get(name) or names.lookup(name)
-        if resource is None or resource.unit == names.SETTING:
+        if resource is None or resource.unit == Unit.SETTING:
             continue
         thousandths = milli(amount)
         if not thousandths or thousandths < 0:
@@ -53,13 +49,13 @@ def _granted(amounts: Mapping[str, object], added: Mapping[str, Resource]) -> Gr
         if resource.counted_by and milli(amounts.get(resource.counted_by)) == 0:
             continue
         granting[name] = resource
-        if resource.unit != names.SHARE:
+        if resource.unit != Unit.SHARE:
             devices += -(-thousandths // 1000)
-            countable = countable and (resource.unit == names.DEVICES or thousandths == 1000)
+            countable = countable and (resource.unit == Unit.DEVICES or thousandths == 1000)
     if not granting:
         return None
     # NVIDIA's variable must survive if any of the grants may travel in it.
     main = next((each for each in granting.values() if each.by_env), None) or next(iter(granting.values()))
     one_vendor = all(each.vendor == main.vendor for each in granting.values())
     count = (devices or 1) if countable and one_vendor else None
-    return Grant(main.vendor, RESOURCE, main.by_env, count, tuple(granting))
+    return Grant(main.vendor, Source.RESOURCE, main.by_env, count, tuple(granting))

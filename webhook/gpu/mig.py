@@ -25,7 +25,7 @@ _VARIANTS = (
 PROFILES = frozenset(
     [f"{slices}g.{size}gb" for slices, sizes in _SIZES.items() for size in sizes] + list(_VARIANTS)
 )
-_GRAMMAR = r"[1-46-8]g\.[1-9][0-9]{0,3}gb(\.me|\.me\.all|\.gfx|-me)?"
+GRAMMAR = r"[1-46-8]g\.[1-9][0-9]{0,3}gb(\.me|\.me\.all|\.gfx|-me)?"
 _LOOSE = r"(?:[0-9]c\W*)?([0-9]{1,2})g?[\W_]*([0-9]{1,4})(?:gib|gb|gi|g|b)?(.*)"
 
 
@@ -34,7 +34,7 @@ def profile_of(name: str) -> str:
 
 
 def is_well_formed(profile: str) -> bool:
-    return re.fullmatch(_GRAMMAR, profile) is not None
+    return re.fullmatch(GRAMMAR, profile) is not None
 
 
 @memoised

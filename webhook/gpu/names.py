@@ -1,8 +1,10 @@
 """The resource names that grant a GPU, and the misspellings that do not."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from webhook.gpu.memo import memoised
+from webhook.gpu.vendors import VENDORS, Unit
 
 NVIDIA = "nvidia"
 AMD = "amd"
@@ -18,51 +20,25 @@ HAMI_CORES = "nvidia.com/gpucores"
 HAMI_PRIORITY = "nvidia.com/priority"
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
 
-# What a resource's quantity means.
-DEVICES = "devices"  # so many distinct devices
-REPLICAS = "replicas"  # so many turns on a device; several may be on the same one
-SHARE = "share"  # memory or compute on each device
-SETTING = "setting"  # grants nothing
+DEVICES, REPLICAS, SHARE, SETTING = Unit.DEVICES, Unit.REPLICAS, Unit.SHARE, Unit.SETTING
 
 
-class Resource(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Resource:
     vendor: str
-    unit: str
+    unit: Unit
     by_env: bool = True
     """Whether NVIDIA_VISIBLE_DEVICES may be how the device reaches the container."""
     counted_by: str | None = None
     """For a share: the resource that says on how many devices."""
 
 
-_VOLCANO_COUNT = "volcano.sh/vgpu-number"
 KNOWN = {
-    GPU: Resource(NVIDIA, DEVICES),
-    GPU + SHARED: Resource(NVIDIA, REPLICAS),
-    HAMI_MEMORY: Resource(NVIDIA, SHARE, counted_by=GPU),
-    HAMI_MEMORY_PERCENTAGE: Resource(NVIDIA, SHARE, counted_by=GPU),
-    HAMI_CORES: Resource(NVIDIA, SHARE, counted_by=GPU),
-    HAMI_PRIORITY: Resource(NVIDIA, SETTING),
-    _VOLCANO_COUNT: Resource(NVIDIA, DEVICES),
-    "volcano.sh/vgpu-memory": Resource(NVIDIA, SHARE, counted_by=_VOLCANO_COUNT),
-    "volcano.sh/vgpu-memory-percentage": Resource(NVIDIA, SHARE, counted_by=_VOLCANO_COUNT),
-    "volcano.sh/vgpu-cores": Resource(NVIDIA, SHARE, counted_by=_VOLCANO_COUNT),
-    "volcano.sh/gpu-number": Resource(NVIDIA, DEVICES),
-    "volcano.sh/gpu-memory": Resource(NVIDIA, SHARE),
-    "aliyun.com/gpu-count": Resource(NVIDIA, DEVICES),
-    "aliyun.com/gpu-mem": Resource(NVIDIA, SHARE),
-    "aliyun.com/gpu-core.percentage": Resource(NVIDIA, SHARE),
-    "amd.com/gpu": Resource(AMD, DEVICES, by_env=False),
-    "gpu.intel.com/i915": Resource(INTEL, REPLICAS, by_env=False),
-    "gpu.intel.com/xe": Resource(INTEL, REPLICAS, by_env=False),
+    name: Resource(vendor.name, unit, vendor.by_env, vendor.counted_by.get(name))
+    for vendor in VENDORS
+    for name, unit in vendor.resources.items()
 }
-DEVICE_CLASSES = {
-    "gpu.nvidia.com": NVIDIA,
-    "mig.nvidia.com": NVIDIA,
-    "vfio.gpu.nvidia.com": NVIDIA,
-    "gpu.amd.com": AMD,
-    "gpu.intel.com": INTEL,
-}
-_AMD_PARTITIONS = tuple(f"amd.com/{mode}_nps" for mode in ("spx", "dpx", "tpx", "qpx", "cpx"))
+DEVICE_CLASSES = {name: vendor.name for vendor in VENDORS for name in vendor.device_classes}
 
 
 @memoised
@@ -70,14 +46,12 @@ def lookup(name: str) -> Resource | None:
     """What a resource name stands for; None for one that is no GPU's."""
     if name in KNOWN:
         return KNOWN[name]
-    if name.startswith(MIG_PREFIX):
-        return Resource(NVIDIA, REPLICAS if name.endswith(SHARED) else DEVICES)
-    if name.startswith(_AMD_PARTITIONS):
-        return Resource(AMD, DEVICES, by_env=False)
-    if name.startswith("gpu.intel.com/"):
-        return Resource(INTEL, REPLICAS if name.endswith("monitoring") else SETTING, by_env=False)
-    if name.startswith(DRA_PREFIX) and (vendor := DEVICE_CLASSES.get(name.removeprefix(DRA_PREFIX))):
-        return Resource(vendor, DEVICES, by_env=False)
+    if name.startswith(DRA_PREFIX) and (owner := DEVICE_CLASSES.get(name.removeprefix(DRA_PREFIX))):
+        return Resource(owner, Unit.DEVICES, by_env=False)
+    for vendor in VENDORS:
+        for pattern, unit in vendor.families.items():
+            if fnmatchcase(name, pattern):
+                return Resource(vendor.name, unit, vendor.by_env)
     return None
 
 

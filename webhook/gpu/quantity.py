@@ -6,7 +6,7 @@ from webhook.gpu.memo import memoised
 
 # The longest quantity that the API server prints is far shorter; this keeps the arithmetic small.
 _LONGEST = 64
-_GRAMMAR = r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?"
+GRAMMAR = r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?"
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 
@@ -33,7 +33,7 @@ def _parse(text: str) -> int | None:
     text = text.strip()
     if text.isascii() and text.isdigit():
         return int(text) * 1000
-    match = re.fullmatch(_GRAMMAR, text)
+    match = re.fullmatch(GRAMMAR, text)
     if not match:
         return None
     sign, digits, decimals, suffix, exponent = match.groups("")
