@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from webhook.gpu import names
-from webhook.gpu.grant import Grant, Source, from_resources
+from webhook.gpu.grant import Grant, GrantSource, from_resources
 from webhook.gpu.quantity import milli
 from webhook.pod.model import Container, Json, Pod
 from webhook.pod.unvalidated import dig
@@ -63,9 +63,9 @@ def _from_claims(pod: Pod, container: Container, context: Context) -> Grant | No
         if vendor
     ]
     if known := [vendor for vendor in vendors if vendor != _UNKNOWN]:
-        return Grant(known[0], Source.CLAIM, by_env=False)
+        return Grant(known[0], GrantSource.CLAIM, by_env=False)
     # In strict, an unknown never opens a route: it is held to a GPU container's limits.
-    return Grant(None, Source.CLAIM, by_env=False) if vendors and context.strict else None
+    return Grant(None, GrantSource.CLAIM, by_env=False) if vendors and context.strict else None
 
 
 def _from_class_resources(container: Container, context: Context) -> Grant | None:
@@ -79,7 +79,7 @@ def _from_class_resources(container: Container, context: Context) -> Grant | Non
         else:
             vendor = fleet.dra_vendors.get(name) if fleet and fleet.has_dra_resources else None
         if vendor and (vendor != _UNKNOWN or context.strict):
-            return Grant(None if vendor == _UNKNOWN else vendor, Source.RESOURCE, False, None, (name,))
+            return Grant(None if vendor == _UNKNOWN else vendor, GrantSource.RESOURCE, False, None, (name,))
     return None
 
 
@@ -101,7 +101,7 @@ def assign(pod: Pod, context: Context) -> None:
     for container in pod.containers:
         grant = _grant(pod, container, context) if container.resources else None
         if container is kai and not (grant and grant.by_env):
-            grant = Grant(names.NVIDIA, Source.ANNOTATION, by_env=True)
+            grant = Grant(names.NVIDIA, GrantSource.ANNOTATION, by_env=True)
         container.grant = grant
         if grant:
             pod.gpu_containers.append(container)

@@ -3,6 +3,7 @@
 The rules and the chart's match conditions both read these tables.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -16,6 +17,9 @@ class NameSet:
 
     def __or__(self, other: "NameSet") -> "NameSet":
         return NameSet(self.exact + other.exact, self.prefixes + other.prefixes)
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if name in self]
 
     def reachable_with(self, prefix: str) -> bool:
         """Whether some name that starts so is in the set."""

@@ -10,7 +10,7 @@ from webhook.gpu.quantity import milli
 from webhook.gpu.vendors import Unit
 
 
-class Source(StrEnum):
+class GrantSource(StrEnum):
     """How a container asked for its GPU."""
 
     RESOURCE = "resource"
@@ -18,14 +18,14 @@ class Source(StrEnum):
     ANNOTATION = "annotation"
 
 
-RESOURCE, CLAIM, ANNOTATION = Source.RESOURCE, Source.CLAIM, Source.ANNOTATION
+RESOURCE, CLAIM, ANNOTATION = GrantSource.RESOURCE, GrantSource.CLAIM, GrantSource.ANNOTATION
 
 
 @dataclass(frozen=True, slots=True)
 class Grant:
     vendor: str | None
     """None for a claim that could not be looked up."""
-    source: Source
+    source: GrantSource
     by_env: bool
     """Whether NVIDIA_VISIBLE_DEVICES may be how the devices reach the container."""
     count: int | None = None
@@ -58,4 +58,4 @@ def from_resources(amounts: Mapping[str, object], added: Mapping[str, Resource])
     main = next((each for each in granting.values() if each.by_env), None) or next(iter(granting.values()))
     one_vendor = all(each.vendor == main.vendor for each in granting.values())
     count = (devices or 1) if countable and one_vendor else None
-    return Grant(main.vendor, Source.RESOURCE, main.by_env, count, tuple(granting))
+    return Grant(main.vendor, GrantSource.RESOURCE, main.by_env, count, tuple(granting))

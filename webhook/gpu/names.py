@@ -26,7 +26,7 @@ DEVICES, REPLICAS, SHARE, SETTING = Unit.DEVICES, Unit.REPLICAS, Unit.SHARE, Uni
 @dataclass(frozen=True, slots=True)
 class Resource:
     vendor: str
-    unit: Unit
+    unit: str
     by_env: bool = True
     """Whether NVIDIA_VISIBLE_DEVICES may be how the device reaches the container."""
     counted_by: str | None = None

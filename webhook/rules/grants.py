@@ -7,12 +7,11 @@ image's own `all` stands. strict closes each way to that.
 from collections.abc import Iterator
 
 from webhook.gpu import names
+from webhook.gpu.bypasses import KAI_AMOUNTS, KAI_CONTAINER
 from webhook.gpu.quantity import milli
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import CONTAINER, EPHEMERAL, Container, Pod
 from webhook.rules.rule import Context, rule
-
-_KAI_AMOUNTS = ("gpu-fraction", "gpu-memory")
 
 
 def trusts_kai(context: Context) -> bool:
@@ -21,7 +20,7 @@ def trusts_kai(context: Context) -> bool:
 
 
 def _kai_annotation(pod: Pod) -> str | None:
-    for key in _KAI_AMOUNTS:
+    for key in KAI_AMOUNTS:
         if key in pod.annotations and (milli(pod.annotations[key]) or 0) > 0:
             return key
     return None
@@ -31,7 +30,7 @@ def kai_container(pod: Pod) -> Container | None:
     """The container to which KAI gives its fraction: the named one, or else the first."""
     if _kai_annotation(pod) is None:
         return None
-    if name := pod.annotations.get("gpu-fraction-container-name"):
+    if name := pod.annotations.get(KAI_CONTAINER):
         return next((each for each in pod.containers if each.name == name and each.kind != EPHEMERAL), None)
     return next((each for each in pod.containers if each.kind == CONTAINER), None)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.gpu import names
+from webhook.gpu import bypasses, names
 from webhook.gpu.quantity import milli, whole
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
@@ -17,20 +17,7 @@ _RANGES = {
     names.HAMI_CORES: (100, "a percentage of the card's compute, from 0 to 100"),
     names.HAMI_PRIORITY: (1, "0 (high) or 1 (low)"),
 }
-# HAMi's own webhook sets CUDA_TASK_PRIORITY and GPU_CORE_UTILIZATION_POLICY, so those two stay.
-LIMIT_VARIABLES = (
-    "CUDA_DISABLE_CONTROL",
-    "CUDA_DEVICE_MEMORY_LIMIT",
-    "CUDA_DEVICE_SM_LIMIT",
-    "CUDA_DEVICE_MEMORY_SHARED_CACHE",
-    "CUDA_OVERSUBSCRIBE",
-    "ACTIVE_OOM_KILLER",
-)
-PER_DEVICE_LIMITS = ("CUDA_DEVICE_MEMORY_LIMIT_", "CUDA_DEVICE_SM_LIMIT_")
-
-
-def _lifts_a_limit(variable: str) -> bool:
-    return variable in LIMIT_VARIABLES or variable.startswith(PER_DEVICE_LIMITS)
+LIMIT_VARIABLES, PER_DEVICE_LIMITS = bypasses.LIMIT_VARIABLES.exact, bypasses.LIMIT_VARIABLES.prefixes
 
 
 def is_limited_by_hami(pod: Pod, container: Container) -> bool:
@@ -45,19 +32,16 @@ def is_limited_by_hami(pod: Pod, container: Container) -> bool:
     )
 
 
-def _is_memory_with_a_unit(name: str, amount: object) -> bool:
-    return name == names.HAMI_MEMORY and (whole(amount) or 0) >= _TOO_MANY_MIB
-
-
-def _is_out_of_range(name: str, amount: object) -> bool:
-    return name in _RANGES and (whole(amount) or 0) > _RANGES[name][0]
+def guarded_variables(pod: Pod, container: Container) -> bypasses.NameSet:
+    """The variables that would override what a GPU container was granted."""
+    guarded = bypasses.NameSet(tuple(bypasses.DEVICE_VARIABLES)) | bypasses.RUNTIME_VARIABLES
+    return guarded | bypasses.LIMIT_VARIABLES if is_limited_by_hami(pod, container) else guarded
 
 
 @rule("hami-memory", "nvidia.com/gpumem is a plain number of MiB")
 def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
-        if _is_memory_with_a_unit(name, amount):
-            number = whole(amount) or 0
+        if name == names.HAMI_MEMORY and (number := whole(amount) or 0) >= _TOO_MANY_MIB:
             binary = str(amount).endswith("i") or number % 10**6
             mebibytes = -(-number // (2**20 if binary else 10**6))
             yield Finding(
@@ -72,7 +56,7 @@ def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
 @rule("hami-range", "HAMi's percentages go from 0 to 100, and its priority is 0 or 1")
 def hami_range(pod: Pod, context: Context) -> Iterator[Finding]:
     for container, name, amount, path in asked(pod):
-        if _is_out_of_range(name, amount):
+        if name in _RANGES and (whole(amount) or 0) > _RANGES[name][0]:
             highest, meaning = _RANGES[name]
             cause = f"{name} is {whole(amount)}, but must be {meaning}"
             yield Finding(Severity.DENY, container, path, cause, f'write "{name}: {highest}" or less')
@@ -95,8 +79,8 @@ def hami_memory_twice(pod: Pod, context: Context) -> Iterator[Finding]:
 @rule("hami-variables", "Variables that lift HAMi's limits are removed", gpu_only=True, guard=True)
 def hami_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
-        for name in dict.fromkeys(container.env_names):
-            if _lifts_a_limit(name) and is_limited_by_hami(pod, container):
+        for name in bypasses.LIMIT_VARIABLES.among(container.env_names):
+            if is_limited_by_hami(pod, container):
                 yield Finding(
                     Severity.FIX,
                     container,

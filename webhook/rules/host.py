@@ -2,53 +2,21 @@
 
 from collections.abc import Iterator
 
+from webhook.gpu.bypasses import MARKER_FOLDER, exposed_by
 from webhook.pod.file_paths import cleaned
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import EPHEMERAL, Container, Pod
 from webhook.policy.patterns import matches
 from webhook.rules.rule import Context, rule
 
-_MARKERS = "/var/run/nvidia-container-devices"
-_DEVICES = "the node's GPU devices"
-_DEFINITIONS = "the files that decide which devices containers get"
-_RUNTIME = "the container runtime's socket"
-_SENSITIVE = {
-    "/dev/dri": _DEVICES,
-    "/dev/kfd": _DEVICES,
-    "/run/nvidia": "the NVIDIA driver and toolkit",
-    "/etc/cdi": _DEFINITIONS,
-    "/run/cdi": _DEFINITIONS,
-    "/run/containerd": _RUNTIME,
-    "/run/crio": _RUNTIME,
-    "/run/docker.sock": _RUNTIME,
-    "/run/cri-dockerd.sock": _RUNTIME,
-    "/run/k3s/containerd": _RUNTIME,
-    "/run/k0s/containerd.sock": _RUNTIME,
-    "/var/snap/microk8s/common/run": _RUNTIME,
-}
 
-
-def _exposed_by(host_path: str) -> str | None:
-    if host_path == "/":
-        return "the whole node"
-    if host_path.startswith("/dev/nvidia"):
-        return _DEVICES
-    folder = f"{host_path}/"
-    if folder.startswith("/var/run/"):  # a link to /run
-        folder = folder.removeprefix("/var")
-    for place, exposed in _SENSITIVE.items():
-        if folder.startswith(f"{place}/") or f"{place}/".startswith(folder):
-            return exposed
-    return None
-
-
-@rule("marker-mount", f"Mounts under {_MARKERS} are denied", guard=True)
+@rule("marker-mount", f"Mounts under {MARKER_FOLDER} are denied", guard=True)
 def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         for index, mount in enumerate(container.raw.get("volumeMounts") or ()):
             target = mount.get("mountPath") or ""
             # The toolkit compares text, not folders: ".../nvidia-container-devicesall" counts too.
-            if "nvidia-container-devices" in target and cleaned(target).startswith(_MARKERS):
+            if cleaned(target).startswith(MARKER_FOLDER):
                 yield Finding(
                     Severity.DENY,
                     container,
@@ -85,7 +53,7 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             severity = Severity.DENY
             cause = f'volume "{name}" is the hostPath {path}, and this namespace allows only: {allowed}'
             fix = "use an emptyDir or a PersistentVolumeClaim, or ask your administrator to list that path"
-        elif exposed := _exposed_by(path):
+        elif exposed := exposed_by(path):
             severity = Severity.WARN
             cause = f'volume "{name}" is the hostPath {path}, which exposes {exposed}'
             fix = "remove that volume, since a granted GPU needs no mount"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from webhook.gpu.bypasses import CAPABILITIES
 from webhook.gpu.names import NVIDIA
+from webhook.overlay.listing import listing
 from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
-from webhook.policy.patterns import image_matches
 from webhook.rules.rule import Context, rule
 
 _CAUSE = "privileged shows it every GPU on its node"
@@ -14,7 +15,6 @@ _INSTEAD = "Root needs no privilege, a camera needs a device plugin, and RDMA ne
 _LIST_FILES = f" If a config file names a GPU that is now gone, list it in the annotation {CONFIG_FILES}."
 _HAMI_DENIES = "HAMi 2.10 denies a GPU Pod that has any privileged container."
 
-_AS_GOOD_AS_PRIVILEGED = ("SYS_ADMIN", "ALL")
 # Pod Security's baseline, and IPC_LOCK for RDMA.
 _ALLOWED_IN_STRICT = frozenset(
     "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE "  # noqa: SIM905
@@ -27,18 +27,11 @@ def _bidirectional_mount(container: Container) -> str | None:
     return next((m.get("mountPath") for m in mounts if m.get("mountPropagation") == "Bidirectional"), None)
 
 
-def _has_listed_files(pod: Pod, container: Container, context: Context) -> bool:
-    if listed := pod.annotations.get(CONFIG_FILES):
-        return any(entry.strip().startswith(("/", f"{container.name}:")) for entry in listed.split(","))
-    image = container.raw.get("image") or ""
-    return any(image_matches(image, entry.image) for entry in context.policy.config_files)
-
-
 @rule("privileged", "privileged is stripped from GPU containers; others draw a warning", guard=True)
 def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container in pod.containers:
-        if not container.privileged:
-            continue
+    found = [container for container in pod.containers if container.privileged]
+    listed = listing(pod, context.policy).paths if found else {}
+    for container in found:
         path = (*container.path, "securityContext", "privileged")
         if container.grant is None:
             beside_nvidia = any(each.grant and each.grant.vendor == NVIDIA for each in pod.gpu_containers)
@@ -60,7 +53,7 @@ def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
                 "or move that mount to a container without a GPU",
             )
         else:
-            advice = _INSTEAD if _has_listed_files(pod, container, context) else _INSTEAD + _LIST_FILES
+            advice = _INSTEAD if listed.get(container.name) else _INSTEAD + _LIST_FILES
             fix = 'remove "privileged: true"'
             yield Finding(
                 Severity.FIX, container, path, _CAUSE, fix, [Edit(Action.REMOVE, path)], advice=advice
@@ -86,7 +79,7 @@ def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
                     "this namespace allows only Pod Security's baseline capabilities and IPC_LOCK",
                     f"remove {', '.join(refused)} from capabilities.add",
                 )
-        elif risky := [name for name in added if name in _AS_GOOD_AS_PRIVILEGED]:
+        elif risky := [name for name in added if name in CAPABILITIES]:
             yield Finding(
                 Severity.WARN,
                 container,

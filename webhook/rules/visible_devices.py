@@ -6,34 +6,31 @@ allocation, and where there is no allocation a CUDA image's own `all` stands.
 
 from collections.abc import Iterator
 
-from webhook.gpu.grant import ANNOTATION
+from webhook.gpu import bypasses
+from webhook.gpu.bypasses import DEVICE_VARIABLES, RUNTIME_EFFECTS, SWARM_VARIABLE, VOID
+from webhook.gpu.grant import GrantSource
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Json, Pod
 from webhook.rules.env import assignment, literal, removals
 from webhook.rules.rule import Context, rule
 
-VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
-VOID = "void"
-_NO_GPU = (VOID, "none")
-SWARM_PREFIX = "DOCKER_RESOURCE_"
-RUNTIME_VARIABLES = {
-    "DOCKER_RESOURCE_GPU": "can choose GPUs in place of the ones that it was granted",
-    "NVIDIA_MIG_CONFIG_DEVICES": "asks for control of the node's MIG layout",
-    "NVIDIA_MIG_MONITOR_DEVICES": "asks for a view of every MIG device on the node",
-    "NVIDIA_IMEX_CHANNELS": "asks for memory channels to other Pods' GPUs",
-}
+VISIBLE_DEVICES, RUNTIME_VARIABLES, SWARM_PREFIX = (
+    bypasses.VISIBLE_DEVICES,
+    RUNTIME_EFFECTS,
+    "DOCKER_RESOURCE_",
+)
 _EXEMPT = "A tool that must see every GPU needs an exemption from your administrator."
 HOW_TO_ASK = 'To use a GPU, add "nvidia.com/gpu: 1" under resources.limits.'
 
 
 def no_gpu_env(strict: bool) -> list[Json]:
     """The env with which a container that has no GPU passes these rules."""
-    overrides = [{"name": name, "value": ""} for name in RUNTIME_VARIABLES] if strict else []
+    overrides = [{"name": name, "value": ""} for name in RUNTIME_EFFECTS] if strict else []
     return [{"name": VISIBLE_DEVICES, "value": VOID}, *overrides]
 
 
 def _is_kai_reference(container: Container, entry: Json) -> bool:
-    by_annotation = container.grant is not None and container.grant.source == ANNOTATION
+    by_annotation = container.grant is not None and container.grant.source is GrantSource.ANNOTATION
     return by_annotation and "configMapKeyRef" in (entry.get("valueFrom") or ())
 
 
@@ -57,7 +54,7 @@ def _over_a_grant(container: Container) -> Iterator[Finding]:
 
 def _without_a_grant(container: Container) -> Iterator[Finding]:
     values = [literal(container.env[index]) for index in container.positions(VISIBLE_DEVICES)]
-    if any(value not in _NO_GPU for value in values):
+    if any(value not in DEVICE_VARIABLES[VISIBLE_DEVICES] for value in values):
         # HAMi appends `none`, which keeps the driver's libraries.
         value = "none" if values[-1] == "none" else VOID
         yield Finding(
@@ -106,13 +103,9 @@ def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
         )
 
 
-def _is_runtime_variable(name: str) -> bool:
-    return name in RUNTIME_VARIABLES or name.startswith(SWARM_PREFIX)
-
-
 def _runtime_variable(container: Container, name: str, strict: bool) -> Iterator[Finding]:
     values = [literal(container.env[index]) for index in container.positions(name)]
-    effect = RUNTIME_VARIABLES.get(name) or RUNTIME_VARIABLES["DOCKER_RESOURCE_GPU"]
+    effect = RUNTIME_EFFECTS.get(name) or RUNTIME_EFFECTS[SWARM_VARIABLE]
     path = (*container.path, "env")
     if not strict:
         yield Finding(
@@ -128,7 +121,6 @@ def _runtime_variable(container: Container, name: str, strict: bool) -> Iterator
 @rule("runtime-variables", "Swarm, MIG management and IMEX variables are removed", guard=True)
 def runtime_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
-        found = list(filter(_is_runtime_variable, container.env_names))
-        if found or context.strict:
-            for name in dict.fromkeys([*found, *RUNTIME_VARIABLES] if context.strict else found):
-                yield from _runtime_variable(container, name, context.strict)
+        guarded = [*container.env_names, *RUNTIME_EFFECTS] if context.strict else container.env_names
+        for name in bypasses.RUNTIME_VARIABLES.among(guarded):
+            yield from _runtime_variable(container, name, context.strict)

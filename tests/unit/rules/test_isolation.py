@@ -48,6 +48,21 @@ def test_the_warning_for_a_stripped_container_says_what_to_use_instead():
     ]
 
 
+@pytest.mark.parametrize(
+    ("listed", "is_advised"),
+    [("other:/b.txt\n/etc/a.txt", False), ("a.txt", False), ("other:/b.txt", True)],
+)
+def test_the_advice_to_list_files_reads_the_list_as_the_init_step_does(listed, is_advised):
+    app = container(limits=GPU, securityContext=PRIVILEGED, workingDir="/srv")
+    sent = pod(
+        app, container("other", GPU, workingDir="/"), annotations={"gpu-warden.io/config-files": listed}
+    )
+
+    (message,) = [each for each in Answer(sent).messages if each.startswith("[privileged]")]
+
+    assert ("gpu-warden.io/config-files" in message) == is_advised
+
+
 def test_a_privileged_sidecar_is_told_of_hami():
     answer = Answer(pod(container(limits=GPU), container("net", securityContext=PRIVILEGED)))
 
