@@ -3,7 +3,10 @@
 kubectl refuses a misspelt or misplaced field. Here the rules would simply not see it, and pass the Pod.
 """
 
+import json
 from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from webhook.gpu import names
@@ -14,40 +17,9 @@ from webhook.pod.templates import Template
 from webhook.pod.unvalidated import dig
 from webhook.reading.documents import Remark
 
-_LISTED = {
-    "the Pod": "apiVersion kind metadata spec status",
-    "metadata": """
-        annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers
-        generateName generation labels managedFields name namespace ownerReferences resourceVersion
-        selfLink uid""",
-    "the Pod's spec": """
-        activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy
-        enableServiceLinks ephemeralContainers extendedResources hostAliases hostIPC hostNetwork hostPID
-        hostUsers hostname hostnameOverride imagePullSecrets initContainers nodeName nodeSelector os
-        overhead preemptionPolicy priority priorityClassName readinessGates resourceClaims resources
-        restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount
-        serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
-        terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes""",
-    "a container": """
-        args command env envFrom extendedResourceRequests image imagePullPolicy lifecycle livenessProbe
-        name ports readinessProbe resizePolicy resources restartPolicy restartPolicyRules
-        securityContext startupProbe stdin stdinOnce targetContainerName terminationMessagePath
-        terminationMessagePolicy tty volumeDevices volumeMounts workingDir""",
-    "a container's resources": "claims limits requests",
-    "a container's securityContext": """
-        allowPrivilegeEscalation appArmorProfile capabilities privileged procMount
-        readOnlyRootFilesystem runAsGroup runAsNonRoot runAsUser seLinuxOptions seccompProfile
-        windowsOptions""",
-    "the Pod's securityContext": """
-        appArmorProfile fsGroup fsGroupChangePolicy runAsGroup runAsNonRoot runAsUser
-        seLinuxChangePolicy seLinuxOptions seccompProfile supplementalGroups supplementalGroupsPolicy
-        sysctls windowsOptions""",
-    "capabilities": "add drop",
-    "an env entry": "name value valueFrom",
-    "an envFrom entry": "configMapRef prefix secretRef",
-    "a volume mount": "mountPath mountPropagation name readOnly recursiveReadOnly subPath subPathExpr",
-}
-_FIELDS = {place: frozenset(listed.split()) for place, listed in _LISTED.items()}
+FIELDS_FILE = Path(__file__).with_name("pod_fields.json")
+"""Generated from the Kubernetes client's models."""
+_FIELDS: dict[str, list[str]] = json.loads(FIELDS_FILE.read_bytes())
 _IN_CONTAINER = {
     "resources": "a container's resources",
     "securityContext": "a container's securityContext",
@@ -55,6 +27,8 @@ _IN_CONTAINER = {
     "envFrom": "an envFrom entry",
     "volumeMounts": "a volume mount",
 }
+# These have a rule of their own.
+_FORK = (("the Pod's spec", "extendedResources"), ("a container", "extendedResourceRequests"))
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _LOST = "its indentation was probably lost"
 
@@ -87,15 +61,14 @@ def _strangers(template: Template) -> Iterator[tuple[str, FieldPath]]:
     if isinstance(template.raw, dict):
         for place, at, fields in _places(template.raw):
             if isinstance(fields, dict):
-                yield from ((place, (*at, key)) for key in fields if key not in _FIELDS[place])
+                unknown = (key for key in fields if key not in _FIELDS[place] and (place, key) not in _FORK)
+                yield from ((place, (*at, key)) for key in unknown)
 
 
 def _slip(place: str, key: str) -> tuple[str, str] | None:
     """The cause and fix, if an unknown field is a known one that is misplaced or misspelt."""
     if names.lookup(key):
         return f'"{key}" is not under resources.limits, so {_LOST}', "indent it under a container's limits"
-    from difflib import get_close_matches
-
     by_lower = {field.lower(): field for field in _FIELDS[place]}
     if home := next((other for other, fields in _FIELDS.items() if key in fields), None):
         return f'"{key}" is not a field of {place}, so {_LOST}', f"indent it under {home}"
@@ -141,8 +114,6 @@ def _check_kind(manifest: Manifest, holds_pods: bool) -> None:
     """Kubernetes' own groups have no other kinds with a Pod spec, so this one may be a slip."""
     by_lower = {kind.lower(): (group, kind) for group, kind in templates.BUILT_IN}
     if holds_pods or manifest.kind.lower() in by_lower:
-        from difflib import get_close_matches
-
         group, kind = by_lower[get_close_matches(manifest.kind.lower(), by_lower, n=1, cutoff=0)[0]]
         cause = f'{manifest.raw["apiVersion"]} has no kind "{manifest.kind}"'
         version = f"{group}/v1" if group else "v1"

@@ -1,6 +1,7 @@
 """The output formats of `check`."""
 
 import json
+from urllib.parse import quote
 
 import yaml
 
@@ -82,8 +83,6 @@ def as_yaml(results: list[Result], errors: list[str]) -> str:
 
 
 def _sarif_result(result: Result, finding: Line) -> Json:
-    from urllib.parse import quote
-
     place = {"artifactLocation": {"uri": quote(result.manifest.file)}, "region": {"startLine": finding.line}}
     return {
         "ruleId": finding.rule,

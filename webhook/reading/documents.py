@@ -7,6 +7,7 @@ and read dates and `12:30` otherwise than kubectl does.
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
@@ -42,14 +43,14 @@ class Remark(NamedTuple):
     fix: str
 
 
+@dataclass
 class Document:
-    def __init__(self, source: Source, line: int) -> None:
-        self.source = source
-        self.line = line
-        self.value: Any = None
-        self.remarks: list[Remark] = []
-        self.lines: dict[tuple[int, str | int], int] = {}
-        """By the id of a mapping or list, and a key in it."""
+    source: Source
+    line: int
+    value: Any = None
+    remarks: list[Remark] = field(default_factory=list)
+    lines: dict[tuple[int, str | int], int] = field(default_factory=dict)
+    """By the id of a mapping or list, and a key in it."""
 
     def line_of(self, keys: Keys) -> int:
         """The line of the last of these keys that exists."""
@@ -73,8 +74,6 @@ def _plain(text: str) -> Any:
     if digits.isascii() and digits.isdigit():
         octal = digits[0] == "0" and max(digits) < "8"
         return int(digits, 8 if octal else 10)
-    if (digits[-1].isalpha() and "x" not in digits) or digits.startswith("--"):  # 500m, 2Gi, --port=80
-        return text
     if re.fullmatch(_INTEGER, digits):
         return int(digits, 0)
     return float(digits) if re.fullmatch(_FLOAT, digits) else text

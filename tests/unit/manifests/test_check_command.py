@@ -258,3 +258,9 @@ def test_a_zero_width_no_break_space_inside_a_value_is_kept(check):
     _, (result,), _ = check(POD.replace('"2"', '"a\ufeffb", c\ufeffd'))
 
     assert result["object"]["spec"]["containers"][0]["args"] == ["--rate", "a\ufeffb", "c\ufeffd"]
+
+
+def test_a_field_of_a_recent_kubernetes_is_no_misspelling(check):
+    status, (result,), _ = check(POD + "  schedulingGroup: {podGroupName: trainers}\n")
+
+    assert (status, rules_of(result)) == (0, ["privileged", "runtime-class", "node-selector"])
