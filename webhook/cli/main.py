@@ -1,19 +1,16 @@
-"""Picks the command and loads only that one, so that the offline commands start quickly.
+"""Picks the command and loads only that one, so that each imports only its own libraries.
 
 A command's module has `configure(parser)` and `run(args) -> int`.
 """
 
 import argparse
-import gc
 import os
 import sys
 from importlib import import_module
-from types import ModuleType
 
 from webhook import __version__
 from webhook.errors import UserError
 
-_HELP_WIDTH = 80
 COMMANDS = {
     "demo": "try it on a throwaway control plane with simulated GPU nodes",
     "check": "check manifests without a cluster",
@@ -39,33 +36,11 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _formatter(prog: str) -> argparse.HelpFormatter:
-    # Left to find the terminal's width, argparse imports shutil and three compression libraries.
-    return argparse.HelpFormatter(prog, width=_HELP_WIDTH)
-
-
-def _load(name: str) -> ModuleType:
-    """Modules are never garbage, and searching them for it costs a tenth of a short command's time."""
-    path = f"webhook.cli.{name}"
-    if path in sys.modules:
-        return sys.modules[path]
-    gc.disable()
-    try:
-        return import_module(path)
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _run(name: str, arguments: list[str]) -> int:
-    command = _load(name)
-    parser = argparse.ArgumentParser(
-        f"gpu-warden {name}", description=COMMANDS[name], formatter_class=_formatter
-    )
+    command = import_module(f"webhook.cli.{name}")
+    parser = argparse.ArgumentParser(f"gpu-warden {name}", description=COMMANDS[name])
     command.configure(parser)
-    options, left_over = parser.parse_known_args(arguments)
-    # Only a flag between two paths needs this, which begins by formatting the whole usage text.
-    status: int = command.run(parser.parse_intermixed_args(arguments) if left_over else options)
+    status: int = command.run(parser.parse_intermixed_args(arguments))
     sys.stdout.flush()
     return status
 

@@ -110,6 +110,14 @@ class Client:
                 return None
             raise
 
+    async def is_ready(self, *, timeout: float) -> bool:
+        """Whether the API server has finished starting. Until then it refuses what RBAC would allow."""
+        try:
+            async with self._open("GET", "/readyz", None, None, {}, timeout):
+                return True
+        except ApiError:
+            return False
+
     async def pages(
         self, path: str, query: Query | None = None, *, size: int = 250, accept: str = "application/json"
     ) -> AsyncIterator[Json]:

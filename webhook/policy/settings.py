@@ -1,6 +1,7 @@
 """The policy as the rules read it. `Policy()` holds the defaults; `load` reads one from a file."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from webhook import __version__
@@ -34,6 +35,7 @@ class ConfigFiles(NamedTuple):
     paths: tuple[str, ...]
 
 
+@dataclass(frozen=True)
 class Policy:
     """Each attribute's comment names its key in the file."""
 
@@ -51,9 +53,9 @@ class Policy:
     # mig.profiles
     mig_profiles: frozenset[str] = frozenset()
     # resources
-    resources: Mapping[str, Resource] = {}
+    resources: Mapping[str, Resource] = field(default_factory=dict)
     # deviceClasses: vendor by DRA device class
-    device_classes: Mapping[str, str] = {}
+    device_classes: Mapping[str, str] = field(default_factory=dict)
 
     # isolation.hostPaths
     host_paths: tuple[str, ...] = ("/dev/shm",)
@@ -80,9 +82,3 @@ class Policy:
     severities: tuple[SeverityOverride, ...] = ()
     # exemptions
     exemptions: tuple[Exemption, ...] = ()
-
-    def __init__(self, **settings: Any) -> None:
-        for name, value in settings.items():
-            if name not in Policy.__annotations__:
-                raise TypeError(f"Policy has no setting {name}")
-            setattr(self, name, value)

@@ -1,10 +1,8 @@
-"""Fetches Kubernetes' programs from conda-forge, once, into the user's cache."""
+"""Finds Kubernetes' programs in the user's cache, and has the missing ones downloaded."""
 
-import asyncio
 import os
-import platform
 import re
-import shutil
+import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -50,62 +48,11 @@ def tool(name: str) -> Path:
         raise ToolUnavailableError("the control plane does not run on Windows outside WSL")
     prefix = cache_directory() / "tools" / spec.replace("==", "-")
     program = prefix / "bin" / name
-    if not (_is_complete(prefix) and program.exists()):
+    if not ((prefix / ".complete").exists() and program.exists()):
         if not find_spec("rattler"):
             raise ToolUnavailableError("py-rattler, which fetches the control plane, is not installed")
-        try:
-            _fetch(spec, prefix, program)
-        except OSError as error:
-            raise ToolUnavailableError(
-                f"cannot write to {cache_directory()} ({error.strerror}); point XDG_CACHE_HOME elsewhere"
-            ) from None
+        command = [sys.executable, "-P", str(Path(__file__).with_name("download.py")), spec, str(program)]
+        download = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+        if download.returncode:
+            raise ToolUnavailableError(download.stdout.strip() or f"the download of {spec} was cut off")
     return program
-
-
-def _is_complete(prefix: Path) -> bool:
-    return (prefix / ".complete").exists()
-
-
-def _fetch(spec: str, prefix: Path, program: Path) -> None:
-    import fcntl
-
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if _is_complete(prefix) and program.exists():
-            return
-        shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted download left
-        asyncio.run(_install(spec, prefix))
-        if not program.exists():
-            raise ToolUnavailableError(f"conda-forge's {spec} has no {program.name} for {_platform()}")
-        (prefix / ".complete").touch()
-
-
-async def _install(spec: str, prefix: Path) -> None:
-    import rattler
-    from rattler.exceptions import SolverError
-
-    downloads = cache_directory() / "downloads"
-    try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [spec],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        print(
-            f"Fetching {spec.replace('==', ' ')} from conda-forge ({megabytes:.0f} MB, once)", file=sys.stderr
-        )
-        await rattler.install(
-            records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
-        )
-    except SolverError:
-        raise ToolUnavailableError(f"conda-forge has no {spec} for {_platform()}") from None
-    except Exception as error:  # rattler's errors share no base class
-        cause = str(error).partition("\n")[0]
-        raise ToolUnavailableError(f"cannot download {spec} from conda-forge: {cause}") from None
-
-
-def _platform() -> str:
-    return f"{platform.system()} {platform.machine()}"

@@ -6,11 +6,7 @@ from webhook.policy.settings import Policy
 
 
 def test_a_policy_with_no_settings_has_the_defaults(policy_from):
-    policy = policy_from("")
-
-    assert {name: getattr(policy, name) for name in Policy.__annotations__} == {
-        name: getattr(Policy, name) for name in Policy.__annotations__
-    }
+    assert policy_from("") == Policy()
 
 
 @pytest.mark.parametrize(
