@@ -6,7 +6,7 @@ from webhook.fleet.node_index import NodeSet
 from webhook.fleet.selectors import required_terms
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
-from webhook.gpu.grant import CLAIM
+from webhook.gpu.grant import GrantSource
 from webhook.pod.model import NOTHING, Json, Pod
 from webhook.pod.unvalidated import objects, text, texts
 from webhook.policy.settings import Policy
@@ -17,10 +17,14 @@ GPU_TOLERATION = {"key": names.GPU, "operator": "Exists", "effect": "NoSchedule"
 
 
 def uses_nvidia(pod: Pod, *, claims: bool = False) -> bool:
-    """A claim counts only if asked: DRA finds the node and delivers the device by itself."""
+    """A claim counts only with `claims`, as DRA finds the node and delivers the device by itself."""
     for container in pod.gpu_containers:
         grant = container.grant
-        if grant and grant.vendor == names.NVIDIA and (claims or (grant.by_env and grant.source != CLAIM)):
+        if (
+            grant
+            and grant.vendor == names.NVIDIA
+            and (claims or (grant.by_env and grant.source is not GrantSource.CLAIM))
+        ):
             return True
     return False
 
@@ -110,7 +114,7 @@ def _dra_may_place(pod: Pod, fleet: Fleet) -> bool:
 
 
 def tolerations(pod: Pod, policy: Policy, fleet: Fleet | None) -> Sequence[Json]:
-    """The tolerations to add. One that the author wrote for the same taint stands instead."""
+    """The tolerations to add. None is added for a taint that the author has one for."""
     wanted = policy.tolerations
     if fleet and policy.tolerate_gpu_taint and fleet.may_have_gpu_taint:
         wanted = (*wanted, GPU_TOLERATION)
@@ -120,11 +124,11 @@ def tolerations(pod: Pod, policy: Policy, fleet: Fleet | None) -> Sequence[Json]
     added: list[Json] = []
     for toleration in wanted:
         standing = own + added if toleration is GPU_TOLERATION else own
-        if not any(_speaks_for(each, toleration) for each in standing):
+        if not any(_covers(each, toleration) for each in standing):
             added.append(toleration)
     return added
 
 
-def _speaks_for(own: Json, wanted: Json) -> bool:
+def _covers(own: Json, wanted: Json) -> bool:
     same_key = own.get("key") in (None, "", wanted.get("key"))
     return same_key and own.get("effect") in (None, "", wanted.get("effect"))

@@ -28,6 +28,11 @@ def pause_after(status: int, failing_for: float) -> float:
     return min(max(failing_for / 10, _SHORTEST_PAUSE), longest) * random.uniform(0.7, 1)
 
 
+def key_of(raw: Json) -> str:
+    metadata = raw["metadata"]
+    return "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+
+
 class Watch(Generic[Item]):
     """`paths` are the collection's API versions, best first. If none is served, it counts as empty."""
 
@@ -120,7 +125,7 @@ class Watch(Generic[Item]):
         listed = {}
         async for page in self._client.pages(self._path, self._query, size=_PAGE):
             for raw in page["items"]:
-                name, item = raw["metadata"]["name"], self._reduce(raw)
+                name, item = key_of(raw), self._reduce(raw)
                 # Keeping the old copy of an unchanged item stops a relist from doubling the memory.
                 listed[name] = self.items[name] if item == self.items.get(name) else item
                 await asyncio.sleep(0)
@@ -148,6 +153,6 @@ class Watch(Generic[Item]):
         if kind == "ERROR":
             raise ApiError(raw.get("code") or 500, f"the API server ended the watch: {raw.get('message')}")
         if kind != "BOOKMARK":
-            self._store(raw["metadata"]["name"], None if kind == "DELETED" else self._reduce(raw))
+            self._store(key_of(raw), None if kind == "DELETED" else self._reduce(raw))
         self._version = raw["metadata"]["resourceVersion"]
         self._answered()

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from webhook.fit import needs
 from webhook.fit.causes import Causes
 from webhook.fit.demand import Demand
-from webhook.fit.needs import Need
+from webhook.fit.needs import NodeNeed
 from webhook.fit.phrases import listing
 from webhook.fit.resize import resize, substitute
 from webhook.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
 from webhook.fleet.selectors import Requirement
 from webhook.fleet.snapshot import GPU_LABELS, Fleet
-from webhook.gpu import names
+from webhook.gpu.vendors import Unit
 from webhook.pod.model import FieldPath
 from webhook.pod.unvalidated import integer
 
@@ -39,10 +39,10 @@ class Misfit(NamedTuple):
 def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
     """The vendor of each GPU resource that the Pod asks for."""
     kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
-    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != names.SETTING}
+    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != Unit.SETTING}
 
 
-def _cheapest(all_needs: Sequence[Need], candidates: NodeSet) -> tuple[int, NodeSet]:
+def _cheapest(all_needs: Sequence[NodeNeed], candidates: NodeSet) -> tuple[int, NodeSet]:
     """The lowest total cost of unmet needs on any candidate, and the candidates that have it."""
     by_cost = {0: candidates}
     for need in all_needs:
@@ -54,7 +54,7 @@ def _cheapest(all_needs: Sequence[Need], candidates: NodeSet) -> tuple[int, Node
     return min(by_cost.items())
 
 
-def _wanted_label(need: Need, demand: Demand) -> str | None:
+def _wanted_label(need: NodeNeed, demand: Demand) -> str | None:
     if need.kind == needs.SELECTOR:
         return demand.selector[need.subject]
     if need.kind == needs.AFFINITY and need.subject and need.subject.operator == "In":
@@ -67,7 +67,7 @@ def _likeness(wanted: str, value: str) -> int:
     return len(set(pairwise(wanted.lower())).intersection(pairwise(value.lower())))
 
 
-def _closest_on(need: Need, nodes: NodeSet, demand: Demand, fleet: Fleet) -> NodeSet:
+def _closest_on(need: NodeNeed, nodes: NodeSet, demand: Demand, fleet: Fleet) -> NodeSet:
     """Those of the nodes that come closest to meeting the need."""
     index, subject = fleet.nodes, need.subject
     ranked: list[tuple[object, NodeSet]] = []
@@ -94,8 +94,8 @@ def _closest_on(need: Need, nodes: NodeSet, demand: Demand, fleet: Fleet) -> Nod
     return max([(rank, members & nodes) for rank, members in ranked if members & nodes] or [(0, nodes)])[1]
 
 
-def _worth_telling(unmet: Sequence[Need]) -> list[Need]:
-    """That there is not enough of a resource goes without saying when more is wrong with it."""
+def _worth_telling(unmet: Sequence[NodeNeed]) -> list[NodeNeed]:
+    """Drops "not enough" of a resource for which there is a more exact cause."""
     worse = {need.subject for need in unmet if need.kind in (needs.OFFER, needs.DISTINCT, needs.SHARES)}
     return [need for need in unmet if need.kind != needs.ENOUGH or need.subject not in worse]
 
@@ -138,7 +138,7 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
             _advice(fleet, lacks_resource=True),
         )
     common = needs.common_needs(demand, fleet)
-    options: list[tuple[Sequence[Requirement], list[Need]]] = [
+    options: list[tuple[Sequence[Requirement], list[NodeNeed]]] = [
         (term, common + needs.term_needs(term, fleet)) for term in demand.terms
     ]
     term, all_needs = min(options or [((), common)], key=lambda option: _cheapest(option[1], candidates)[0])

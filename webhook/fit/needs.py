@@ -35,7 +35,7 @@ COST = {
 }
 
 
-class Need(NamedTuple):
+class NodeNeed(NamedTuple):
     kind: str
     subject: Any
     """The resource name, label key or Requirement; None for an affinity term that is empty."""
@@ -55,13 +55,13 @@ def most_in_one_container(demand: Demand, resource: str) -> int:
     return max(part.amounts.get(resource, 0) for part in demand.parts) // 1000
 
 
-def _resource_needs(demand: Demand, fleet: Fleet) -> Iterator[Need]:
+def _resource_needs(demand: Demand, fleet: Fleet) -> Iterator[NodeNeed]:
     nodes = fleet.nodes
     totals = demand.totals()
     for name, amount in totals.items():
         by_hami = fleet.hami_nodes if name in hami.RESOURCES else 0
-        yield Need(OFFER, name, nodes.offering(name) | by_hami)
-        yield Need(ENOUGH, name, nodes.offering(name, amount) | by_hami)
+        yield NodeNeed(OFFER, name, nodes.offering(name) | by_hami)
+        yield NodeNeed(ENOUGH, name, nodes.offering(name, amount) | by_hami)
         if fleet.may_be_time_sliced(name):
             asked = most_in_one_container(demand, name)
             too_few = union(
@@ -69,36 +69,38 @@ def _resource_needs(demand: Demand, fleet: Fleet) -> Iterator[Need]:
                 for devices, members in nodes.groups(DEVICES, name).items()
                 if devices.sharing not in ("", HAMI) and (devices.physical or asked) < asked
             )
-            yield Need(DISTINCT, name, nodes.everything & ~too_few)
+            yield NodeNeed(DISTINCT, name, nodes.everything & ~too_few)
     if fleet.has_hami and names.GPU in totals:
         roomy = union(
             members
             for cards, members in nodes.groups(TRAIT, CARDS).items()
             if not cards or fits_cards(demand.parts, list(filter(demand.usable, cards)))
         )
-        yield Need(SHARES, names.GPU, roomy)
+        yield NodeNeed(SHARES, names.GPU, roomy)
 
 
-def common_needs(demand: Demand, fleet: Fleet) -> list[Need]:
+def common_needs(demand: Demand, fleet: Fleet) -> list[NodeNeed]:
     """All but the affinity."""
     nodes = fleet.nodes
     needs = list(_resource_needs(demand, fleet))
-    needs += [Need(SELECTOR, key, nodes.having(LABEL, key, value)) for key, value in demand.selector.items()]
+    needs += [
+        NodeNeed(SELECTOR, key, nodes.having(LABEL, key, value)) for key, value in demand.selector.items()
+    ]
     taints = untolerated(demand, fleet.taints)
     for kind, passing in ((TOLERATION, False), (HEALTH, True)):
         tainted = union(fleet.taints[taint] for taint in taints if taint.passing == passing)
-        needs.append(Need(kind, None, nodes.everything & ~tainted))
+        needs.append(NodeNeed(kind, None, nodes.everything & ~tainted))
     if demand.node_name:
-        needs.append(Need(NAME, demand.node_name, nodes.named(demand.node_name)))
+        needs.append(NodeNeed(NAME, demand.node_name, nodes.named(demand.node_name)))
     return needs
 
 
-def term_needs(term: Sequence[Requirement], fleet: Fleet) -> list[Need]:
-    needs = [Need(AFFINITY, requirement, fleet.nodes.meeting(requirement)) for requirement in term]
-    return needs or [Need(AFFINITY, None, 0)]
+def term_needs(term: Sequence[Requirement], fleet: Fleet) -> list[NodeNeed]:
+    needs = [NodeNeed(AFFINITY, requirement, fleet.nodes.meeting(requirement)) for requirement in term]
+    return needs or [NodeNeed(AFFINITY, None, 0)]
 
 
-def meeting_all(needs: Iterable[Need], nodes: NodeSet) -> NodeSet:
+def meeting_all(needs: Iterable[NodeNeed], nodes: NodeSet) -> NodeSet:
     for need in needs:
         nodes &= need.nodes
     return nodes

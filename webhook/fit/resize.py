@@ -9,6 +9,7 @@ from webhook.fleet.hardware import HAMI
 from webhook.fleet.node import Node
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import mig, names
+from webhook.gpu.vendors import Unit
 from webhook.pod.model import CONTAINER, INIT, SIDECAR
 from webhook.pod.unvalidated import integer
 
@@ -25,7 +26,7 @@ def _gigabytes(resource: str) -> int:
 def substitute(resource: str, offered: Collection[str], fleet: Fleet) -> str | None:
     """The offered GPU resource most like this one, at best with no less memory. None for a non-GPU."""
     kind = fleet.kind_of(resource)
-    if kind is None or kind.counted_by or kind.unit == names.SETTING:
+    if kind is None or kind.counted_by or kind.unit == Unit.SETTING:
         return None
     choices = sorted(name for name in offered if fleet.gpu_resources.get(name) == kind.vendor)
     base = resource.removesuffix(names.SHARED)

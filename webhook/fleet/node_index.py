@@ -2,6 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
 from itertools import accumulate
 from operator import neg, or_
 from typing import Any
@@ -26,10 +28,7 @@ _Table = dict[str, dict[Any, NodeSet]]
 
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:
-    joined = 0
-    for nodes in sets:
-        joined |= nodes
-    return joined
+    return reduce(or_, sets, 0)
 
 
 def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
@@ -40,23 +39,22 @@ def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
     yield TRAIT, [(CARDS, node.cards), (AUTOSCALED, node.autoscaled), (POOL, node.pool)]
 
 
+@dataclass(eq=False)
 class NodeIndex:
     """Immutable. `changed` makes a new one that shares every group it did not touch."""
 
-    __slots__ = ("_ladders", "_nodes", "_slots", "_tables", "everything")
-
-    def __init__(self) -> None:
-        self._nodes: dict[int, Node] = {}
-        self._slots: dict[str, int] = {}
-        self._tables: dict[str, _Table] = {LABEL: {}, AMOUNT: {}, DEVICES: {}, TRAIT: {}}
-        self._ladders: dict[str, tuple[list[int], list[NodeSet]]] = {}
-        self.everything: NodeSet = 0
+    everything: NodeSet = 0
+    _nodes: dict[int, Node] = field(default_factory=dict)
+    _slots: dict[str, int] = field(default_factory=dict)
+    _tables: dict[str, _Table] = field(
+        default_factory=lambda: {LABEL: {}, AMOUNT: {}, DEVICES: {}, TRAIT: {}}
+    )
+    _ladders: dict[str, tuple[list[int], list[NodeSet]]] = field(default_factory=dict)
 
     def changed(self, nodes: Iterable[tuple[str, Node | None]]) -> "NodeIndex":
         """With each named node added, replaced or (for None) removed."""
-        index = NodeIndex()
-        index._nodes, index._slots, index.everything = self._nodes.copy(), self._slots.copy(), self.everything
-        index._tables = {kind: table.copy() for kind, table in self._tables.items()}
+        tables = {kind: table.copy() for kind, table in self._tables.items()}
+        index = NodeIndex(self.everything, self._nodes.copy(), self._slots.copy(), tables)
         for name, node in nodes:
             if name in index._slots:
                 slot = index._slots.pop(name)

@@ -17,7 +17,7 @@ class Taint(NamedTuple):
 
     @property
     def passing(self) -> bool:
-        """Kubernetes set it for a node's condition, so it is nothing for an author to tolerate."""
+        """Kubernetes set it for a condition of the node, so the fix is not a toleration."""
         return self.key.startswith(("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"))
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 """An immutable snapshot of the cluster's nodes, RuntimeClasses and DeviceClasses."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from webhook.fleet.node_index import (
 )
 from webhook.fleet.selectors import NO_SCHEDULE, Taint
 from webhook.gpu import names
+from webhook.gpu.vendors import Unit
 from webhook.pod.model import Json
 from webhook.pod.unvalidated import mapping, text
 from webhook.policy.settings import Policy
@@ -44,28 +46,20 @@ GPU_LABELS = (
     ("k8s.amazonaws.com/accelerator", None),
 )
 _MOST_REMEMBERED = 1024
-_DEFAULT_POLICY = Policy()
 
 Answer = TypeVar("Answer")
 
 
+@dataclass(eq=False)
 class Fleet:
-    def __init__(
-        self,
-        nodes: NodeIndex,
-        runtime_classes: Mapping[str, RuntimeClass] | None = None,
-        classes: Mapping[str, DeviceClass] | None = None,
-        *,
-        autoscaler_seen: bool = False,
-        policy: Policy = _DEFAULT_POLICY,
-    ) -> None:
-        self.nodes = nodes
-        self.policy = policy
-        self._runtime_classes = runtime_classes
-        self._classes = classes or {}
-        self._autoscaler_seen = autoscaler_seen
-        self._applied: Fleet | None = None
-        self._remembered: dict[Hashable, Any] = {}
+    nodes: NodeIndex
+    listed_runtime_classes: Mapping[str, RuntimeClass] | None = None
+    """None where a file gave only nodes."""
+    dra_classes: Mapping[str, DeviceClass] = field(default_factory=dict)
+    autoscaler_seen: bool = False
+    policy: Policy = field(default_factory=Policy)
+    _applied: "Fleet | None" = field(default=None, init=False)
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_objects(cls, objects: Iterable[Json], *, complete: bool = False) -> "Fleet":
@@ -97,13 +91,7 @@ class Fleet:
                 stale = [(_pool_key(pool.name), None) for pool in nodes.members(self.pools)]
                 pools = [read_node(raw, pool=True) for raw in policy.pools]
                 nodes = nodes.changed([*stale, *((_pool_key(pool.name), pool) for pool in pools)])
-            self._applied = Fleet(
-                nodes,
-                self._runtime_classes,
-                self._classes,
-                autoscaler_seen=self._autoscaler_seen,
-                policy=policy,
-            )
+            self._applied = replace(self, nodes=nodes, policy=policy)
         return self._applied
 
     def remember(self, question: Hashable, work: Callable[..., Answer], *arguments: Any) -> Answer:
@@ -131,12 +119,12 @@ class Fleet:
 
     @cached_property
     def _dra_resources(self) -> frozenset[str]:
-        named = [each.resource for each in self._classes.values() if each.resource]
-        return frozenset(named + [names.DRA_PREFIX + name for name in self._classes])
+        named = [each.resource for each in self.dra_classes.values() if each.resource]
+        return frozenset(named + [names.DRA_PREFIX + name for name in self.dra_classes])
 
     @cached_property
     def has_dra_resources(self) -> bool:
-        return bool(self._classes)
+        return bool(self.dra_classes)
 
     def served_by_dra(self, resource: str) -> bool:
         return resource in self._dra_resources or resource.startswith(names.DRA_PREFIX)
@@ -144,18 +132,21 @@ class Fleet:
     @cached_property
     def device_classes(self) -> Mapping[str, str | None]:
         """The GPU vendor of each DeviceClass; None for one that is no GPU's. An unknown one is absent."""
-        return {**{name: each.vendor for name, each in self._classes.items()}, **self.policy.device_classes}
+        return {
+            **{name: each.vendor for name, each in self.dra_classes.items()},
+            **self.policy.device_classes,
+        }
 
     @cached_property
     def dra_vendors(self) -> Mapping[str, str]:
         """The vendor of each extended resource name that a GPU's DeviceClass serves."""
-        served = ((each.resource, self.device_classes[name]) for name, each in self._classes.items())
+        served = ((each.resource, self.device_classes[name]) for name, each in self.dra_classes.items())
         return {resource: vendor for resource, vendor in served if resource and vendor}
 
     @cached_property
     def runtime_classes(self) -> Mapping[str, RuntimeClass]:
-        if self._runtime_classes is not None:
-            return self._runtime_classes
+        if self.listed_runtime_classes is not None:
+            return self.listed_runtime_classes
         # Only nodes were given. The GPU Operator, which sets this label, also creates `nvidia`.
         operator = self.nodes.having(LABEL, _OPERATOR_LABEL, "true")
         assumed = (self.policy.runtime_class, "nvidia" if operator else None)
@@ -175,7 +166,7 @@ class Fleet:
         return {
             name: kind.vendor
             for name, kind in kinds
-            if kind and kind.unit != names.SETTING and not kind.counted_by
+            if kind and kind.unit != Unit.SETTING and not kind.counted_by
         }
 
     @cached_property
@@ -214,7 +205,7 @@ class Fleet:
     def autoscaler(self) -> bool:
         if self.policy.autoscaler is not None:
             return self.policy.autoscaler
-        return self._autoscaler_seen or bool(self.pools or self.nodes.having(TRAIT, AUTOSCALED, True))
+        return self.autoscaler_seen or bool(self.pools or self.nodes.having(TRAIT, AUTOSCALED, True))
 
     @cached_property
     def proves_nothing(self) -> bool:
@@ -243,7 +234,7 @@ class Fleet:
 
     @cached_property
     def gpu_selector(self) -> Mapping[str, str]:
-        """A label that every NVIDIA node carries. Empty if there is none, or the nodes prove nothing."""
+        """A label that every NVIDIA node carries. Empty if there is none, or other nodes may be added."""
         if not self.proves_nothing:
             for key, wanted in GPU_LABELS:
                 for value, nodes in self.nodes.groups(LABEL, key).items():

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from webhook.fit.admission import misfit, room
 from webhook.fit.phrases import listing
 from webhook.pod.finding import Finding, Severity
+from webhook.pod.kinds import BY_GROUP_AND_KIND
 from webhook.pod.model import Json, Pod, controller_of
-from webhook.pod.unvalidated import integer, mapping
+from webhook.pod.templates import group_of
+from webhook.pod.unvalidated import dig, integer, mapping, text
 from webhook.rules.rule import Context, rule
 
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_REPLICATED = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
 
 def _is_held(pod: Pod) -> bool:
@@ -39,14 +40,17 @@ def gpu_fit(pod: Pod, context: Context) -> Iterable[Finding]:
 
 def _wanted(workload: Json) -> tuple[str, int]:
     """The field that says how many Pods run at once, and that number."""
-    kind, spec = workload.get("kind"), mapping(workload, "spec")
-    if kind in _REPLICATED:
-        # A Deployment has been told already, and its ReplicaSets follow it.
-        follows = kind == "ReplicaSet" and controller_of(mapping(workload, "metadata"))
-        return "replicas", 0 if follows else integer(spec.get("replicas")) or 0
-    job = mapping(spec, "jobTemplate", "spec") if kind == "CronJob" else spec if kind == "Job" else {}
-    parallelism, completions = integer(job.get("parallelism")) or 0, integer(job.get("completions"))
-    return "parallelism", parallelism if completions is None else min(parallelism, completions)
+    kind = BY_GROUP_AND_KIND.get((group_of(workload), text(workload.get("kind"))))
+    # A Deployment has been told already, and its ReplicaSets follow it.
+    if (
+        not kind
+        or not kind.count
+        or (kind.kind == "ReplicaSet" and controller_of(mapping(workload, "metadata")))
+    ):
+        return "", 0
+    count = integer(dig(workload, kind.count)) or 0
+    completions = integer(dig(workload, (*kind.count[:-1], "completions")))
+    return str(kind.count[-1]), count if completions is None else min(count, completions)
 
 
 @rule("replica-fit", "Says how many of a workload's replicas the GPUs can run", gpu_only=True)
@@ -64,8 +68,5 @@ def replica_fit(pod: Pod, context: Context) -> Iterable[Finding]:
     why = f"even when empty, the nodes that suit it run out of {listing(exhausted)}"
     cause = f"only {held} of {wanted} {what}: {why}"
     advice = "An autoscaler may add nodes for the rest." if fleet.autoscaler else ""
-    return (
-        Finding(
-            Severity.WARN, None, ("spec",), cause, f"set {field}: {held}, or add GPU nodes", advice=advice
-        ),
-    )
+    fix = f"set {field}: {held}, or add GPU nodes"
+    return (Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice),)

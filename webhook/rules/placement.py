@@ -25,16 +25,8 @@ def runtime_class(pod: Pod, context: Context) -> Iterable[Finding]:
     if not name:
         return ()
     cause = "the Pod asks for an NVIDIA GPU and names no runtime"
-    return (
-        Finding(
-            Severity.FIX,
-            None,
-            _CLASS,
-            cause,
-            f"set runtimeClassName: {name}",
-            (Edit(Action.SET, _CLASS, name),),
-        ),
-    )
+    edits = [Edit(Action.SET, _CLASS, name)]
+    return (Finding(Severity.FIX, None, _CLASS, cause, f"set runtimeClassName: {name}", edits),)
 
 
 @rule("node-selector", "Selects the GPU nodes by a label that all of them carry", gpu_only=True)
