@@ -12,7 +12,7 @@ TIMEOUT = 10
 _WATCH_SECONDS = 300
 
 
-class Api(Protocol):
+class ApiCalls(Protocol):
     """A failed call raises an exception whose `status` is the HTTP status."""
 
     async def get(self, path: str, *, timeout: float = ...) -> Json | None: ...
@@ -35,7 +35,7 @@ def is_conflict(error: Exception) -> bool:
     return getattr(error, "status", None) == 409
 
 
-async def notify_of_changes(api: Api, path: str, notify: Callable[[], None]) -> None:
+async def notify_of_changes(api: ApiCalls, path: str, notify: Callable[[], None]) -> None:
     """Watches one object for ever. This only speeds up a poll, which reports whatever goes wrong here."""
     collection, name = path.rsplit("/", 1)
     query: dict[str, str | int] = {"fieldSelector": f"metadata.name={name}", "timeoutSeconds": _WATCH_SECONDS}

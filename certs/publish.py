@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterator, Sequence
 
-from certs.api import FIELD_MANAGER, TIMEOUT, Api, Json
+from certs.api import FIELD_MANAGER, TIMEOUT, ApiCalls, Json
 from certs.tls import CertificateError
 
 _GROUP = "/apis/admissionregistration.k8s.io/v1"
@@ -13,7 +13,7 @@ _OTHER_OWNERS = ("gpu-warden.io/external-ca-bundle", "cert-manager.io/inject-ca-
 
 class Registrations:
     def __init__(
-        self, api: Api, service: str, namespace: str, mutating: Sequence[str], validating: Sequence[str]
+        self, api: ApiCalls, service: str, namespace: str, mutating: Sequence[str], validating: Sequence[str]
     ) -> None:
         self.api = api
         self.host = f"{service}.{namespace}.svc"

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from certs.api import FIELD_MANAGER, TIMEOUT, Api, Json
+from certs.api import FIELD_MANAGER, TIMEOUT, ApiCalls, Json
 from certs.tls import CertificateError
 
 RENEW_ANNOTATION = "gpu-warden.io/renew"
@@ -18,7 +18,7 @@ class Stored(NamedTuple):
 
 
 class Store:
-    def __init__(self, api: Api, namespace: str, name: str) -> None:
+    def __init__(self, api: ApiCalls, namespace: str, name: str) -> None:
         self.path = f"/api/v1/namespaces/{namespace}/secrets/{name}"
         self._api = api
         self._name = name

@@ -154,9 +154,7 @@ def fuzz_review(data):
     )
     body = damaged_body(data[1:])
     try:
-        answer = loop.run_until_complete(
-            reviewer.answer(body, Route(name, mode, name == "validate"), 0, lambda: True)
-        )
+        answer = loop.run_until_complete(reviewer.answer(body, Route(name, mode, name == "validate"), 0))
     except Refusal:
         return "refused"
 

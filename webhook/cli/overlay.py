@@ -4,10 +4,11 @@ import argparse
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from webhook.errors import UserError
 from webhook.overlay import step
-from webhook.overlay.arguments import SCRIPTS, Job, Source, index_map
+from webhook.overlay.arguments import SCRIPTS, Job, MountedAt, index_map
 
 _TERMINATION_LOG = "/dev/termination-log"
 
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         log = step.run(_job(args))
     except UserError as error:
         # The kubelet provides this file. Elsewhere there is none, and none is made.
-        with suppress(OSError), open(args.termination_log, "r+b") as file:
+        with suppress(OSError), Path(args.termination_log).open("r+b") as file:
             file.write(str(error).encode("utf-8", "replace"))
             file.truncate()
         raise
@@ -68,8 +69,8 @@ def _job(args: argparse.Namespace) -> Job:
     )
 
 
-def _source(text: str) -> Source:
+def _source(text: str) -> MountedAt:
     folder, _, path = text.partition("=")
     if not path.startswith("/"):
         raise ValueError(f"{text} is not DIR=PATH")
-    return Source(folder, path)
+    return MountedAt(folder, path)

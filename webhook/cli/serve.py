@@ -7,6 +7,13 @@ from webhook.cli.options import add_policy_option
 from webhook.errors import UserError
 from webhook.server.settings import Settings
 
+try:
+    import uvloop
+except ImportError as error:
+    raise UserError("serve needs uvloop, and so Linux or macOS; on Windows, run it in WSL") from error
+
+from webhook.server.replica import serve  # needs Unix too
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -74,12 +81,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = Settings(**{name: getattr(args, name) for name in Settings._fields})
     _check(settings)
-    try:
-        import uvloop
-    except ImportError as error:
-        raise UserError("serve needs uvloop, and so Linux or macOS; on Windows, run it in WSL") from error
-    from webhook.server.replica import serve
-
     uvloop.run(serve(settings))
     return 0
 

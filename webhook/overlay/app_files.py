@@ -8,7 +8,7 @@ from pathlib import Path
 
 from webhook.indices.model import MAX_BYTES
 from webhook.overlay import names
-from webhook.overlay.arguments import Job, Source
+from webhook.overlay.arguments import Job, MountedAt
 
 _MAX_LINKS = 40
 
@@ -28,7 +28,7 @@ class AppFiles:
             for path in batch
         }
 
-    def source_of(self, path: str) -> Source | None:
+    def source_of(self, path: str) -> MountedAt | None:
         return next(
             (each for each in self.sources if f"{path}/".startswith(each.path.rstrip("/") + "/")), None
         )

@@ -8,7 +8,7 @@ from webhook.indices.mapping import IndexMap, Table
 SCRIPTS = "scripts"
 
 
-class Source(NamedTuple):
+class MountedAt(NamedTuple):
     folder: str  # where the init step sees a mount
     path: str  # where the app does
 
@@ -16,8 +16,8 @@ class Source(NamedTuple):
 class Job(NamedTuple):
     map: IndexMap
     out: str
-    copies: Sequence[Source] = ()  # mounts to copy whole
-    sources: Sequence[Source] = ()  # mounts that are only read
+    copies: Sequence[MountedAt] = ()  # mounts to copy whole
+    sources: Sequence[MountedAt] = ()  # mounts that are only read
     listed: Sequence[str] = ()  # files that must be there
     found: Sequence[str] = ()  # ConfigMap files in which admission saw indices
     declared: Sequence[str] = ()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.indices.mapping import IndexMap
 from webhook.overlay import arguments, containers, names
-from webhook.overlay.arguments import Job, Source
+from webhook.overlay.arguments import Job, MountedAt
 from webhook.overlay.mounts import Mount, owner, step_of
 from webhook.pod.file_paths import is_under
 from webhook.pod.finding import Action, Edit
@@ -76,8 +76,8 @@ def _found(pod: Pod, app: Container, mounts: list[Mount], wanted: Wanted, copied
     return [path for path in paths if (mount := owner(mounts, path)) and mount.path in copied]
 
 
-def _source(mount: Mount) -> Source:
-    return Source(f"{names.SOURCES}/{names.mount_id(mount.path)}", mount.path)
+def _source(mount: Mount) -> MountedAt:
+    return MountedAt(f"{names.SOURCES}/{names.mount_id(mount.path)}", mount.path)
 
 
 def _as_source(mount: Mount) -> Json:

@@ -5,11 +5,10 @@ from typing import Any
 
 import orjson
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 
 from webhook.server import limits
+from webhook.server.connection import Connections
 from webhook.server.limits import Refusal
-from webhook.server.listener import Listener
 
 API_VERSION = "admission.k8s.io/v1"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"{[,:'))
@@ -18,8 +17,7 @@ _SLICE = 64 * limits.KIB
 Body = bytes | bytearray
 
 
-async def read_slowly(request: web.BaseRequest, listener: Listener) -> Body:
-    """For a body that did not come in one piece with its headers."""
+async def read(request: web.BaseRequest, connections: Connections) -> Body:
     _check_size(request.content_length or 0)
     body = bytearray()
     try:
@@ -29,13 +27,17 @@ async def read_slowly(request: web.BaseRequest, listener: Listener) -> Body:
             while piece := await request.content.readany():
                 body += piece
                 _check_size(len(body))
-                if len(body) > limits.LARGE_BODY_BYTES and listener.held > limits.BUSY_BYTES:
+                if len(body) > limits.LARGE_BODY_BYTES and connections.held > limits.BUSY_BYTES:
                     raise Refusal(503, "busy", "too many large reviews are in progress; try again")
     except TimeoutError:
         raise Refusal(408, "too_slow", f"the body did not arrive within {limits.BODY_SECONDS} s") from None
-    except (OSError, RuntimeError, web.RequestPayloadError, HttpProcessingError):
-        raise Refusal(400, "truncated", "the body was cut short or badly framed") from None
+    except (OSError, web.RequestPayloadError):
+        raise truncated() from None
     return body
+
+
+def truncated() -> Refusal:
+    return Refusal(400, "truncated", "the body was cut short or badly framed")
 
 
 def _check_size(size: int) -> None:

@@ -1,4 +1,4 @@
-"""What a replica has when it has a cluster. Loaded only then, as the API client is slow to import."""
+"""A replica's client, view, reads and Events. It has none of them when it runs without a cluster."""
 
 import time
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from webhook.server.settings import Settings
 _FIRST_VIEW_SECONDS = 15
 
 
-class Cluster:
+class ClusterAccess:
     def __init__(self, client: Client, settings: Settings) -> None:
         self.client = client
         self.view = ClusterView(client)
@@ -26,14 +26,14 @@ class Cluster:
 
     @classmethod
     async def connect(cls, settings: Settings) -> Self | None:
-        """Never by ~/.kube/config: a server started for a try must not write to someone's real cluster."""
+        """Ignores ~/.kube/config, so that a server started as a trial never writes to a real cluster."""
         if settings.kubeconfig:
             return cls(await Client.connect(settings.kubeconfig), settings)
         return cls(await Client.in_pod(), settings) if in_cluster() else None
 
     @property
     def awaits_view(self) -> bool:
-        """Only briefly: the rules step aside without a view, and an unready replica blocks Pods."""
+        """True for a short time at most: rules can do without a view, and an unready replica blocks Pods."""
         return not self.view.settled.is_set() and time.monotonic() - self._started < _FIRST_VIEW_SECONDS
 
     def metrics(self) -> Iterator[Metric]:

@@ -1,156 +1,134 @@
-"""One client's connection, and the memory that it takes."""
-
-from __future__ import annotations
+"""Counts the memory that each connection takes. aiohttp's protocol, behind it, does the HTTP."""
 
 import asyncio
+import gc
 import time
-from typing import TYPE_CHECKING
+from collections import OrderedDict
 
-from aiohttp import web
-
-from webhook.server import limits, shortcut
-
-if TYPE_CHECKING:
-    from webhook.server.listener import Listener
+from webhook.server import limits
 
 _LARGEST_READ = 256 * limits.KIB
 _ORDINARY_REQUEST = 8 * limits.KIB
-_NEVER = 10**9
+_CONNECTION_BYTES = 64 * limits.KIB
+_MOST_GARBAGE = 16 * limits.MIB
 
 
-def _buffers(received: int) -> int:
+def _tls_buffers(received: int) -> int:
     """TLS has two buffers for each connection. They grow with its largest request and never shrink."""
     return 2 * min(received, _LARGEST_READ)
 
 
-class Connection(web.RequestHandler):
-    __slots__ = (
-        "_head",
-        "_in_step",
-        "_shortcut",
-        "_unsent",
-        "closing",
-        "held",
-        "kept",
-        "last_used",
-        "listener",
-        "opening",
-        "received",
-        "vouched",
-    )
-
-    def __init__(self, listener: Listener, server: web.Server) -> None:
-        super().__init__(
-            server,
-            loop=asyncio.get_running_loop(),
-            access_log=None,  # type: ignore[arg-type]
-            auto_decompress=False,
-            keepalive_timeout=_NEVER,  # aiohttp does not see every request, so the listener keeps this time
-            max_headers=limits.HEADERS,
-            read_bufsize=limits.LARGE_BODY_BYTES,
-        )
-        self.listener = listener
+class Connection(asyncio.Protocol):
+    def __init__(self, pool: "Connections", http: asyncio.Protocol) -> None:
+        self.transport: asyncio.Transport | None = None
+        self.opening: asyncio.Task[None] | None = None
         self.last_used = time.monotonic()
-        self.received = 0
-        """Bytes since the last answer."""
         self.held = 0
-        """The memory that those take."""
+        """The memory that its request in progress takes."""
         self.kept = 0
         """The memory that stays between requests, beyond an ordinary connection's."""
-        self.closing: asyncio.Task[None] | None = None
-        """After its last answer: aiohttp's task, which throws away whatever still arrives."""
-        self.vouched = False
-        """Its client certificate has passed."""
-        self.opening: asyncio.Task[None] | None = None
-        self._shortcut: shortcut.Shortcut | None = None
-        self._head = self._unsent = b""
-        # Whether every answer so far came with nothing of a further request read.
-        self._in_step = True
+        self._pool = pool
+        self._http = http
+        self._received = 0
+        self._is_closing = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.transport = transport
+        self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._unsent:  # answers keep their order
-            self._send()
-        if data and not self.received:
-            if self._shortcut and self._took_shortcut(self._shortcut, data):
-                return
-            self._shortcut = None
-            self._head = shortcut.head_of(data[:_ORDINARY_REQUEST])
-        super().data_received(data)
-        self.received += len(data)
-        self._hold()
-        if self.listener.held > limits.HELD_BYTES:
-            self.listener.shed()
+        self._http.data_received(data)
+        self._received += len(data)
+        self._count()
 
-    def _took_shortcut(self, known: shortcut.Shortcut, data: bytes) -> bool:
-        if self.listener.draining or self.writing_paused or self.transport is None:
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.transport = None
+        self._pool.remove(self)
+        self._http.connection_lost(exc)
+
+    def end_request(self, *, is_read: bool) -> bool:
+        """Returns whether the connection may stay open. `is_read`: the whole request has arrived."""
+        growth = _tls_buffers(self._received) - self.kept if self._received > _ORDINARY_REQUEST else 0
+        self._is_closing = not is_read or (growth > 0 and not self._pool.keep(self, growth))
+        if not self._is_closing:
+            self._received = 0
+        self._count()
+        return not self._is_closing
+
+    def _count(self) -> None:
+        # Whatever arrives after the last answer is thrown away.
+        self._pool.hold(self, _tls_buffers(self._received) + (0 if self._is_closing else self._received))
+
+
+class Connections:
+    """Those of one port, within the limits on their age and memory."""
+
+    def __init__(self, drops: dict[str, int]) -> None:
+        self.held = 0
+        self._kept = 0
+        self._garbage = 0
+        self._drops = drops
+        self._by_last_use: OrderedDict[Connection, None] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._by_last_use)
+
+    def add(self, http: asyncio.Protocol) -> Connection:
+        connection = Connection(self, http)
+        self._by_last_use[connection] = None
+        return connection
+
+    def use(self, connection: Connection) -> None:
+        connection.last_used = time.monotonic()
+        if connection in self._by_last_use:
+            self._by_last_use.move_to_end(connection)
+
+    def hold(self, connection: Connection, size: int) -> None:
+        if connection in self._by_last_use:
+            self.held += size - connection.held
+            connection.held = size
+        if self.held > limits.HELD_BYTES:
+            self.drop(max(self._by_last_use, key=lambda each: each.held), "limit")
+
+    def keep(self, connection: Connection, growth: int) -> bool:
+        """Lets the connection's buffers grow for good, if there is room."""
+        if connection not in self._by_last_use or self._kept + growth > limits.KEPT_BYTES:
             return False
-        if len(data) > _ORDINARY_REQUEST and not self._keep_buffers(len(data)):
-            return False
-        now = time.monotonic()
-        response = known.respond(data, now)
-        if response is None:
-            return False
-        # Sent once the other waiting reviews are decided: a write between two reviews slows both.
-        self._unsent = response
-        self._loop.call_soon(self._send)
-        self.begin(now)
+        connection.kept += growth
+        self._kept += growth
         return True
 
-    def _send(self) -> None:
-        response, self._unsent = self._unsent, b""
-        if response and self.transport and not self.transport.is_closing():
-            self.transport.write(response)
+    def remove(self, connection: Connection) -> None:
+        self._by_last_use.pop(connection, None)
+        self.held -= connection.held
+        self._kept -= connection.kept
+        if connection.held:
+            # Ending within a request leaves a reference cycle, whose size the collector cannot see.
+            self._garbage += connection.held + _CONNECTION_BYTES
+            if self._garbage > _MOST_GARBAGE:
+                self._garbage = 0
+                asyncio.get_running_loop().call_soon(gc.collect)
+        connection.held = connection.kept = 0
 
-    def connection_lost(self, exc: BaseException | None) -> None:
-        self.listener.forget(self)
-        super().connection_lost(exc)
-        if self.closing:
-            # It would wait ten more seconds for the rest of the body, and hold the buffers meanwhile.
-            self.closing.cancel()
-            self.closing = None
+    def drop(self, connection: Connection, reason: str) -> None:
+        self._drops[reason] += 1
+        self.remove(connection)
+        if connection.transport:
+            connection.transport.abort()
+        elif connection.opening:
+            connection.opening.cancel()
 
-    def is_open(self) -> bool:
-        return self.transport is not None
+    def make_room(self) -> None:
+        # Turning the newcomer away would let idle connections lock the API server out.
+        if self._by_last_use:
+            self.drop(next(iter(self._by_last_use)), "limit")
 
-    def begin(self, now: float) -> None:
-        self.last_used = now
-        if self in self.listener.connections:
-            self.listener.connections.move_to_end(self)
-
-    def finish(
-        self, request: web.BaseRequest, response: web.Response, again: shortcut.Answer | None = None
-    ) -> web.Response:
-        """Settles the request's memory, and has the response end a connection that should not be kept.
-
-        `again` answers later requests that have the same head.
-        """
-        listener = self.listener
-        if not request.content.is_eof() or (
-            self.received > _ORDINARY_REQUEST and not self._keep_buffers(self.received)
-        ):
-            self.closing = request.task
-            self._hold()
-            response.force_close()
-            return response
-        self._in_step &= self.received == len(self._head) + (request.content_length or 0)
-        if listener.draining:
-            response.force_close()
-        elif again and self._in_step and request.keep_alive:
-            self._shortcut = shortcut.learn(request, self._head, again)
-        listener.held -= self.held
-        self.held = self.received = 0
-        return response
-
-    def _keep_buffers(self, received: int) -> bool:
-        growth = max(0, _buffers(received) - self.kept)
-        if self not in self.listener.connections or self.listener.kept + growth > limits.KEPT_BYTES:
-            return False
-        self.kept += growth
-        self.listener.kept += growth
-        return True
-
-    def _hold(self) -> None:
-        if self in self.listener.connections:
-            held = _buffers(self.received) + (0 if self.closing else self.received)
-            self.listener.held += held - self.held
-            self.held = held
+    def close_idle(self, now: float) -> None:
+        for connection in [each for each in self._by_last_use if now - each.last_used > limits.IDLE_SECONDS]:
+            self.drop(connection, "idle")

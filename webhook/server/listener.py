@@ -1,4 +1,4 @@
-"""Accepts connections, and bounds their number, age and memory.
+"""Accepts connections for aiohttp, and bounds their number.
 
 It does its own accepting, so that a connection counts before its handshake and gets the current TLS context.
 """
@@ -9,21 +9,17 @@ import logging
 import socket
 import ssl
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from webhook.errors import UserError
-from webhook.server import limits, memory
-from webhook.server.connection import Connection
+from webhook.server import limits
+from webhook.server.connection import Connection, Connections
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-_CONNECTION_BYTES = 64 * limits.KIB
-_MOST_GARBAGE = 16 * limits.MIB
 
 
 def bind(host: str | None, port: int, flag: str) -> socket.socket:
@@ -52,23 +48,26 @@ class Listener:
         self,
         listening: socket.socket,
         handler: Handler,
-        drops: dict[str, int],
+        connections: Connections,
         most: int,
         context: Callable[[], ssl.SSLContext | None] | None = None,
     ) -> None:
         """Without `context` it speaks plain HTTP."""
-        self.connections: OrderedDict[Connection, None] = OrderedDict()
-        """The one used longest ago comes first."""
-        self.held = self.kept = 0
-        """Summed over the connections."""
+        self.connections = connections
         self.draining = False
-        self._garbage = 0
         self._socket = listening
-        self._server = web.Server(handler)
-        self._drops = drops
+        self._handler = handler
         self._most = most
         self._context = context
         self._loop = asyncio.get_running_loop()
+        self._server = web.Server(
+            self._serve,
+            handler_cancellation=True,
+            access_log=None,
+            auto_decompress=False,
+            max_headers=limits.HEADERS,
+            read_bufsize=limits.LARGE_BODY_BYTES,
+        )
 
     def start(self) -> None:
         self._loop.add_reader(self._socket, self._accept)
@@ -79,32 +78,22 @@ class Listener:
         self._loop.remove_reader(self._socket)
         self._socket.close()
         deadline = time.monotonic() + limits.FINISH_SECONDS
-        while self.held and time.monotonic() < deadline:  # noqa: ASYNC110 (an Event would tax every review)
+        while self.connections.held and time.monotonic() < deadline:  # noqa: ASYNC110 (only at shutdown)
             await asyncio.sleep(0.02)
-        self._server.pre_shutdown()
-        await self._server.shutdown(timeout=1)
+        await self._server.shutdown(timeout=0.2)
 
-    def forget(self, connection: Connection) -> None:
-        self.connections.pop(connection, None)
-        self.held -= connection.held
-        self.kept -= connection.kept
-        if connection.held:
-            # Ending within a request leaves a reference cycle, whose size the collector cannot see.
-            self._garbage += connection.held + _CONNECTION_BYTES
-            if self._garbage > _MOST_GARBAGE:
-                self._garbage = 0
-                self._loop.call_soon(memory.give_back)
-        connection.held = connection.kept = 0
-
-    def shed(self) -> None:
-        self._drop(max(self.connections, key=lambda connection: connection.held), "limit")
-
-    def close_idle(self, now: float) -> None:
-        for connection in [one for one in self.connections if now - one.last_used > limits.IDLE_SECONDS]:
-            self._drop(connection, "idle")
+    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection = request.transport and request.transport.get_protocol()
+        if not isinstance(connection, Connection):
+            raise web.HTTPServiceUnavailable  # the client has left
+        self.connections.use(connection)
+        response = await self._handler(request)
+        if not connection.end_request(is_read=request.content.is_eof()) or self.draining:
+            response.force_close()
+        return response
 
     def _sweep(self) -> None:
-        self.close_idle(time.monotonic())
+        self.connections.close_idle(time.monotonic())
         self._loop.call_later(5, self._sweep)
 
     def _accept(self) -> None:
@@ -116,22 +105,16 @@ class Listener:
                 return
             except OSError as error:
                 log.debug("cannot accept a connection: %s", error.strerror)
-                self._make_room()
+                self.connections.make_room()
                 return
             context = self._context() if self._context else None
             if self._context and context is None:
                 accepted.close()
                 continue
             if len(self.connections) >= self._most:
-                self._make_room()
-            connection = Connection(self, self._server)
-            self.connections[connection] = None
+                self.connections.make_room()
+            connection = self.connections.add(self._server())
             connection.opening = self._loop.create_task(self._open(connection, accepted, context))
-
-    def _make_room(self) -> None:
-        # Turning the newcomer away would let idle connections lock the API server out.
-        if self.connections:
-            self._drop(next(iter(self.connections)), "limit")
 
     async def _open(
         self, connection: Connection, accepted: socket.socket, context: ssl.SSLContext | None
@@ -146,15 +129,7 @@ class Listener:
             )
         except OSError as error:
             log.debug("a TLS handshake failed: %s", error)
-            self._drops["handshake"] += 1
-            self.forget(connection)
+            connection.opening = None
+            self.connections.drop(connection, "handshake")
         finally:
             connection.opening = None
-
-    def _drop(self, connection: Connection, reason: str) -> None:
-        self._drops[reason] += 1
-        self.forget(connection)
-        if connection.transport:
-            connection.transport.abort()
-        elif connection.opening:
-            connection.opening.cancel()

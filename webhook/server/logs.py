@@ -47,7 +47,7 @@ class Log(logging.Handler):
         self._thread.join(timeout=1)
 
     def write(self, entry: dict[str, Any]) -> None:
-        """The short way in, for reviews. The entry has its own `time`, `level` and `message`."""
+        """Queues one line. The entry has its own `time`, `level` and `message`."""
         if len(self._waiting) >= _MOST_BYTES:
             self.dropped += 1
             return

@@ -1,19 +1,13 @@
 """One replica's life: start, serve, drain."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
-import os
-import pkgutil
 import resource
 import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, suppress
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from prometheus_client.core import Metric
 
@@ -25,6 +19,8 @@ from certs.tls import CertificateError
 from webhook import __version__
 from webhook.errors import UserError
 from webhook.server import limits, memory
+from webhook.server.cluster import ClusterAccess
+from webhook.server.connection import Connections
 from webhook.server.listener import Listener, bind
 from webhook.server.logs import Log
 from webhook.server.metrics import Metrics, counter, gauge
@@ -32,9 +28,6 @@ from webhook.server.policy_file import PolicyFile
 from webhook.server.reviews import Reviewer
 from webhook.server.routes import Routes
 from webhook.server.settings import Settings
-
-if TYPE_CHECKING:
-    from webhook.server.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -47,23 +40,27 @@ async def serve(settings: Settings) -> None:
         lines.start()
         stack.callback(lines.stop)
         policies = PolicyFile(settings.policy)
-        cluster = await _connect(settings)
+        cluster = await ClusterAccess.connect(settings)
         if cluster:
             stack.push_async_callback(cluster.client.close)
         await Replica(settings, policies, cluster, lines).run()
 
 
 class Replica:
-    def __init__(self, settings: Settings, policies: PolicyFile, cluster: Cluster | None, lines: Log) -> None:
+    def __init__(
+        self, settings: Settings, policies: PolicyFile, cluster: ClusterAccess | None, lines: Log
+    ) -> None:
         self._settings = settings
         self._policies = policies
         self._cluster = cluster
         self._lines = lines
         self._keeper = keeper = _keeper(settings, cluster)
         metrics = Metrics(self._state)
+        self._connections = Connections(metrics.drops)
         routes = Routes(
             Reviewer(policies, cluster, metrics, lines),
             metrics,
+            self._connections,
             self._unready,
             settings.client_name if settings.client_ca else None,
         )
@@ -71,13 +68,13 @@ class Replica:
         self._ports = {"port": listening.getsockname()[1]}
         self._listeners = [
             Listener(
-                listening, routes.webhook_port, metrics.drops, limits.CONNECTIONS, lambda: keeper.context
+                listening, routes.webhook_port, self._connections, limits.CONNECTIONS, lambda: keeper.context
             )
         ]
         if plain := _bind_metrics(settings):
             self._ports["metrics_port"] = plain.getsockname()[1]
             self._listeners.append(
-                Listener(plain, routes.metrics_port, metrics.drops, limits.METRICS_CONNECTIONS)
+                Listener(plain, routes.metrics_port, Connections(metrics.drops), limits.METRICS_CONNECTIONS)
             )
         self._stopping = asyncio.Event()
         self._hurry = asyncio.Event()
@@ -85,15 +82,14 @@ class Replica:
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
-        jobs: list[Callable[[], Awaitable[None]]] = [self._keeper.run, self._policies.run, memory.keep_trim]
+        jobs: list[Callable[[], Awaitable[None]]] = [self._keeper.run, self._policies.run]
         if self._cluster:
             jobs.append(self._cluster.view.run)
             if self._cluster.recorder:
                 jobs.append(self._cluster.recorder.run)
         tasks = [asyncio.create_task(_keep_running(job)) for job in jobs]
         _allow_enough_files()
-        _preload()
-        memory.settle()
+        memory.configure()
         # While a large review runs in its thread, the loop waits this long after each of its system calls.
         sys.setswitchinterval(0.0005)
         for listener in self._listeners:
@@ -137,7 +133,7 @@ class Replica:
         keeper, policies = self._keeper, self._policies
         for make, name, text, value in (
             (gauge, "ready", "Whether /readyz answers 200.", self._unready() is None),
-            (gauge, "connections", "Open on the webhook's port.", len(self._listeners[0].connections)),
+            (gauge, "connections", "Open on the webhook's port.", len(self._connections)),
             (gauge, "certificate_sync_ok", "Whether the last certificate check worked.", not keeper.problem),
             (counter, "certificate_errors", "Certificate checks that failed.", keeper.errors),
             (gauge, "policy_load_ok", "Whether the policy file is the one in force.", policies.ok),
@@ -153,15 +149,7 @@ class Replica:
             yield from self._cluster.metrics()
 
 
-async def _connect(settings: Settings) -> Cluster | None:
-    if not settings.kubeconfig and "KUBERNETES_SERVICE_HOST" not in os.environ:
-        return None
-    from webhook.server.cluster import Cluster
-
-    return await Cluster.connect(settings)
-
-
-def _keeper(settings: Settings, cluster: Cluster | None) -> Keeper:
+def _keeper(settings: Settings, cluster: ClusterAccess | None) -> Keeper:
     registrations = None
     source: PairFiles | Managed = PairFiles(settings.tls_cert or "", settings.tls_key or "")
     if settings.service:
@@ -192,15 +180,6 @@ def _bind_metrics(settings: Settings) -> socket.socket | None:
     except UserError as error:
         log.warning("serving no metrics: %s", error)
         return None
-
-
-def _preload() -> None:
-    """The offline commands start quickly by importing late. Here the first Pods would wait for that."""
-    for package in ("engine", "rules", "fit", "overlay", "indices", "pod"):
-        for module in pkgutil.walk_packages(
-            import_module(f"webhook.{package}").__path__, f"webhook.{package}."
-        ):
-            import_module(module.name)
 
 
 def _allow_enough_files() -> None:

@@ -1,7 +1,5 @@
 """From a review's body to the body of its answer. Knows nothing of HTTP."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
@@ -9,10 +7,11 @@ from binascii import b2a_base64
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
+from webhook.engine.admission_review import AdmissionResponse
 from webhook.engine.request import MalformedReview, Request
 from webhook.engine.review import needs, review
 from webhook.engine.verdict import Verdict
@@ -21,13 +20,11 @@ from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts, Need
 from webhook.server import body as bodies
 from webhook.server import limits
+from webhook.server.cluster import ClusterAccess
 from webhook.server.limits import Refusal
 from webhook.server.logs import Log
 from webhook.server.metrics import Metrics
 from webhook.server.policy_file import PolicyFile
-
-if TYPE_CHECKING:
-    from webhook.server.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +39,9 @@ class Route(NamedTuple):
 
 
 class Reviewer:
-    def __init__(self, policies: PolicyFile, cluster: Cluster | None, metrics: Metrics, lines: Log) -> None:
+    def __init__(
+        self, policies: PolicyFile, cluster: ClusterAccess | None, metrics: Metrics, lines: Log
+    ) -> None:
         self._policies = policies
         self._cluster = cluster
         self._metrics = metrics
@@ -50,30 +49,13 @@ class Reviewer:
         self._worker = ThreadPoolExecutor(1, "large-review")
         self._turn = asyncio.Lock()
 
-    async def answer(
-        self, body: bodies.Body, route: Route, started: float, wanted: Callable[[], bool]
-    ) -> bytes:
-        """Raises Refusal if the body is no AdmissionReview. `wanted`: whether the caller still waits."""
+    async def answer(self, body: bodies.Body, route: Route, started: float) -> bytes:
+        """Raises Refusal if the body is no AdmissionReview."""
         if len(body) <= limits.LARGE_BODY_BYTES:
             return await self._answer(bodies.parse(body), route, started, large=False)
         # One at a time, as a parsed body can be ten times its size.
         async with self._turn:
-            if not wanted():
-                raise Refusal(503, "busy", "the caller left while the review waited for its turn")
             return await self._answer(await self._aside(bodies.parse, body), route, started, large=True)
-
-    def answer_at_once(self, route: Route, body: bytes, started: float) -> bytes | None:
-        """None, with nothing recorded, for what must go to `answer`: a read, a refusal or a crash."""
-        policy = self._policies.policy
-        try:
-            request, reads = self._open(bodies.parse(body), policy)
-            if reads:
-                return None
-            verdict, answer = _decide(request, policy, self._facts(policy, None), route)
-        except Exception:
-            return None
-        self._record(request, verdict, route, time.monotonic() - started)
-        return answer
 
     def _facts(self, policy: Policy, objects: dict[Need, Any] | None) -> Facts:
         if not self._cluster:
@@ -163,7 +145,7 @@ class Reviewer:
 
 def _decide(request: Request, policy: Policy, facts: Facts, route: Route) -> tuple[Verdict, bytes]:
     verdict = review(request, policy, facts, route.mode, route.validating)
-    response: dict[str, Any] = {"uid": request.uid, "allowed": verdict.allowed}
+    response: AdmissionResponse = {"uid": request.uid, "allowed": verdict.allowed}
     if not verdict.allowed:
         response["status"] = {"code": 403, "reason": "Forbidden", "message": verdict.denial}
     elif verdict.patch:
@@ -176,5 +158,5 @@ def _decide(request: Request, policy: Policy, facts: Facts, route: Route) -> tup
     return verdict, _envelope(response)
 
 
-def _envelope(response: dict[str, Any]) -> bytes:
+def _envelope(response: AdmissionResponse) -> bytes:
     return orjson.dumps({"apiVersion": bodies.API_VERSION, "kind": "AdmissionReview", "response": response})

@@ -12,7 +12,7 @@ from webhook.overlay.mounts import owner, step_of
 from webhook.overlay.names import HOW_TO_DECLARE, step_name
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
-from webhook.rules.indices.sources import ARGUMENTS, BORROWED, FILE, LITERAL, Source, Sources
+from webhook.rules.indices.sources import ARGUMENTS, BORROWED, FILE, LITERAL, Place, Places
 from webhook.rules.rule import Context
 from webhook.rules.visible_devices import no_gpu_env
 
@@ -27,7 +27,7 @@ def _few(phrases: list[str]) -> str:
 
 
 class Repair:
-    def __init__(self, pod: Pod, container: Container, context: Context, sources: Sources, gpus: int) -> None:
+    def __init__(self, pod: Pod, container: Container, context: Context, sources: Places, gpus: int) -> None:
         self.pod = pod
         self.container = container
         self.context = context
@@ -60,7 +60,7 @@ class Repair:
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
         return Finding(Severity.WARN, self.container, path, cause, fix)
 
-    def _path(self, source: Source) -> FieldPath:
+    def _path(self, source: Place) -> FieldPath:
         if source.kind == ARGUMENTS:
             return *self.container.path, "args" if self.container.raw.get("args") else "command"
         return *self.container.path, "volumeMounts" if source.kind == FILE else "env"
@@ -81,21 +81,21 @@ class Repair:
             for site in [site for site in source.sites if site.role == UUID][:1]:
                 yield self._warning(self._path(source), *wording.doubt_and_fix(site, 0, "", source.place))
 
-    def _document(self, source: Source) -> Document:
+    def _document(self, source: Place) -> Document:
         """What we cannot rewrite stays out of the map, or it would shift the rest again on every pass."""
         sites = source.sites
         if self._obstacle(source):
             sites = [site._replace(role=OPAQUE) if site.role in REWRITTEN else site for site in sites]
         return Document(source.name, sites, is_file=source.kind == FILE)
 
-    def _obstacle(self, source: Source) -> str:
+    def _obstacle(self, source: Place) -> str:
         if source.kind == BORROWED and not re.fullmatch(_ONLY_INDICES, source.text):
             return f"{source.name} holds more than indices, and a ConfigMap's text is never copied into a Pod"
         if source.kind == FILE and (mount := owner(self.sources.mounts, source.name)) and mount.expires:
             return "its volume also holds a token, which would expire in a copy"
         return ""
 
-    def _in_the_spec(self, source: Source, changes: list[Change]) -> Iterator[Finding]:
+    def _in_the_spec(self, source: Place, changes: list[Change]) -> Iterator[Finding]:
         here = self.container.path
         text = splice.apply(source.text, changes)
         entry = {"name": source.name, "value": text}

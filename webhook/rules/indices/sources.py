@@ -28,7 +28,7 @@ _ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_",
 _remembered: dict[tuple[object, ...], list[Site] | str] = {}
 
 
-class Source(NamedTuple):
+class Place(NamedTuple):
     kind: str
     name: str  # of a variable, or a file's path
     text: str
@@ -42,12 +42,12 @@ class Source(NamedTuple):
         return f'{where} (ConfigMap "{self.config_map}")' if self.config_map else where
 
 
-class Budget:
+class ParseAllowance:
     def __init__(self) -> None:
         self.left = MAX_PARSED_CHARACTERS
 
 
-class Sources:
+class Places:
     def __init__(
         self,
         pod: Pod,
@@ -55,7 +55,7 @@ class Sources:
         facts: Facts,
         declared: tuple[str, ...],
         listed: list[str],
-        budget: Budget,
+        budget: ParseAllowance,
     ) -> None:
         self.pod = pod
         self.container = container
@@ -63,7 +63,7 @@ class Sources:
         self.declared = declared
         self.listed = listed
         self.budget = budget
-        self.found: list[Source] = []
+        self.found: list[Place] = []
         self.warnings: list[Finding] = []
         self._unread: set[str] = set()
         variables = self._variables()
@@ -116,34 +116,34 @@ class Sources:
                 _remembered[key] = answer
         return answer
 
-    def _variables(self) -> list[Source]:
+    def _variables(self) -> list[Place]:
         """The value that each variable ends up with: env beats envFrom, and the last of a name wins."""
-        final: dict[str, Source] = {}
+        final: dict[str, Place] = {}
         for source in self.container.raw.get("envFrom") or ():
             reference = source.get("configMapRef") or {}
             for key, text in (self._config_map(reference, "envFrom").get("data") or {}).items():
                 name = (source.get("prefix") or "") + key
-                final[name] = Source(BORROWED, name, _text(text), [], None, reference["name"])
+                final[name] = Place(BORROWED, name, _text(text), [], None, reference["name"])
         for position, (name, entry) in enumerate(
             zip(self.container.env_names, self.container.env, strict=True)
         ):
             origin = entry.get("valueFrom")
             if not origin:
-                final[name] = Source(LITERAL, name, entry.get("value") or "", [], position)
+                final[name] = Place(LITERAL, name, entry.get("value") or "", [], position)
             elif reference := origin.get("configMapKeyRef"):
                 text = (self._config_map(reference, "env").get("data") or {}).get(reference.get("key"))
                 if text is not None or name not in final:
                     value = "?" if text is None else _text(text)
-                    final[name] = Source(BORROWED, name, value, [], position, reference.get("name") or "")
+                    final[name] = Place(BORROWED, name, value, [], position, reference.get("name") or "")
             else:
-                final[name] = Source(LITERAL, name, "?", [], position)
+                final[name] = Place(LITERAL, name, "?", [], position)
                 if origin.get("secretKeyRef") and keys.kind_of(keys.name_of(name)) == keys.SURE:
                     self._warn(
                         "env", f"{name} comes from a Secret, which is never read", "count its GPUs from 0"
                     )
         return [source for name, source in final.items() if not name.startswith(_ISOLATION_VARIABLES)]
 
-    def _search_variable(self, source: Source) -> Source | None:
+    def _search_variable(self, source: Place) -> Place | None:
         name, text = source.name, source.text
         if not (may_name_a_gpu(f"{name} {text}", self.declared) or name.lower() in keys.COUNTS):
             return None
@@ -165,7 +165,7 @@ class Sources:
                 "args", f"the GPU indices in the command line were not checked: {sites}", "count them from 0"
             )
         elif sites:
-            self.found.append(Source(ARGUMENTS, "", text, sites))
+            self.found.append(Place(ARGUMENTS, "", text, sites))
 
     def _search_files(self, mount: Mount, reference: Json) -> None:
         config_map = self._config_map(reference, "volumeMounts")
@@ -173,9 +173,9 @@ class Sources:
         for key, path in shown_keys(mount, reference, [*plain, *binary]):
             text = _text(plain[key]).removeprefix("\ufeff") if key in plain else _binary_text(binary.get(key))
             if text and may_name_a_gpu(key + text, self.declared) and owner(self.mounts, path) is mount:
-                self._search_file(Source(FILE, path, text, [], None, reference["name"]))
+                self._search_file(Place(FILE, path, text, [], None, reference["name"]))
 
-    def _search_file(self, source: Source) -> None:
+    def _search_file(self, source: Place) -> None:
         path, text = source.name, source.text
         sites = self._search(path, text, lambda: find.in_file(path, text, self.declared))
         if isinstance(sites, list):
@@ -188,7 +188,7 @@ class Sources:
         elif path in self.listed or re.search("gpu|cuda", text.lower()):
             self._warn("volumeMounts", f"{source.place} cannot be patched: {sites}", "correct the file")
 
-    def _follow_variables(self, variables: list[Source]) -> None:
+    def _follow_variables(self, variables: list[Place]) -> None:
         """`--gpu-id=$(N)`: N may have other uses, so it draws a warning and stays."""
         sites = [site for source in self.found for site in source.sites]
         wanted = {site.target for site in sites if site.role in (VARIABLE, VISIBLE) and site.target}

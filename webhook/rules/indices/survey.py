@@ -10,7 +10,7 @@ from webhook.pod.finding import Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
 from webhook.policy.settings import Policy
 from webhook.rules.indices.repair import Repair
-from webhook.rules.indices.sources import Budget, Sources
+from webhook.rules.indices.sources import ParseAllowance, Places
 from webhook.rules.rule import Context
 
 
@@ -22,10 +22,10 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
             key.lstrip("-") for key in written.replace(",", " ").split()[:64] if key.strip("-.")
         )
     listed = _listed_files(pod, policy)
-    budget = Budget()
+    budget = ParseAllowance()
     has_step = False
     for container in pod.gpu_containers:
-        sources = Sources(pod, container, context.facts, declared, listed.get(container.name, []), budget)
+        sources = Places(pod, container, context.facts, declared, listed.get(container.name, []), budget)
         yield from sources.warnings
         if not (sources.found or sources.listed):
             continue
