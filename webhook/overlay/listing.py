@@ -22,6 +22,8 @@ class Listing(NamedTuple):
 
 def listing(pod: Pod, policy: Policy) -> Listing:
     found = Listing({container.name: [] for container in pod.gpu_containers}, [], [])
+    if not policy.config_files and CONFIG_FILES not in pod.annotations:
+        return found
     entries = [entry.strip() for entry in re.split(r"[,\n]", pod.annotations.get(CONFIG_FILES) or "")]
     entries = list(dict.fromkeys(filter(None, entries)))
     if len(entries) > MAX_FILES:

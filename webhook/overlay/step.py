@@ -32,7 +32,7 @@ def run(job: Job) -> list[str]:
         for source in job.copies:
             _copy(_snapshot(Path(source.folder)), app.destination(source.path))
         for (config, status), changes in zip(loaded, decision.changes, strict=True):
-            write_atomically(str(app.destination(config.path)), config.patched(changes), status)
+            write_atomically(app.destination(config.path), config.patched(changes), status)
     except OSError as error:
         raise UserError(f"cannot copy {error.filename or 'a file'}: {_cause(error)}") from None
     return _diff(configs, decision) + log
@@ -68,7 +68,7 @@ def _snapshot(folder: Path) -> Path:
 
 def _copy(source: Path, target: Path) -> None:
     if not source.is_dir():
-        write_atomically(str(target), source.read_bytes(), source.stat())
+        write_atomically(target, source.read_bytes(), source.stat())
         return
     target.mkdir(parents=True, exist_ok=True)
     for entry in source.iterdir():

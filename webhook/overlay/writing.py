@@ -3,23 +3,24 @@
 import os
 import stat
 from contextlib import suppress
+from pathlib import Path
 
 
-def write_atomically(path: str, data: bytes, like: os.stat_result) -> None:
+def write_atomically(path: str | Path, data: bytes, like: os.stat_result) -> None:
     """The file gets the mode of `like`, and its owner and group as far as we may give them."""
-    folder = os.path.dirname(path) or "."
-    os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".gpu-warden-{os.urandom(6).hex()}")
+    folder = Path(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".gpu-warden-{os.urandom(6).hex()}"
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)
-        os.chmod(partial, stat.S_IMODE(like.st_mode) & 0o777)
+        partial.chmod(stat.S_IMODE(like.st_mode) & 0o777)
         if hasattr(os, "chown"):
             for owner, group in ((-1, like.st_gid), (like.st_uid, -1)):
                 with suppress(OSError):
                     os.chown(partial, owner, group)
-        os.replace(partial, path)
+        partial.replace(path)
     except BaseException:
         with suppress(OSError):
-            os.unlink(partial)
+            partial.unlink()
         raise

@@ -34,7 +34,7 @@ class Routes:
         unready: Callable[[], str | None],
         client_names: Collection[str] | None = None,
     ) -> None:
-        """Reviews need a client certificate unless `client_names` is None. If it is empty, any name will do."""
+        """Unless `client_names` is None, reviews need a client certificate. If empty, any name will do."""
         self._reviewer = reviewer
         self._metrics = metrics
         self._connections = connections

@@ -6,7 +6,6 @@ from webhook.overlay.listing import listing
 from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Pod, config_map_sources
-from webhook.policy.settings import Policy
 from webhook.rules.indices.survey import findings
 from webhook.rules.rule import Context, Need, rule
 
@@ -24,7 +23,7 @@ def _config_maps(pod: Pod) -> list[str]:
         if container.grant or container.name.startswith("gpu-warden-"):
             for mount in container.raw.get("volumeMounts") or ():
                 names += [source["name"] for source in by_volume.get(mount.get("name"), ())]
-    return [name for name in names if name] if names else []
+    return [name for name in names if name]
 
 
 def needs(pod: Pod) -> Iterable[Need]:
@@ -34,12 +33,10 @@ def needs(pod: Pod) -> Iterable[Need]:
 
 
 @rule("config-files", f"The annotation {CONFIG_FILES} names files that can be patched", gpu_only=True)
-def config_files(pod: Pod, context: Context) -> Iterable[Finding]:
-    return _annotation_faults(pod, context.policy) if CONFIG_FILES in pod.annotations else ()
-
-
-def _annotation_faults(pod: Pod, policy: Policy) -> Iterator[Finding]:
-    found = listing(pod, policy)
+def config_files(pod: Pod, context: Context) -> Iterator[Finding]:
+    if CONFIG_FILES not in pod.annotations:
+        return
+    found = listing(pod, context.policy)
     path = ("metadata", "annotations", CONFIG_FILES)
     for cause, fix in found.faults:
         yield Finding(Severity.DENY, None, path, cause, fix)

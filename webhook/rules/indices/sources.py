@@ -5,6 +5,7 @@ from binascii import a2b_base64
 from collections.abc import Callable
 from typing import NamedTuple
 
+from webhook.gpu.bypasses import RUNTIME_VARIABLES
 from webhook.indices import find, keys
 from webhook.indices.encoding import decode
 from webhook.indices.hint import may_name_a_gpu
@@ -14,7 +15,6 @@ from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, FieldPath, Json, Pod, config_map_sources
 from webhook.rules.rule import Facts
-from webhook.rules.visible_devices import SWARM_PREFIX
 
 # Parsing holds up every other review, so one Pod gets only so much of it.
 MAX_PARSED_CHARACTERS = 256 * 1024
@@ -24,7 +24,7 @@ LITERAL = "literal"  # an env entry with its own value
 BORROWED = "borrowed"  # a variable whose value is in a ConfigMap
 FILE = "file"
 
-_ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_", SWARM_PREFIX)
+_ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_", *RUNTIME_VARIABLES.prefixes)
 _remembered: dict[tuple[object, ...], list[Site] | str] = {}
 
 

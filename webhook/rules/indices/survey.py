@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from webhook.indices.model import COUNT, UUID, VISIBLE, Site
 from webhook.overlay.listing import listing
-from webhook.overlay.names import CONFIG_FILES, INDEX_KEYS
+from webhook.overlay.names import INDEX_KEYS
 from webhook.overlay.plan import pull_secrets
-from webhook.pod.finding import Edit, Finding, Severity
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
-from webhook.policy.settings import Policy
 from webhook.rules.indices.repair import Repair
 from webhook.rules.indices.sources import ParseAllowance, Places
 from webhook.rules.rule import Context
@@ -21,7 +20,7 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
         declared += tuple(
             key.lstrip("-") for key in written.replace(",", " ").split()[:64] if key.strip("-.")
         )
-    listed = _listed_files(pod, policy)
+    listed = listing(pod, policy).paths
     budget = ParseAllowance()
     has_step = False
     for container in pod.gpu_containers:
@@ -33,18 +32,8 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
         if sources.listed or not all(_fits(site, gpus) for source in sources.found for site in source.sites):
             for finding in Repair(pod, container, context, sources, gpus).findings():
                 if finding.severity == Severity.FIX and finding.path == ("spec",) and not has_step:
-                    finding.edits, has_step = [*finding.edits, *_pull_secrets(pod, policy)], True
+                    finding.edits, has_step = [*finding.edits, *pull_secrets(pod, policy)], True
                 yield finding
-
-
-def _listed_files(pod: Pod, policy: Policy) -> dict[str, list[str]]:
-    if not policy.config_files and CONFIG_FILES not in pod.annotations:
-        return {}
-    return listing(pod, policy).paths
-
-
-def _pull_secrets(pod: Pod, policy: Policy) -> list[Edit]:
-    return pull_secrets(pod, policy) if policy.init_pull_secrets else []
 
 
 def _fits(site: Site, gpus: int) -> bool:
