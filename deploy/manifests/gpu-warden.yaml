@@ -95,12 +95,20 @@ rules:
     resources: [resourceclaims, resourceclaimtemplates]
     verbs: [get]
   # A request to scale carries no Pod template.
-  - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
-    verbs: [get]
-  - apiGroups: [""]
-    resources: [replicationcontrollers]
-    verbs: [get]
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    - replicasets
+    - statefulsets
+    verbs:
+    - get
+  - apiGroups:
+    - ""
+    resources:
+    - replicationcontrollers
+    verbs:
+    - get
   # GPU indices in app configs.
   - apiGroups: [""]
     resources: [configmaps]
@@ -322,10 +330,30 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [warn]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - warn
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
       - apiGroups:
         - apps
         apiVersions:
@@ -386,10 +414,23 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: Exists}
-        - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -402,7 +443,7 @@ webhooks:
           object.spec.containers != null && (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
             c.?resources.?requests.orValue({}).exists(name,
               name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                name.matches('(?i)^mig|^[0-9]g[.]|^amd[.]com/.px_nps|^deviceclass[.]|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y'))))) ||
+                name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))) ||
           object.spec.containers.exists(c, c.?env.orValue([]).exists(variable,
             variable.name == 'NVIDIA_VISIBLE_DEVICES' && variable.?value.orValue('') in ['void', 'none']))
   - name: gpu-pods.enforce.gpu-warden.io
@@ -422,10 +463,23 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: Exists}
-        - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -438,7 +492,7 @@ webhooks:
           object.spec.containers != null && (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
             c.?resources.?requests.orValue({}).exists(name,
               name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                name.matches('(?i)^mig|^[0-9]g[.]|^amd[.]com/.px_nps|^deviceclass[.]|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y'))))
+                name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))
   - name: updates-and-workloads.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -456,10 +510,24 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: Exists}
-        - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - strict
     rules:
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
       - apiGroups:
         - apps
         apiVersions:
@@ -520,9 +588,20 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [strict]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -545,9 +624,21 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [strict]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - strict
     rules:
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
       - apiGroups:
         - apps
         apiVersions:
@@ -622,10 +713,30 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [warn]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - warn
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -647,11 +758,33 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: Exists}
-        - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -663,67 +796,41 @@ webhooks:
           ? object.spec.?ephemeralContainers.orValue([]).exists(c,
               !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
                 object.metadata.?annotations.orValue({}).exists(key,
-                  key in ['gpu-fraction', 'gpu-memory'] ||
-                  key.split('/')[0] in [
-                    'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                    'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                    'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) ||
+                  key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
                 object.spec.?hostPID.orValue(false) ||
                 object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
                   ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/etc/cdi', '/run/cdi', '/run/nvidia', '/run/containerd', '/run/crio',
-                     '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock',
-                     '/var/snap/microk8s/common/run'].exists(place,
+                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
                       path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
                 c.?securityContext.?privileged.orValue(false) ||
                 c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
                 c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable,
-                  variable.name.startsWith('NVIDIA_')
-                    ? (variable.name == 'NVIDIA_VISIBLE_DEVICES'
-                        ? !(variable.?value.orValue('') in ['void', 'none'])
-                        : variable.name.startsWith('NVIDIA_MIG_') || variable.name == 'NVIDIA_IMEX_CHANNELS')
-                    : variable.name.startsWith('DOCKER_RESOURCE_'))))
+                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
           : request.operation == 'UPDATE' && (
               ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
                 object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
               object.metadata.?annotations.orValue({}).exists(key,
-                (key in ['gpu-fraction', 'gpu-memory'] ||
-                key.split('/')[0] in [
-                  'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                  'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                  'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) &&
+                (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
                 oldObject.metadata.?annotations[key] != object.metadata.?annotations[key])) ||
             (request.operation == 'CREATE' ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
               (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)) && (
               has(object.spec.resourceClaims) ||
               object.metadata.?annotations.orValue({}).exists(key,
-                key in ['gpu-fraction', 'gpu-memory'] ||
-                key.split('/')[0] in [
-                  'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                  'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                  'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) ||
+                key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
               object.spec.?hostPID.orValue(false) ||
               object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
                 ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/etc/cdi', '/run/cdi', '/run/nvidia', '/run/containerd', '/run/crio',
-                   '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock',
-                   '/var/snap/microk8s/common/run'].exists(place,
+                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
                     path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
                 c.?resources.?requests.orValue({}).exists(name,
                   name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                    name.matches('(?i)^mig|^[0-9]g[.]|^amd[.]com/.px_nps|^deviceclass[.]|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y'))) ||
+                    name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))) ||
                 c.?securityContext.?privileged.orValue(false) ||
                 c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
                 c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable,
-                  variable.name.startsWith('NVIDIA_')
-                    ? (variable.name == 'NVIDIA_VISIBLE_DEVICES'
-                        ? !(variable.?value.orValue('') in ['void', 'none'])
-                        : variable.name.startsWith('NVIDIA_MIG_') || variable.name == 'NVIDIA_IMEX_CHANNELS')
-                    : variable.name.startsWith('DOCKER_RESOURCE_'))))
+                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
   - name: unguarded.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -740,11 +847,33 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: Exists}
-        - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -756,67 +885,41 @@ webhooks:
           ? object.spec.?ephemeralContainers.orValue([]).exists(c,
               !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
                 object.metadata.?annotations.orValue({}).exists(key,
-                  key in ['gpu-fraction', 'gpu-memory'] ||
-                  key.split('/')[0] in [
-                    'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                    'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                    'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) ||
+                  key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
                 object.spec.?hostPID.orValue(false) ||
                 object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
                   ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/etc/cdi', '/run/cdi', '/run/nvidia', '/run/containerd', '/run/crio',
-                     '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock',
-                     '/var/snap/microk8s/common/run'].exists(place,
+                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
                       path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
                 c.?securityContext.?privileged.orValue(false) ||
                 c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
                 c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable,
-                  variable.name.startsWith('NVIDIA_')
-                    ? (variable.name == 'NVIDIA_VISIBLE_DEVICES'
-                        ? !(variable.?value.orValue('') in ['void', 'none'])
-                        : variable.name.startsWith('NVIDIA_MIG_') || variable.name == 'NVIDIA_IMEX_CHANNELS')
-                    : variable.name.startsWith('DOCKER_RESOURCE_'))))
+                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
           : request.operation == 'UPDATE' && (
               ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
                 object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
               object.metadata.?annotations.orValue({}).exists(key,
-                (key in ['gpu-fraction', 'gpu-memory'] ||
-                key.split('/')[0] in [
-                  'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                  'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                  'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) &&
+                (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
                 oldObject.metadata.?annotations[key] != object.metadata.?annotations[key])) ||
             (request.operation == 'CREATE' ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
               (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)) && (
               has(object.spec.resourceClaims) ||
               object.metadata.?annotations.orValue({}).exists(key,
-                key in ['gpu-fraction', 'gpu-memory'] ||
-                key.split('/')[0] in [
-                  'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-                  'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-                  'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) ||
+                key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
               object.spec.?hostPID.orValue(false) ||
               object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
                 ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/etc/cdi', '/run/cdi', '/run/nvidia', '/run/containerd', '/run/crio',
-                   '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock',
-                   '/var/snap/microk8s/common/run'].exists(place,
+                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
                     path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
                 c.?resources.?requests.orValue({}).exists(name,
                   name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                    name.matches('(?i)^mig|^[0-9]g[.]|^amd[.]com/.px_nps|^deviceclass[.]|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y'))) ||
+                    name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))) ||
                 c.?securityContext.?privileged.orValue(false) ||
                 c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
                 c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable,
-                  variable.name.startsWith('NVIDIA_')
-                    ? (variable.name == 'NVIDIA_VISIBLE_DEVICES'
-                        ? !(variable.?value.orValue('') in ['void', 'none'])
-                        : variable.name.startsWith('NVIDIA_MIG_') || variable.name == 'NVIDIA_IMEX_CHANNELS')
-                    : variable.name.startsWith('DOCKER_RESOURCE_')))))
+                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_')))))
   - name: guarded.strict.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -833,10 +936,30 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [strict]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -849,11 +972,7 @@ webhooks:
           ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
             object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
           object.metadata.?annotations.orValue({}).exists(key,
-            (key in ['gpu-fraction', 'gpu-memory'] ||
-            key.split('/')[0] in [
-              'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-              'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-              'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) &&
+            (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
             oldObject.metadata.?annotations[key] != object.metadata.?annotations[key]) ||
           (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
           (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)
@@ -873,10 +992,30 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","gpu-warden"]
-        - {key: gpu-warden.io/mode, operator: In, values: [strict]}
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - strict
     rules:
-      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
     matchConditions:
       - name: not-a-mirror-pod
         expression: |-
@@ -889,11 +1028,7 @@ webhooks:
           ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
             object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
           object.metadata.?annotations.orValue({}).exists(key,
-            (key in ['gpu-fraction', 'gpu-memory'] ||
-            key.split('/')[0] in [
-              'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-              'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-              'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']) &&
+            (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
             oldObject.metadata.?annotations[key] != object.metadata.?annotations[key]) ||
           (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
           (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image))

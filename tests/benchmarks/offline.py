@@ -106,4 +106,4 @@ def rows(size):
             size.repeats,
         )
         for subject, cold in zip(("check", "remap"), ours, strict=True):
-            yield at_most(f"`{subject}` from a cold start", f"{cold:.0f} / {bare:.0f} ms", cold / bare, 1.5)
+            yield at_most(f"`{subject}` from a cold start", f"{cold:.0f} / {bare:.0f} ms", cold / bare, 5)

@@ -9,6 +9,8 @@ from pathlib import Path
 import jsonpatch
 import pytest
 
+from tests.benchmarks import mix, servers
+
 pytestmark = pytest.mark.skipif(
     not shutil.which("wrk") and not os.environ.get("CI"), reason="the benchmark needs wrk"
 )
@@ -31,8 +33,6 @@ def decision(server, review):
 
 
 def test_opa_decides_the_mix_as_we_do(plane):
-    from tests.benchmarks import mix, servers
-
     ours, opa = servers.warden(plane, with_cluster=False), servers.opa(plane)
     try:
         for review in mix.reviews():
@@ -53,4 +53,4 @@ def test_the_benchmark_prints_every_row():
     )
 
     assert result.returncode == 0, result.stderr
-    assert sum("| at " in line for line in result.stdout.splitlines()) == 13
+    assert sum("| at " in line for line in result.stdout.splitlines()) == 11

@@ -13,8 +13,7 @@ import pytest
 
 from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod
 from webhook.engine.catalog import RULES
-from webhook.gpu import names
-from webhook.rules import annotations, hami, host, visible_devices
+from webhook.gpu import bypasses, names
 from webhook.sandbox.processes import wait_until
 
 PODS = int(os.environ.get("GPU_WARDEN_PODS", "600"))
@@ -33,26 +32,24 @@ RESOURCES = [
     *("nvidia.com/mig-1g.5gb", "nvidia.com/mig-3g.6gb", "nvidia.com/1g.5gb", "mig/1g.5gb"),
     names.DRA_PREFIX + "gpu.nvidia.com",
 ]
+
+
+def examples(name_set):
+    return [*name_set.exact, *(prefix + "other" for prefix in name_set.prefixes)]
+
+
 VARIABLES = [
-    *[visible_devices.VISIBLE_DEVICES] * 5,
-    *visible_devices.RUNTIME_VARIABLES,
-    *(visible_devices.SWARM_PREFIX + "OTHER", "CUDA_VISIBLE_DEVICES", "HOME", *hami.LIMIT_VARIABLES[:2]),
+    *list(bypasses.DEVICE_VARIABLES) * 5,
+    *examples(bypasses.RUNTIME_VARIABLES),
+    *("CUDA_VISIBLE_DEVICES", "HOME", *examples(bypasses.LIMIT_VARIABLES)[::3]),
 ]
 ANNOTATIONS = [
-    *(
-        key + tail
-        for key in sorted(annotations._CDI_AND_NRI | annotations._PLATFORM)
-        for tail in ("", "/pod")
-    ),
-    *("gpu-fraction", "gpu-memory", "gpu-fraction-container-name", "gpu-warden.io/config-files", "note"),
+    *examples(bypasses.DEVICE_ANNOTATIONS),
+    *(*bypasses.KAI_AMOUNTS, bypasses.KAI_CONTAINER, "gpu-warden.io/config-files", "note"),
 ]
 HOST_PATHS = [
-    *host._SENSITIVE,
-    "/dev/nvidia0",
-    "/var/run/docker.sock",
-    "/var/run/cdi",
-    "/var/log",
-    "/dev/shm",
+    *(place.replace("*", "0") for place in bypasses.HOST_PATHS),
+    *("/var/run/docker.sock", "/var/run/cdi", "/var/log", "/dev/shm"),
 ]
 KAI_REFERENCE = {"valueFrom": {"configMapKeyRef": {"name": "shared-gpu", "key": "devices"}}}
 
@@ -165,7 +162,7 @@ def old_pods(plane):
     """Pods from before the webhook. Those that run the exempt image were rightly admitted."""
     rng = random.Random(1)
     kai = pod(
-        {"env": [{"name": visible_devices.VISIBLE_DEVICES, **KAI_REFERENCE}]},
+        {"env": [{"name": bypasses.VISIBLE_DEVICES, **KAI_REFERENCE}]},
         {"volumes": [{"name": "data", "emptyDir": {}}], "schedulerName": "kai-scheduler"},
         {"name": "kai", "annotations": {"gpu-fraction": "0.5"}},
     )

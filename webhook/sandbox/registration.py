@@ -3,41 +3,18 @@
 import base64
 import secrets
 
+from webhook.engine import scope
+from webhook.policy.modes import Mode
 from webhook.sandbox.api import Json
-from webhook.sandbox.control_plane import MODE_LABEL, ControlPlane
+from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_until
 
 _NAME = "gpu-warden-sandbox"
 _KINDS = {"mutate": "MutatingWebhookConfiguration", "validate": "ValidatingWebhookConfiguration"}
 _CANARY = "canary.gpu-warden.io"
-_MODES: dict[str, list[Json]] = {
-    "warn": [{"key": MODE_LABEL, "operator": "In", "values": ["warn"]}],
-    "strict": [{"key": MODE_LABEL, "operator": "In", "values": ["strict"]}],
-    "enforce": [
-        {"key": MODE_LABEL, "operator": "Exists"},
-        {"key": MODE_LABEL, "operator": "NotIn", "values": ["warn", "strict"]},
-    ],
-}
-
-
-def _rule(group: str, *resources: str) -> Json:
-    return {
-        "apiGroups": [group],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE", "UPDATE"],
-        "resources": resources,
-    }
-
-
-_PODS = _rule("", "pods", "pods/ephemeralcontainers")
-_SCALABLE = ("deployments", "statefulsets", "replicasets")
 _RULES = {
-    "validate": [_PODS],
-    "mutate": [
-        _PODS,
-        _rule("apps", "daemonsets", *_SCALABLE, *(f"{resource}/scale" for resource in _SCALABLE)),
-        _rule("batch", "jobs", "cronjobs"),
-    ],
+    "mutate": scope.NEW_PODS + scope.POD_UPDATES + scope.WORKLOAD_CHANGES,
+    "validate": scope.NEW_PODS + scope.POD_UPDATES,
 }
 _COMMON = {"admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun", "failurePolicy": "Fail"}
 
@@ -53,10 +30,10 @@ def register(plane: ControlPlane, url: str) -> None:
                 **({"reinvocationPolicy": "IfNeeded"} if route == "mutate" else {}),
                 "name": f"{mode}.gpu-warden.io",
                 "clientConfig": {"url": f"{url}/{route}/{mode}", "caBundle": authority},
-                "namespaceSelector": {"matchExpressions": selector},
+                "namespaceSelector": {"matchExpressions": scope.namespaces_in(mode)},
                 "rules": _RULES[route],
             }
-            for mode, selector in _MODES.items()
+            for mode in Mode
         ]
         plane.api.apply({**_configuration(route), "webhooks": [*entries, _canary(route, serial)]})
     wait_until(lambda: all(serial in _canary_refusal(plane, route) for route in _KINDS), "the registration")
@@ -83,7 +60,9 @@ def _canary(route: str, serial: str) -> Json:
         "name": f"{serial}.{_CANARY}",
         "clientConfig": {"service": {"namespace": "default", "name": "no-such-service"}},
         "objectSelector": {"matchLabels": {_CANARY: route}},
-        "rules": [_rule("", "configmaps")],
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
+        ],
     }
 
 

@@ -13,38 +13,23 @@ that denies something new needs a line here. tests/cluster/test_match_conditions
 (object.spec.containers + object.spec.?initContainers.orValue([]))
 {{- end }}
 
-{{/*
-GPU resource names and their near misses. One slip leaves one of the three words whole, and the
-rules ignore punctuation when they compare.
-*/}}
-{{- define "gpu-warden.gpuNamePattern" -}}
-{{- $parts := list "^mig" "^[0-9]g[.]" "^amd[.]com/.px_nps" "^deviceclass[.]" }}
-{{- range list "gpu" "nvidia" "priority" }}
-{{- $parts = append $parts (splitList "" . | join "[-_./]*") }}
-{{- end -}}
-(?i){{ join "|" $parts }}
-{{- end }}
-
 {{/* Of container c. The API server has copied its limits into its requests by now. */}}
 {{- define "gpu-warden.cel.containerAsksForGpu" -}}
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
 {{- $added := list }}
 {{- range .Values.policy.resources }}{{ $added = append $added .name }}{{ end -}}
 c.?resources.?requests.orValue({}).exists(name,
   name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-    {{ with $added }}name in {{ toJson . }} || {{ end }}name.matches('{{ include "gpu-warden.gpuNamePattern" . }}')))
+    {{ with $added }}name in {{ toJson . }} || {{ end }}name.matches({{ $cel.gpuName }})))
 {{- end }}
 
 {{/* Of container c. */}}
 {{- define "gpu-warden.cel.containerUsesBypass" -}}
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
 c.?securityContext.?privileged.orValue(false) ||
-c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
-c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-c.?env.orValue([]).exists(variable,
-  variable.name.startsWith('NVIDIA_')
-    ? (variable.name == 'NVIDIA_VISIBLE_DEVICES'
-        ? !(variable.?value.orValue('') in ['void', 'none'])
-        : variable.name.startsWith('NVIDIA_MIG_') || variable.name == 'NVIDIA_IMEX_CHANNELS')
-    : variable.name.startsWith('DOCKER_RESOURCE_'))
+c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches({{ $cel.capability }})) ||
+c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains({{ $cel.markerFolder }})) ||
+c.?env.orValue([]).exists(variable, {{ $cel.choosesDevices }})
 {{- /* The one rule for Pods with neither a GPU nor a bypass that a policy can raise to a denial. */}}
 {{- range .Values.policy.severities }}
 {{- if and (eq (toString .rule) "typographic-dash") (eq (toString .severity) "deny") }} ||
@@ -55,27 +40,24 @@ c.?env.orValue([]).exists(variable,
 
 {{/* Of the annotation key. */}}
 {{- define "gpu-warden.cel.isGrantAnnotation" -}}
-key in ['gpu-fraction', 'gpu-memory']
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
+key in {{ $cel.grantAnnotations }}
 {{- end }}
 
 {{- define "gpu-warden.cel.isGuardedAnnotation" -}}
-{{ include "gpu-warden.cel.isGrantAnnotation" . }} ||
-key.split('/')[0] in [
-  'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.gke.io', 'io.kubernetes.cri-o.Devices',
-  'devices.nri.io', 'cdi-devices.nri.io', 'mounts.nri.io',
-  'devices.noderesource.dev', 'cdi-devices.noderesource.dev', 'mounts.noderesource.dev']
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
+key in {{ $cel.grantAnnotations }} || {{ $cel.isDeviceAnnotation }}
 {{- end }}
 
 {{/* An annotation, hostPID, or a hostPath at, in or above a place that leads to the GPUs. */}}
 {{- define "gpu-warden.cel.podUsesBypass" -}}
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
 object.metadata.?annotations.orValue({}).exists(key,
   {{- include "gpu-warden.cel.isGuardedAnnotation" . | nindent 2 }}) ||
 object.spec.?hostPID.orValue(false) ||
 object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
   ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/etc/cdi', '/run/cdi', '/run/nvidia', '/run/containerd', '/run/crio',
-     '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock',
-     '/var/snap/microk8s/common/run'].exists(place,
+    {{ $cel.hostPaths }}.exists(place,
       path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run')))))
 {{- end }}
 
@@ -105,7 +87,8 @@ object.spec.containers.exists(c, c.?env.orValue([]).exists(variable,
 
 {{/* Removing one of KAI's counts too: its container then holds a device variable without a grant. */}}
 {{- define "gpu-warden.cel.changesGuardedAnnotation" -}}
-['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
+{{ $cel.kaiAnnotations }}.exists(key,
   object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
 object.metadata.?annotations.orValue({}).exists(key,
   ({{ include "gpu-warden.cel.isGuardedAnnotation" . | indent 2 | trim }}) &&

@@ -16,11 +16,13 @@ annotations:
 {{- end }}
 
 {{/*
-One entry. Takes root, route, mode, name, covers (names of the rule lists below), and optionally
+One entry. Takes root, route, mode, name, covers (keys of `rules` in tables.yaml), and optionally
 closed (refuse when no replica answers) and when (CEL).
 */}}
 {{- define "gpu-warden.entry" -}}
-{{- $values := .root.Values -}}
+{{- $values := .root.Values }}
+{{- $tables := .root.Files.Get "tables.yaml" | fromYaml }}
+{{- $rules := include "gpu-warden.rules" .root | fromYaml -}}
 - name: {{ .name }}.{{ .mode }}.gpu-warden.io
   admissionReviewVersions: [v1]
   sideEffects: NoneOnDryRun
@@ -48,15 +50,10 @@ closed (refuse when no replica answers) and when (CEL).
       - key: kubernetes.io/metadata.name
         operator: NotIn
         values: {{ concat (list "kube-system" .root.Release.Namespace) $values.webhooks.excludeNamespaces | uniq | toJson }}
-      {{- if eq .mode "enforce" }}
-      - {key: gpu-warden.io/mode, operator: Exists}
-      - {key: gpu-warden.io/mode, operator: NotIn, values: [warn, strict]}
-      {{- else }}
-      - {key: gpu-warden.io/mode, operator: In, values: [{{ .mode }}]}
-      {{- end }}
+      {{- get $tables.namespaces .mode | toYaml | nindent 6 }}
   rules:
     {{- range .covers }}
-    {{- include (print "gpu-warden.rules." .) $.root | nindent 4 }}
+    {{- get $rules . | toYaml | nindent 4 }}
     {{- end }}
   matchConditions:
     - name: not-a-mirror-pod
@@ -69,25 +66,11 @@ closed (refuse when no replica answers) and when (CEL).
     {{- end }}
 {{- end }}
 
-{{/* Each rule spells out its scope: the list is atomic, so a default filled in later would read as drift. */}}
-{{- define "gpu-warden.rules.newPods" -}}
-- {operations: [CREATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods]}
-{{- end }}
-
-{{- define "gpu-warden.rules.podUpdates" -}}
-- {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], scope: Namespaced, resources: [pods, pods/ephemeralcontainers]}
-{{- end }}
-
-{{- define "gpu-warden.rules.workloads" -}}
-{{- $apps := list "daemonsets" "deployments" "deployments/scale" "replicasets" "replicasets/scale" "statefulsets" "statefulsets/scale" }}
-{{- $builtIn := list
-  (dict "apiGroups" (list "apps") "apiVersions" (list "v1") "resources" $apps)
-  (dict "apiGroups" (list "batch") "apiVersions" (list "v1") "resources" (list "cronjobs" "jobs"))
-  (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "replicationcontrollers" "replicationcontrollers/scale"))
-}}
-{{- $rules := list }}
-{{- range concat $builtIn .Values.webhooks.extraWorkloads }}
-{{- $rules = append $rules (merge (deepCopy .) (dict "operations" (list "CREATE" "UPDATE") "apiVersions" (list "*") "scope" "Namespaced")) }}
+{{- define "gpu-warden.rules" -}}
+{{- $rules := (.Files.Get "tables.yaml" | fromYaml).rules }}
+{{- $defaults := dict "operations" (list "CREATE" "UPDATE") "apiVersions" (list "*") "scope" "Namespaced" }}
+{{- range .Values.webhooks.extraWorkloads }}
+{{- $_ := set $rules "workloads" (append $rules.workloads (merge (deepCopy .) $defaults)) }}
 {{- end }}
 {{- toYaml $rules }}
 {{- end }}

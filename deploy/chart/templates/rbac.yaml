@@ -38,12 +38,7 @@ rules:
     resources: [resourceclaims, resourceclaimtemplates]
     verbs: [get]
   # A request to scale carries no Pod template.
-  - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
-    verbs: [get]
-  - apiGroups: [""]
-    resources: [replicationcontrollers]
-    verbs: [get]
+  {{- (.Files.Get "tables.yaml" | fromYaml).access.scalable | toYaml | nindent 2 }}
   {{- if eq .Values.configMaps.read "all" }}
   # GPU indices in app configs.
   - apiGroups: [""]

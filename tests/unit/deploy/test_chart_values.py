@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 
+from deploy.generate import gpu_name_pattern
 from tests.support.chart import CHART, ROOT, helm_template, render
 from webhook import __version__
 from webhook.gpu import mig, names
@@ -31,15 +32,6 @@ def container_of(objects):
 
 def policy_of(objects):
     return yaml.safe_load(of_kind(objects, "ConfigMap")[0]["data"]["policy.yaml"])
-
-
-def test_the_plain_manifest_is_the_charts():
-    shipped = [each for each in yaml.safe_load_all((MANIFESTS / "gpu-warden.yaml").read_text()) if each]
-
-    def key(each):
-        return each["kind"], each["metadata"]["name"]
-
-    assert sorted(shipped, key=key) == sorted(render(), key=key), "run deploy/manifests/render.sh"
 
 
 def test_kustomize_gives_the_image_to_the_init_step_too(tmp_path):
@@ -89,7 +81,7 @@ def test_any_release_runs_before_hami(release):
 
 
 def test_the_conditions_know_every_name_that_is_one_slip_from_a_gpus():
-    (pattern,) = set(re.findall(r"name\.matches\('(\(\?i\)\^mig.*?)'\)", helm_template().stdout))
+    pattern = gpu_name_pattern()
     typed = {
         name[:at] + slip + name[at + dropped :]
         for name in (*names.KNOWN, "nvidia/gpu", "nvidia.com/mig-1g.5gb", "amd.com/spx_nps1")
@@ -163,6 +155,8 @@ def test_monitoring_objects_hold_the_shipped_files():
     [
         ({"replicaCount": 3}, "replicaCount"),
         ({"policy": {"exemption": []}}, "exemption"),
+        ({"policy": {"inject": {"runtimeClasName": "x"}}}, "runtimeClasName"),
+        ({"policy": {"severities": [{"rule": "privilegd", "severity": "deny"}]}}, "severities"),
         ({"policy": {"resources": ["example.com/card"]}}, "resources"),
         ({"image": {"repository": "localhost:32000/gpu-warden:1"}}, "in image.tag"),
         ({"tls": {"source": "secret", "caBundle": PEM}}, "tls.secretName must name"),

@@ -1,0 +1,112 @@
+"""Writes the chart's generated files from the Python tables: python -m deploy.generate"""
+
+import json
+import re
+import subprocess
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import yaml
+
+from webhook.engine import scope
+from webhook.engine.catalog import RULES
+from webhook.gpu import bypasses, names
+from webhook.gpu.vendors import VENDORS
+from webhook.pod.kinds import SCALABLE
+from webhook.pod.model import Json
+from webhook.policy.modes import Mode
+from webhook.policy.schema import values_schema
+from webhook.sandbox.tools import tool
+
+DEPLOY = Path(__file__).parent
+CHART = DEPLOY / "chart"
+TABLES = CHART / "tables.yaml"
+SCHEMA = CHART / "values.schema.json"
+
+# One slip in an NVIDIA resource's name leaves one of these whole.
+_WORDS = ("gpu", "nvidia", "priority")
+_MIG_ATTEMPTS = ("^mig", "^[0-9]g[.]")
+
+
+def _loosely(name: str) -> str:
+    """The rules ignore punctuation when they look for a near miss."""
+    return "[-_./]*".join(filter(str.isalnum, name))
+
+
+def _glob(pattern: str) -> str:
+    return "^" + pattern.replace(".", "[.]").replace("*", ".*")
+
+
+def gpu_name_pattern() -> str:
+    """Matches every GPU resource's name, and every near miss of one."""
+    parts = [*_MIG_ATTEMPTS, _glob(names.DRA_PREFIX), *map(_loosely, _WORDS)]
+    known = re.compile("|".join(parts))
+    for vendor in VENDORS:
+        parts += [_loosely(name) for name in vendor.resources if not known.search(name)]
+        parts += [_glob(family) for family in vendor.families if not known.search(family)]
+    return "(?i)" + "|".join(parts)
+
+
+def _is_in(subject: str, wanted: bypasses.NameSet) -> str:
+    tests = [f"{subject} in {list(wanted.exact)}"] if wanted.exact else []
+    return " || ".join(tests + [f"{subject}.startsWith({prefix!r})" for prefix in wanted.prefixes])
+
+
+def _conditions() -> dict[str, str]:
+    """Pieces of CEL. Python's repr of these strings and lists is also their CEL."""
+    harmless = {name: list(values) for name, values in bypasses.DEVICE_VARIABLES.items()}
+    return {
+        "gpuName": repr(gpu_name_pattern()),
+        "capability": repr("(?i)" + "|".join(bypasses.CAPABILITIES)),
+        "markerFolder": repr(PurePosixPath(bypasses.MARKER_FOLDER).name),
+        "hostPaths": repr([place.removesuffix("*") for place in bypasses.HOST_PATHS]),
+        "choosesDevices": f"variable.name in {list(harmless)} "
+        f"? !(variable.?value.orValue('') in {harmless}[variable.name]) "
+        f": {_is_in('variable.name', bypasses.RUNTIME_VARIABLES)}",
+        "isDeviceAnnotation": _is_in("key", bypasses.DEVICE_ANNOTATIONS),
+        "grantAnnotations": repr(list(bypasses.KAI_AMOUNTS)),
+        "kaiAnnotations": repr([*bypasses.KAI_AMOUNTS, bypasses.KAI_CONTAINER]),
+    }
+
+
+def tables() -> str:
+    scalable = scope.by_group((kind.group, kind.resource) for kind in SCALABLE.values())
+    data = {
+        "rules": {
+            "newPods": scope.NEW_PODS,
+            "podUpdates": scope.POD_UPDATES,
+            "workloads": scope.WORKLOAD_CHANGES,
+        },
+        "namespaces": {mode: scope.namespaces_in(mode) for mode in Mode},
+        "access": {"scalable": [rule | {"verbs": ["get"]} for rule in scalable]},
+    }
+    plain = json.loads(json.dumps(data))  # without enums, and without shared lists that YAML would alias
+    text = yaml.safe_dump(plain, default_flow_style=None, sort_keys=False, width=110)
+    cel = "".join(f"  {name}: |-\n    {piece}\n" for name, piece in _conditions().items())
+    return f"# Written by `python -m deploy.generate`. Do not edit.\n{text}cel:\n{cel}"
+
+
+def _closed(schema: Any) -> Any:
+    """Makes each mapping that lists its properties refuse any other."""
+    if not isinstance(schema, dict):
+        return schema
+    closed: Json = {key: _closed(value) for key, value in schema.items()}
+    return {"type": "object", "additionalProperties": False, **closed} if "properties" in closed else closed
+
+
+def schema() -> str:
+    values = _closed(yaml.safe_load((DEPLOY / "values.schema.yaml").read_text()))
+    del values["definitions"]  # they only hold YAML's anchors
+    values["properties"]["policy"] = values_schema([rule.id for rule in RULES])
+    note = {"$comment": "Written by `python -m deploy.generate` from deploy/values.schema.yaml. Do not edit."}
+    return json.dumps(note | values, indent=2) + "\n"
+
+
+def main() -> None:
+    TABLES.write_text(tables())
+    SCHEMA.write_text(schema())
+    subprocess.run(["env", f"HELM={tool('helm')}", DEPLOY / "manifests" / "render.sh"], check=True)
+
+
+if __name__ == "__main__":
+    main()
