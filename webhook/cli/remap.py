@@ -3,13 +3,15 @@
 import argparse
 import os
 import sys
+from difflib import unified_diff
 
 from webhook.errors import UserError
-from webhook.indices import files, wording
+from webhook.indices import files, messages
 from webhook.indices.files import ConfigFile
 from webhook.indices.formats import LANGUAGES
 from webhook.indices.mapping import Decision, decide
-from webhook.indices.model import MAX_BYTES
+from webhook.indices.sites import MAX_BYTES
+from webhook.overlay.writing import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +67,6 @@ def _read(path: str) -> bytes:
 
 
 def _write(folder: str, paths: list[str], results: list[bytes], *, force: bool) -> None:
-    from webhook.overlay.writing import write_atomically
-
     sources = [os.path.abspath(path) for path in paths]
     root = os.path.commonpath([os.path.dirname(source) for source in sources])
     targets = [os.path.join(folder, os.path.relpath(source, root)) for source in sources]
@@ -84,14 +84,14 @@ def _write(folder: str, paths: list[str], results: list[bytes], *, force: bool) 
 
 
 def _print_diff(config: ConfigFile, result: bytes) -> None:
-    from difflib import unified_diff
-
     if config.decoded and result != config.data:
-        text, mark, codec = config.decoded
-        after = result[len(mark) :].decode(codec, "surrogateescape")
+        text, encoding = config.decoded.text, config.decoded.encoding
+        after = result.decode(encoding).removeprefix(config.decoded.mark)
         for line in unified_diff(text.splitlines(True), after.splitlines(True), config.path, config.path):
             ending = "" if line.endswith(("\n", "\r")) else "\n\\ No newline at end of file\n"
-            sys.stdout.buffer.write((line + ending).encode("utf-8", "surrogateescape"))
+            sys.stdout.buffer.write(
+                (line + ending).encode("utf-8" if "utf" in encoding else encoding, "surrogateescape")
+            )
 
 
 def _warnings(configs: list[ConfigFile], decision: Decision, declared: tuple[str, ...]) -> list[str]:
@@ -99,7 +99,7 @@ def _warnings(configs: list[ConfigFile], decision: Decision, declared: tuple[str
     for number, config in enumerate(configs):
         warnings += config.doubts(decision, number, "add --index-key {}")
     if decision.shared:
-        warnings.append("; ".join(wording.sharing_and_fix(decision)))
+        warnings.append("; ".join(messages.sharing_and_fix(decision)))
     given = {os.path.realpath(config.path) for config in configs}
     for config in configs:
         for path, _ in files.references(os.path.realpath(config.path), config.sites):

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from webhook.indices import find, splice, wording
-from webhook.indices.encoding import Decoded, decode
-from webhook.indices.mapping import Change, Decision, Document
-from webhook.indices.model import REFERENCE, ConfigError, Site
+from webhook.indices import find, messages, splice
+from webhook.indices.mapping import Change, Decision, NamedSites
+from webhook.indices.sites import MAX_BYTES, ConfigError, Role, Site
+from webhook.reading.text import Decoded, decode
 
 
 class ConfigFile(NamedTuple):
@@ -17,8 +17,8 @@ class ConfigFile(NamedTuple):
     sites: list[Site]
 
     @property
-    def document(self) -> Document:
-        return Document(self.path, self.sites)
+    def document(self) -> NamedSites:
+        return NamedSites(self.path, self.sites)
 
     def patched(self, changes: list[Change]) -> bytes:
         if not (changes and self.decoded):
@@ -40,12 +40,14 @@ class ConfigFile(NamedTuple):
         """A line for each site that was left alone. `document` is this file's place in the decision."""
         sites = [doubt.site for doubt in decision.doubts if doubt.document == document]
         for line, site in zip(self.lines(sites), sites, strict=True):
-            cause, fix = wording.doubt_and_fix(site, decision.map.gpus, how_to_declare)
+            cause, fix = messages.doubt_and_fix(site, decision.map.gpus, how_to_declare)
             yield f"{self.path}:{line}: {cause}; {fix}"
 
 
 def load(path: str, data: bytes, declared: tuple[str, ...] = (), language: str | None = None) -> ConfigFile:
     try:
+        if len(data) > MAX_BYTES:
+            raise ConfigError(f"it is larger than {MAX_BYTES >> 20} MiB, which is the limit for a config")
         decoded = decode(data)
         sites = find.in_file(path, decoded.text, declared, language) if decoded else []
     except ConfigError as error:
@@ -59,7 +61,7 @@ def references(real_path: str, sites: Iterable[Site]) -> list[tuple[str, Site]]:
     return [
         (posixpath.normpath(posixpath.join(folder, target.strip())), site)
         for site in sites
-        if site.role == REFERENCE
+        if site.role == Role.REFERENCE
         for target in site.target.split(";")
         if target.strip()
     ]

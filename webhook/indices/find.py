@@ -3,30 +3,28 @@
 import re
 from collections.abc import Sequence
 
-from webhook.indices import formats, keys, values
-from webhook.indices.hint import may_name_a_gpu
-from webhook.indices.meaning import label, site_of
-from webhook.indices.model import (
-    COUNT,
-    MAX_INDICES,
-    OPAQUE,
-    REFERENCE,
-    REWRITTEN,
-    UNSURE,
-    UUID,
-    VARIABLE,
-    VISIBLE,
-    ConfigError,
-    Entry,
-    Field,
-    Site,
-)
+from webhook.indices import formats, keys, mentions, nested, values
+from webhook.indices.formats import command
+from webhook.indices.roles import label, site_of
+from webhook.indices.sites import MAX_INDICES, REWRITTEN, ConfigError, Entry, Field, Role, Site
 
 # `command` and `args` are searched as one text, with characters between them that no argument can hold.
 _NEXT_ARGUMENT = "\0"
 _NEXT_LIST = "\0\1\0"
 _MAX_NESTING = 5
 _VARIABLE = re.compile(r"(?:cuda:)?\$[({]?([A-Za-z_]\w*)[)}]?")
+# Each key, value or program that gives a site has one of these in it.
+_TELLTALES = (
+    "gpu", "cuda", "dev", "-mg", "ze_affinity", "nvidia-smi", "deepspeed", "proc", "world", "parallel",
+    "config-file", "file-path",
+)  # fmt: skip
+_TENSOR_PARALLEL = re.compile(r"tp(?<![a-z]tp)")
+
+
+def may_hold_sites(name: str, text: str, declared: tuple[str, ...] = ()) -> bool:
+    """The finder's first step, for a whole text and again for each field."""
+    lower = f"{name} {text}".lower()
+    return bool(declared or any(word in lower for word in _TELLTALES) or _TENSOR_PARALLEL.search(lower))
 
 
 def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str | None = None) -> list[Site]:
@@ -36,20 +34,20 @@ def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str 
         return in_variable(key, text, declared)  # one value a file, as a mounted ConfigMap key may be
     fields = formats.parse(name, text, language)
     if fields is None:
-        from webhook.indices import mentions
-
         return mentions.sites(text, 0, None)
     return _Search(declared).run(text, fields)
 
 
 def in_variable(name: str, value: str, declared: tuple[str, ...] = ()) -> list[Site]:
+    if not may_hold_sites(name, value, declared):
+        return []
     return _Search(declared).run(value, [Field(tuple(name.split(".")), ((0, len(value)),), {})])
 
 
 def in_arguments(text: str, declared: tuple[str, ...] = ()) -> list[Site]:
     """`text` comes from `join_arguments`."""
-    from webhook.indices.formats import command
-
+    if not may_hold_sites("", text, declared):
+        return []
     words = [match.span() for match in re.finditer(r"[^\0]+", text) if match[0] != "\1"]
     return _Search(declared).run(text, command.fields(text, words))
 
@@ -91,11 +89,11 @@ class _Search:
                 site = self._not_indices(text, field, offset, scope, depth)
             else:
                 site = site_of(field, value, self.declared, field.items[0][0] + offset)
-                if field.app and (site is None or site.role in (COUNT, UNSURE)):
+                if field.app and (site is None or site.role in (Role.COUNT, Role.UNSURE)):
                     assigned[field.path[-1].removeprefix("for ").removesuffix(" in")] = field
-            if site and scope and site.role != VISIBLE:
+            if site and scope and site.role != Role.VISIBLE:
                 site = site._replace(within=scope)
-            if site and site.role == VISIBLE:
+            if site and site.role == Role.VISIBLE:
                 site = self._leave_uuids(site) if value and value.has_uuid else site
                 visible[id(field)] = site
             if field.anchor is not None:
@@ -107,28 +105,23 @@ class _Search:
             self._follow_variables(text, assigned, offset, first)
 
     def _may_matter(self, text: str, field: Field) -> bool:
-        key = field.path[-1]
-        if (
-            field.app
-            or field.anchor is not None
-            or key in keys.REFERENCES
-            or keys.name_of(key) in keys.COUNTS
-        ):
-            return True
-        parts = [key[-64:] for key in field.path]
-        return may_name_a_gpu(" ".join(parts) + text[field.items[0][0] : field.items[-1][1]], self.declared)
+        path = " ".join(key[-64:] for key in field.path)
+        value = text[field.items[0][0] : field.items[-1][1]]
+        return bool(field.app) or field.anchor is not None or may_hold_sites(path, value, self.declared)
 
     def _leave_uuids(self, site: Site) -> Site:
         """A list of UUIDs still decides what is visible, but we cannot tell which GPUs those are."""
-        self.sites.append(site._replace(role=UUID))
+        self.sites.append(site._replace(role=Role.UUID))
         return site._replace(entries=(), target="?")
 
     def _follow_variables(self, text: str, assigned: dict[str, Field], offset: int, first: int) -> None:
         """`N=3; app --gpu-id $N`: N may have other uses, so it draws a warning and stays."""
-        for name in {site.target for site in self.sites[first:] if site.target and site.role != REFERENCE}:
+        for name in {
+            site.target for site in self.sites[first:] if site.target and site.role != Role.REFERENCE
+        }:
             if (field := assigned.get(name)) and (value := values.read(text, field, offset)):
                 start = field.items[0][0] + offset
-                self.sites.append(Site(label(field), UNSURE, start, value.entries, in_command=True))
+                self.sites.append(Site(label(field), Role.UNSURE, start, value.entries, in_command=True))
 
     def _not_indices(
         self, text: str, field: Field, offset: int, scope: Site | None, depth: int
@@ -136,17 +129,17 @@ class _Search:
         key = field.path[-1]
         start, end = values.unquoted(text, field.items[0])
         name = keys.name_of(key)
-        site = Site(label(field), VARIABLE, start + offset, in_command=bool(field.app))
+        site = Site(label(field), Role.VARIABLE, start + offset, in_command=bool(field.app))
         variable = _VARIABLE.fullmatch(text, start, end)
-        if keys.kind_of(name) == keys.SURE and not variable and (entries := _numbers_in(text, field)):
-            self.sites.append(site._replace(role=OPAQUE, entries=entries, within=scope))
+        if keys.kind_of(name) == keys.KeyKind.SURE and not variable and (entries := _numbers_in(text, field)):
+            self.sites.append(site._replace(role=Role.OPAQUE, entries=entries, within=scope))
         if name in keys.VISIBLE_LISTS:
-            return site._replace(role=VISIBLE, target=variable[1] if variable else "?")
+            return site._replace(role=Role.VISIBLE, target=variable[1] if variable else "?")
         if variable:
-            names_gpu = keys.kind_of(name) == keys.SURE or text.startswith("cuda:", start)
+            names_gpu = keys.kind_of(name) == keys.KeyKind.SURE or text.startswith("cuda:", start)
             return site._replace(target=variable[1]) if names_gpu else None
         if key in keys.REFERENCES and field.app in ("", "gstreamer") and field.siblings.get("enable") != "0":
-            return site._replace(role=REFERENCE, target=text[start:end])
+            return site._replace(role=Role.REFERENCE, target=text[start:end])
         if field.style != "alias":
             self._descend(text, field, offset, scope, depth)
         return None
@@ -155,9 +148,7 @@ class _Search:
         start, end = field.items[0][0], field.items[-1][1]
         raw = text[start:end].strip()
         has_parts = field.is_list or re.search(r"[\s=:(]", raw)  # a file's or a class's name has none
-        if has_parts and re.search("[0-9]", raw) and may_name_a_gpu(raw, self.declared):
-            from webhook.indices import mentions, nested
-
+        if has_parts and re.search("[0-9]", raw) and may_hold_sites("", raw, self.declared):
             for inner, fields, at in nested.parse(text, field):
                 if fields is None or depth == _MAX_NESTING:
                     self.sites.extend(mentions.sites(inner, at + offset, scope))
@@ -179,5 +170,5 @@ def _shared(uses: list[Site | None]) -> Site | None:
     if not sure:
         return next(filter(None, uses), None)
     if len(sure) < len(uses):
-        return sure[0]._replace(role=OPAQUE)
+        return sure[0]._replace(role=Role.OPAQUE)
     return sure[0]._replace(is_set=all(site.is_set for site in sure))

@@ -1,6 +1,7 @@
-"""What a key's name alone says. `meaning` adds the value and the context."""
+"""What a key's name alone says. `roles` adds the value and the context."""
 
 import re
+from enum import Enum, auto
 from functools import lru_cache
 
 VISIBLE_LISTS = frozenset(
@@ -61,12 +62,14 @@ _COMMANDS = frozenset(
     }
 )  # fmt: skip
 
-# The kinds of key.
-SURE = "sure"  # gpu-id: any number is an index
-PLURAL = "plural"  # gpus, devices: a list holds indices, and a lone number is a count
-LOOSE = "loose"  # gpu, device, device_id: the context decides
-SWITCH = "switch"  # num_gpus, use_gpu: never an index
-DESCRIPTIVE = "descriptive"  # name, image: not even `cuda:1` is an index
+
+class KeyKind(Enum):
+    SURE = auto()  # gpu-id: any number is an index
+    PLURAL = auto()  # gpus, devices: a list holds indices, and a lone number is a count
+    LOOSE = auto()  # gpu, device, device_id: the context decides
+    SWITCH = auto()  # num_gpus, use_gpu: never an index
+    DESCRIPTIVE = auto()  # name, image: not even `cuda:1` is an index
+
 
 _ID = r"(?:ids?|idxs?|index|indexes|indices|ordinal)"
 _SURE = re.compile(
@@ -96,25 +99,27 @@ def holds_command(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def kind_of(name: str) -> str:
+def kind_of(name: str) -> KeyKind | None:
     *before, last = name.split("_")
     if name in COUNTS:
-        return SWITCH
+        return KeyKind.SWITCH
     if last in _DESCRIPTIVE:
-        return DESCRIPTIVE
+        return KeyKind.DESCRIPTIVE
     if not _AMOUNTS.isdisjoint(before):
         return (
-            LOOSE if _SURE.search(name) and not {"use", "on", "with", "force"}.isdisjoint(before) else SWITCH
+            KeyKind.LOOSE
+            if _SURE.search(name) and not {"use", "on", "with", "force"}.isdisjoint(before)
+            else KeyKind.SWITCH
         )
     if name in VISIBLE_LISTS or _SURE.search(name):
-        return SURE
+        return KeyKind.SURE
     if name.endswith("_visible_devices"):
         # NVIDIA_VISIBLE_DEVICES names the host's GPUs, and TPU_VISIBLE_DEVICES no GPUs at all.
-        return LOOSE if "cuda" in before else SWITCH
+        return KeyKind.LOOSE if "cuda" in before else KeyKind.SWITCH
     if last in ("gpus", "devices"):
-        return PLURAL
+        return KeyKind.PLURAL
     if last in ("gpu", "device", "dev", "deviceid") or name == "cuda":
-        return LOOSE
+        return KeyKind.LOOSE
     if before[-1:] == ["device"] and last in ("id", "ids", "idx", "index", "indices", "list"):
-        return LOOSE
-    return ""
+        return KeyKind.LOOSE
+    return None

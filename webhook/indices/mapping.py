@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.errors import UserError
-from webhook.indices.model import COUNT, GRANTED, OPAQUE, REWRITTEN, UNSURE, UUID, VISIBLE, Site
+from webhook.indices.sites import REWRITTEN, Role, Site
 
 Table = dict[int, int]
 
@@ -18,7 +18,7 @@ class NoFreeGpuError(UserError):
         self.fix = fix
 
 
-class Document(NamedTuple):
+class NamedSites(NamedTuple):
     """A file, a variable or a command line."""
 
     name: str
@@ -101,7 +101,7 @@ def extended(table: Table, numbers: Iterable[int], gpus: int) -> Table:
     return table | dict(zip(new, free, strict=False))
 
 
-def decide(documents: Sequence[Document], gpus: int, earlier: IndexMap | None = None) -> Decision:
+def decide(documents: Sequence[NamedSites], gpus: int, earlier: IndexMap | None = None) -> Decision:
     """`earlier` is a map that has been applied to the env and args, and that the files must follow."""
     return _Decider(documents, gpus, earlier).decision()
 
@@ -109,7 +109,7 @@ def decide(documents: Sequence[Document], gpus: int, earlier: IndexMap | None = 
 class _Decider:
     """Sorts the sites by the list that they count within: None for the granted GPUs, else its length."""
 
-    def __init__(self, documents: Sequence[Document], gpus: int, earlier: IndexMap | None) -> None:
+    def __init__(self, documents: Sequence[NamedSites], gpus: int, earlier: IndexMap | None) -> None:
         self.documents = documents
         self.gpus = gpus
         self.earlier = earlier
@@ -119,7 +119,7 @@ class _Decider:
             (number, site)
             for number, document in enumerate(documents)
             for site in document.sites
-            if site.role == VISIBLE
+            if site.role == Role.VISIBLE
         ]
         self.inherited = earlier.visible if earlier else None
         self.setters = {number for number, _ in self.lists}
@@ -152,7 +152,9 @@ class _Decider:
         folded = [table for table in self.tables.values() if len(set(table.values())) < len(table)]
         shared = sorted(folded[0]) if folded and any(changes) else []
         room = len(set(folded[0].values())) if folded else self.gpus
-        counts = [site.key for _, site in sites if site.role == COUNT and max(site.numbers, default=0) > room]
+        counts = [
+            site.key for _, site in sites if site.role == Role.COUNT and max(site.numbers, default=0) > room
+        ]
         within = self.tables.get(self.visible, {}) if self.visible else {}
         return Decision(
             IndexMap(
@@ -165,7 +167,7 @@ class _Decider:
         )
 
     def _is_narrowed(self, document: int, site: Site) -> bool:
-        if site.role in (VISIBLE, GRANTED):
+        if site.role in (Role.VISIBLE, Role.GRANTED):
             return False
         if site.within is None and site.in_command and document in self.setters:
             # A command may inherit a list from further out, but not from a command beside it.
@@ -205,8 +207,8 @@ class _Decider:
         self.visible = max(lengths, default=None)
 
     def _is_doubtful(self, document: int, site: Site) -> bool:
-        if site.role not in (UNSURE, OPAQUE):
-            return site.role == UUID
+        if site.role not in (Role.UNSURE, Role.OPAQUE):
+            return site.role == Role.UUID
         length = self._length(document, site)
         table = self.tables.get(length, {})
         is_mapped = self.earlier is not None and not self.documents[document].is_file

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from webhook.indices.model import MAX_INDICES, OPAQUE, Entry, Site
+from webhook.indices.sites import MAX_INDICES, Entry, Role, Site
 
 _MENTION = re.compile(
     r"""(?:^|(?<=\s))(?:\#|//)[^\r\n]*
@@ -22,5 +22,5 @@ def sites(text: str, offset: int, within: Site | None) -> list[Site]:
     for match in islice((match for match in _MENTION.finditer(text) if match.lastgroup), MAX_INDICES):
         span = (match.start() + offset, match.end() + offset)
         entries = tuple(Entry(int(n), span, span) for n in (match["number"] or match["numbers"]).split(","))
-        found.append(Site(match["device"] or match["key"], OPAQUE, span[0], entries, within=within))
+        found.append(Site(match["device"] or match["key"], Role.OPAQUE, span[0], entries, within=within))
     return found

@@ -1,14 +1,17 @@
 """Commands and configs inside a value: `sh -c` strings, pipelines, JSON in a variable, here-documents."""
 
+import re
 from collections.abc import Iterator
 
 from webhook.indices import formats, keys
 from webhook.indices.formats import command, shell
-from webhook.indices.model import ConfigError, Field, Span
+from webhook.indices.sites import ConfigError, Field, Span
 from webhook.indices.values import unquoted
 
 # A text, its fields (None if it has no format that we parse) and where it starts.
 Inner = tuple[str, list[Field] | None, int]
+
+_SUBSTITUTION = re.compile(r"[$<>]\(([^()]*+)\)|`([^`]*+)`")
 
 
 def parse(text: str, field: Field) -> Iterator[Inner]:
@@ -18,7 +21,7 @@ def parse(text: str, field: Field) -> Iterator[Inner]:
     elif field.style == "document":
         start, end = field.items[0]
         yield text[start:end], _document(key, text[start:end]), start
-    elif keys.kind_of(keys.name_of(key)) != keys.DESCRIPTIVE:
+    elif keys.kind_of(keys.name_of(key)) != keys.KeyKind.DESCRIPTIVE:
         for span in field.items:
             yield _string(text, span, field)
 
@@ -42,6 +45,9 @@ def _string(text: str, span: Span, field: Field) -> Inner:
     first = inner.lstrip()[:1]
     if field.style == "code":
         return inner, None, start
+    if field.app and (substitution := _SUBSTITUTION.fullmatch(inner)):
+        at, end = substitution.span(substitution.lastindex or 0)
+        return inner[at:end], shell.fields(inner[at:end]), start + at
     if first == "{" or (first == "[" and "{" in inner):
         inner = inner.replace('\\"', ' "') if is_escaped else inner
         if (fields := _document("value.json", inner)) is not None:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from webhook.indices.model import Entry, Field, Span
+from webhook.indices.sites import Entry, Field, Span
 
 _ITEM = re.compile(
     r"""(?P<quote>\\?["']|)

@@ -6,7 +6,7 @@ import posixpath
 import stat
 from pathlib import Path
 
-from webhook.indices.model import MAX_BYTES
+from webhook.indices.sites import MAX_BYTES
 from webhook.overlay import names
 from webhook.overlay.arguments import Job, MountedAt
 

@@ -6,7 +6,7 @@ from webhook.errors import UserError
 from webhook.indices import files
 from webhook.indices.files import ConfigFile
 from webhook.indices.mapping import IndexMap
-from webhook.indices.model import ConfigError
+from webhook.indices.sites import ConfigError
 from webhook.overlay import names
 from webhook.overlay.app_files import AppFiles, OutOfSightError
 

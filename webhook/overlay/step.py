@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from webhook.errors import UserError
-from webhook.indices import files, wording
+from webhook.indices import files, messages
 from webhook.indices.files import ConfigFile
 from webhook.indices.mapping import Decision, decide
-from webhook.indices.model import ConfigError
+from webhook.indices.sites import ConfigError
 from webhook.overlay import names
 from webhook.overlay.app_files import AppFiles
 from webhook.overlay.arguments import Job
@@ -87,4 +87,4 @@ def _diff(configs: list[ConfigFile], decision: Decision) -> list[str]:
         log += entries[:_MAX_LOG_LINES]
         if len(entries) > _MAX_LOG_LINES:
             log.append(f"{config.path}: and {len(entries) - _MAX_LOG_LINES} more")
-    return [*log, "warning: " + "; ".join(wording.sharing_and_fix(decision))] if decision.shared else log
+    return [*log, "warning: " + "; ".join(messages.sharing_and_fix(decision))] if decision.shared else log

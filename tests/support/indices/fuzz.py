@@ -8,27 +8,27 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, before
+from webhook.indices import find, splice
+from webhook.indices.mapping import NamedSites, decide
+from webhook.indices.sites import ConfigError
+from webhook.reading.text import decode
+
 NAMES = ("a.yaml", "a.json", "a.toml", "a.ini", "a.pbtxt", "a.csv", "a.sh", "a.py", "a.txt", "ENV", "ARGV")
 # All that a rewrite may add or remove: digits, and the punctuation and prefix of a list's entry.
 _MAY_CHANGE = re.compile(r"""(?i)/device:|[/\0\\0-9\s.,;:'"-]|cuda|rocm|gpu""")
 
 
 def rewritten(name, text, gpus):
-    from webhook.indices import find, splice
-    from webhook.indices.mapping import Document, decide
-
     if name == "ARGV":
         sites = find.in_arguments(text)
     else:
         sites = find.in_variable("GPU_ID", text) if name == "ENV" else find.in_file(name, text)
-    return splice.apply(text, decide([Document(name, sites)], gpus).changes[0])
+    return splice.apply(text, decide([NamedSites(name, sites)], gpus).changes[0])
 
 
 def check(data):
     """The first byte picks the format and the number of GPUs."""
-    from webhook.indices.encoding import decode
-    from webhook.indices.model import ConfigError
-
     if not data:
         return
     name, gpus = NAMES[data[0] % len(NAMES)], 1 + data[0] // len(NAMES) % 3
@@ -46,8 +46,6 @@ def check(data):
 
 
 def seeds():
-    from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, before
-
     for name, sample in (FILES | LOOKALIKES).items():
         known = f"a{Path(name).suffix}".replace("yml", "yaml")
         yield bytes([NAMES.index(known if known in NAMES else "a.txt")]) + before(sample).encode()
@@ -60,9 +58,7 @@ def seeds():
 if __name__ == "__main__":
     import atheris
 
-    with atheris.instrument_imports(include=["webhook"]):
-        from webhook.indices import find, mentions, nested, splice  # noqa: F401
-        from webhook.indices.formats import csv, ini, json, prototext, toml, yaml  # noqa: F401
+    atheris.instrument_all()
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds()):
             Path(corpus, str(number)).write_bytes(seed)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.indices.running import remapped
 from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, after, before
-from webhook.indices.model import MAX_BYTES, OPAQUE, UNSURE, UUID, ConfigError
+from webhook.indices.sites import MAX_BYTES, ConfigError, Role
 
 SAMPLES = [*FILES.items(), *(("run.sh", script) for script in SCRIPTS)]
 
@@ -49,34 +49,34 @@ def test_encoding_and_line_ends_survive(mark, codec, newline):
 @pytest.mark.parametrize(
     ("name", "text", "role"),
     [
-        ("a.yaml", "device: 1\n", UNSURE),
-        ("a.yaml", "gpu: 2\n", UNSURE),
-        ("a.yaml", "devices: '2'\n", UNSURE),
-        ("a.yaml", "devices: [1, 2]\nfps: 30\n", UNSURE),
-        ("a.yaml", "base: cuda:12\n", UNSURE),
-        ("a.json", '{"device_id": 3}', UNSURE),
-        ("a.yaml", "gpus: [1, 2, 4, 8]\n", UNSURE),
-        ("a.yaml", "device_map: {front: 2}\n", UNSURE),
-        ("a.yaml", "use_gpu_id: 2\n", UNSURE),
-        ("a.sh", "watch.py --model yolo --device 1", UNSURE),
-        ("a.sh", "convert.py --with ffmpeg --gpu 2", UNSURE),
-        ("a.sh", 'check"run --gpu-id 3"', OPAQUE),
-        ("a.sh", "demo --backend cuda --device 1", UNSURE),
-        ("a.sh", "N=3\nrun --gpu-id $N --shard $N", UNSURE),
-        ("a.sh", "for n in 2 3; do CUDA_VISIBLE_DEVICES=$n run; done", UNSURE),
-        ("a.sh", "sed -i s/x/gpu-id=3/ a.txt", OPAQUE),
-        ("a.sh", "echo gpu-id=3 >> a.txt", OPAQUE),
-        ("a.sh", "python -c 'import torch; torch.cuda.set_device(2)'", OPAQUE),
-        ("a.sh", "python - <<EOF\ngpu_id = 2\nEOF\n", OPAQUE),
-        ("a.py", "model.to('cuda:1')\n", OPAQUE),
-        ("a.py", "os.environ['CUDA_VISIBLE_DEVICES'] = '2,3'\n", OPAQUE),
-        ("a.yaml", "gpu_ids: 2-5\n", OPAQUE),
-        ("a.ini", "gpu_ids = range(2, 4)\n", OPAQUE),
-        (".env", "CUDA_VISIBLE_DEVICES=“2，3”\n", OPAQUE),
-        ("a.yaml", "gpu_id: &n 3\nbatch: *n\n", OPAQUE),
-        ("a.yaml", "card: &n 3\ngpu_id: *n\n", OPAQUE),
-        (".env", "CUDA_VISIBLE_DEVICES=GPU-5ebe9f43,2\n", UUID),
-        ("a.yaml", "gpu_id: MIG-5ebe9f43-ac33\n", UUID),
+        ("a.yaml", "device: 1\n", Role.UNSURE),
+        ("a.yaml", "gpu: 2\n", Role.UNSURE),
+        ("a.yaml", "devices: '2'\n", Role.UNSURE),
+        ("a.yaml", "devices: [1, 2]\nfps: 30\n", Role.UNSURE),
+        ("a.yaml", "base: cuda:12\n", Role.UNSURE),
+        ("a.json", '{"device_id": 3}', Role.UNSURE),
+        ("a.yaml", "gpus: [1, 2, 4, 8]\n", Role.UNSURE),
+        ("a.yaml", "device_map: {front: 2}\n", Role.UNSURE),
+        ("a.yaml", "use_gpu_id: 2\n", Role.UNSURE),
+        ("a.sh", "watch.py --model yolo --device 1", Role.UNSURE),
+        ("a.sh", "convert.py --with ffmpeg --gpu 2", Role.UNSURE),
+        ("a.sh", 'check"run --gpu-id 3"', Role.OPAQUE),
+        ("a.sh", "demo --backend cuda --device 1", Role.UNSURE),
+        ("a.sh", "N=3\nrun --gpu-id $N --shard $N", Role.UNSURE),
+        ("a.sh", "for n in 2 3; do CUDA_VISIBLE_DEVICES=$n run; done", Role.UNSURE),
+        ("a.sh", "sed -i s/x/gpu-id=3/ a.txt", Role.OPAQUE),
+        ("a.sh", "echo gpu-id=3 >> a.txt", Role.OPAQUE),
+        ("a.sh", "python -c 'import torch; torch.cuda.set_device(2)'", Role.OPAQUE),
+        ("a.sh", "python - <<EOF\ngpu_id = 2\nEOF\n", Role.OPAQUE),
+        ("a.py", "model.to('cuda:1')\n", Role.OPAQUE),
+        ("a.py", "os.environ['CUDA_VISIBLE_DEVICES'] = '2,3'\n", Role.OPAQUE),
+        ("a.yaml", "gpu_ids: 2-5\n", Role.OPAQUE),
+        ("a.ini", "gpu_ids = range(2, 4)\n", Role.OPAQUE),
+        (".env", "CUDA_VISIBLE_DEVICES=“2，3”\n", Role.OPAQUE),
+        ("a.yaml", "gpu_id: &n 3\nbatch: *n\n", Role.OPAQUE),
+        ("a.yaml", "card: &n 3\ngpu_id: *n\n", Role.OPAQUE),
+        (".env", "CUDA_VISIBLE_DEVICES=GPU-5ebe9f43,2\n", Role.UUID),
+        ("a.yaml", "gpu_id: MIG-5ebe9f43-ac33\n", Role.UUID),
     ],
 )
 def test_what_is_doubtful_stays_and_is_reported(name, text, role):

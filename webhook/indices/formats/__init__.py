@@ -1,29 +1,28 @@
 """Picks a format by a file's name and content.
 
-A format is a module here with `fields(text) -> list[Field]`, and a line in `_BY_EXTENSION`.
+A format is a module here with `fields(text) -> list[Field]`, and a line in `_FORMATS`.
 """
 
 import re
-from importlib import import_module
 
-from webhook.indices.model import ConfigError, Field
+from webhook.indices.formats import csv, ini, json, prototext, shell, toml, yaml
+from webhook.indices.sites import ConfigError, Field
 
-_BY_EXTENSION = {
-    "yaml": ("yaml", "yml"),
-    "json": ("json", "jsonc", "json5", "jsonl"),
-    "toml": ("toml",),
-    "ini": ("ini", "env", "properties"),
-    "prototext": ("pbtxt", "prototxt", "textproto", "txtpb"),
-    "csv": ("csv",),
-    "shell": ("sh", "bash"),
+_FORMATS = {
+    "yaml": (yaml.fields, "yaml yml"),
+    "json": (json.fields, "json jsonc json5 jsonl"),
+    "toml": (toml.fields, "toml"),
+    "ini": (ini.fields, "ini env properties"),
+    "prototext": (prototext.fields, "pbtxt prototxt textproto txtpb"),
+    "csv": (csv.fields, "csv"),
+    "shell": (shell.fields, "sh bash"),
 }
-LANGUAGES = tuple(_BY_EXTENSION)
-_LANGUAGE_OF = {extension: name for name, extensions in _BY_EXTENSION.items() for extension in extensions}
+LANGUAGES = tuple(_FORMATS)
+_LANGUAGE_OF = {extension: name for name, (_, known) in _FORMATS.items() for extension in known.split()}
 _PROGRAMS_AND_PROSE = frozenset(
     {"py", "ipynb", "js", "ts", "c", "cc", "cpp", "cu", "h", "go", "rs", "java", "lua", "md", "rst", "xml"}
 )  # fmt: skip
 
-# Patterns are kept as text: `re` compiles the few that a run needs.
 _FIRST_LINE = r"(?m)(?:^|\r)[ \t]*+(?![#;]|//)(\S[^\r\n]{0,300})"
 _PROTOTEXT = r"(?m)^[ \t]*+(?:infer_config\s*+\{|instance_group\s*+[\[{])"
 _COMMAND = (
@@ -46,11 +45,9 @@ def parse(name: str, text: str, language: str | None = None) -> list[Field] | No
     errors = []
     for candidate in languages:
         try:
-            fields: list[Field] = import_module(f"{__name__}.{candidate}").fields(text)
+            return _FORMATS[candidate][0](text)
         except ConfigError as error:
             errors.append(error)
-        else:
-            return fields
     if is_claimed and text.lstrip().startswith("```"):
         raise ConfigError("it starts with a Markdown fence; delete the lines with ```")
     if is_claimed:

@@ -2,10 +2,10 @@
 
 import re
 
-from webhook.indices.model import MAX_DEPTH, ConfigError, Field, Span, sibling_key, syntax_error, too_deep
+from webhook.indices.sites import MAX_DEPTH, ConfigError, Field, Span, sibling_key, syntax_error, too_deep
 
 STRING = r""""(?:[^"\\\r\n]++|\\[\s\S])*+"|'(?:[^'\\\r\n]++|\\[\s\S])*+'"""
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 
 def tokens(comment: str, string: str, marks: str, atom: str = "") -> re.Pattern[str]:
@@ -16,7 +16,7 @@ def tokens(comment: str, string: str, marks: str, atom: str = "") -> re.Pattern[
     )
 
 
-class Reader:
+class BracketReader:
     """A format subclasses this and says how a key is written."""
 
     language: str
@@ -31,7 +31,7 @@ class Reader:
         self.token = ""  # a mark, "scalar" or "end"
         self.advance()
 
-    def key(self) -> Path:
+    def key(self) -> KeyPath:
         """Reads a key and what parts it from its value."""
         raise NotImplementedError
 
@@ -66,7 +66,7 @@ class Reader:
         start, end = self.expect("scalar", "a key")
         return self.text[start:end].strip("\"' ")
 
-    def value(self, path: Path, siblings: dict[str, str], heading: str = "") -> None:
+    def value(self, path: KeyPath, siblings: dict[str, str], heading: str = "") -> None:
         if self.token not in ("{", "<", "["):
             start, end = self.expect("scalar", "a value")
             siblings[sibling_key(path[-1])] = self.text[start:end]
@@ -83,14 +83,14 @@ class Reader:
             self.members(path, "}" if opener == "{" else ">", heading)
         self.depth -= 1
 
-    def members(self, path: Path, closer: str, heading: str = "") -> None:
+    def members(self, path: KeyPath, closer: str, heading: str = "") -> None:
         siblings = {"": heading}
         while not self.take(closer):
             self.value(path + self.key(), siblings)
             if not (self.take(",") or self.take(";")) and self.commas_required and self.token != closer:
                 self.expect(closer, f"a comma or {closer!r}")
 
-    def _list(self, path: Path, siblings: dict[str, str]) -> None:
+    def _list(self, path: KeyPath, siblings: dict[str, str]) -> None:
         items: list[Span] = []
         is_mixed = False
         while not self.take("]"):

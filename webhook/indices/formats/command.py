@@ -3,7 +3,7 @@
 import re
 
 from webhook.indices import keys
-from webhook.indices.model import Field, Span, sibling_key
+from webhook.indices.sites import Field, Span, sibling_key
 from webhook.indices.values import read, unquoted
 
 _OPTION = re.compile(r"(?P<dashes>-{1,2}|\+{0,2})(?P<key>[A-Za-z_][\w.-]*+)(?::[avs0-9:]++)?(?:(?P<is>=)|\Z)")

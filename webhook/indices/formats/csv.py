@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from webhook.indices import keys
-from webhook.indices.model import Field, Span, syntax_error
+from webhook.indices.sites import Field, Span, syntax_error
 
 
 def fields(text: str) -> list[Field]:
@@ -20,7 +20,7 @@ def fields(text: str) -> list[Field]:
 
 
 def _is_index(column: str) -> bool:
-    return keys.kind_of(keys.name_of(column)) in (keys.SURE, keys.LOOSE)
+    return keys.kind_of(keys.name_of(column)) in (keys.KeyKind.SURE, keys.KeyKind.LOOSE)
 
 
 def _rows(text: str) -> Iterator[list[Span]]:

@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.indices.model import Field, sibling_key, syntax_error
+from webhook.indices.sites import Field, sibling_key, syntax_error
 
 _END = r"[^\S\r\n]*+(?:[#;][^\r\n]*+)?(?![^\r\n])"
 _LINE = re.compile(

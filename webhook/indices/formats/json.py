@@ -1,14 +1,14 @@
 """JSON as configs are written: comments, trailing commas and one value a line are all fine."""
 
-from webhook.indices.formats.brackets import STRING, Path, Reader, tokens
-from webhook.indices.model import Field
+from webhook.indices.formats.brackets import STRING, BracketReader, KeyPath, tokens
+from webhook.indices.sites import Field
 
 
-class _Json(Reader):
+class _Json(BracketReader):
     language = "JSON"
     pattern = tokens(r"(?://|\#)[^\r\n]*+|/\*[\s\S]*?\*/", STRING, "{}[],:")
 
-    def key(self) -> Path:
+    def key(self) -> KeyPath:
         name = self.name()
         self.expect(":")
         return tuple(name.rsplit(".", 8)) if "/" not in name else (name,)

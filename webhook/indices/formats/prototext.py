@@ -1,16 +1,16 @@
 """Protobuf text, as Triton's config.pbtxt and DeepStream's nvinferserver use it."""
 
-from webhook.indices.formats.brackets import STRING, Path, Reader, tokens
-from webhook.indices.model import Field
+from webhook.indices.formats.brackets import STRING, BracketReader, KeyPath, tokens
+from webhook.indices.sites import Field
 
 
-class _Prototext(Reader):
+class _Prototext(BracketReader):
     language = "protobuf text"
     # Strings that follow each other are one value.
     pattern = tokens(r"\#[^\r\n]*+", rf"(?:{STRING})(?:\s*+(?:{STRING}))*+", "{}[]<>,;:")
     commas_required = False
 
-    def key(self) -> Path:
+    def key(self) -> KeyPath:
         name = self.name()
         if not self.take(":") and self.token not in ("{", "<", "["):
             raise self.error("expected ':' or '{' after a key")

@@ -3,8 +3,8 @@
 import re
 import tomllib
 
-from webhook.indices.formats.brackets import Path, Reader, tokens
-from webhook.indices.model import MAX_DEPTH, ConfigError, Field, too_deep
+from webhook.indices.formats.brackets import BracketReader, KeyPath, tokens
+from webhook.indices.sites import MAX_DEPTH, ConfigError, Field, too_deep
 
 _STRING = (
     r'''"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5}|"(?:[^"\\\r\n]++|\\.)*+"|'''
@@ -13,11 +13,11 @@ _STRING = (
 _ATOM = r"""[0-9]{4}-[0-9-]{5}[ ][0-9][0-9:.+Zz-]*+|[^\s{}\[\],="'#]++"""
 
 
-class _Toml(Reader):
+class _Toml(BracketReader):
     language = "TOML"
     pattern = tokens(r"\#[^\r\n]*+", _STRING, "{}[],=", _ATOM)
 
-    def dotted(self) -> Path:
+    def dotted(self) -> KeyPath:
         parts = self.name().split(".")
         while self.token == "scalar":
             parts += self.name().split(".")
@@ -25,7 +25,7 @@ class _Toml(Reader):
             raise too_deep()
         return tuple(filter(None, parts)) or ("",)
 
-    def key(self) -> Path:
+    def key(self) -> KeyPath:
         path = self.dotted()
         self.expect("=")
         return path
@@ -33,7 +33,7 @@ class _Toml(Reader):
 
 def fields(text: str) -> list[Field]:
     reader = _Toml(text)
-    table: Path = ()
+    table: KeyPath = ()
     siblings: dict[str, str] = {}
     while reader.token != "end":
         if reader.take("["):

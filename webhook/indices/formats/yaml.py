@@ -1,11 +1,12 @@
 """YAML, read as a stream of events: nothing is built, so no alias is ever expanded."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from webhook.indices.model import MAX_DEPTH, ConfigError, Field, Span, sibling_key, too_deep
+from webhook.indices.sites import MAX_DEPTH, ConfigError, Field, Span, sibling_key, too_deep
 
 MAX_EXPANDED_NODES = 5_000_000
 
@@ -14,25 +15,23 @@ _PROPERTIES = re.compile(r"(?:[&!]\S*+\s*+(?:#[^\r\n]*+\s*+)*+)*+")
 _STYLES = {"": "plain", ">": "folded", "'": "folded", '"': "folded", "|": ""}
 
 
+@dataclass(slots=True)
 class _Collection:
-    __slots__ = ("anchor", "first_node", "is_map", "is_mixed", "items", "key", "path", "siblings")
-
-    def __init__(self, path: tuple[str, ...], siblings: dict[str, str], *, is_map: bool) -> None:
-        self.path = path
-        self.siblings = siblings
-        self.is_map = is_map
-        self.is_mixed = False
-        self.key: tuple[str, ...] | None = None  # in a map: the key whose value comes next
-        self.items: list[Span] = []
-        self.anchor: str | None = None
-        self.first_node = 0
+    path: tuple[str, ...]
+    siblings: dict[str, str]
+    is_map: bool
+    items: list[Span]
+    anchor: str | None = None
+    first_node: int = 0
+    is_mixed: bool = False
+    key: tuple[str, ...] | None = None  # in a map: the key whose value comes next
 
 
-class _Reader:
+class _EventReader:
     def __init__(self, text: str) -> None:
         self.text = text
         self.fields: list[Field] = []
-        self.stack = [_Collection(("",), {}, is_map=False)]
+        self.stack = [_Collection(("",), {}, is_map=False, items=[])]
         self.nodes = 0
         self.anchors: dict[str, tuple[int, Field | None]] = {}  # its size, and the field if it is one
 
@@ -73,10 +72,9 @@ class _Reader:
             raise too_deep()
         top = self.stack[-1]
         heading = self.text[slice(*top.items[-1])][:80] if top.items else ""
-        inner = _Collection(self._path(), {"": heading} if is_map else top.siblings, is_map=is_map)
-        inner.anchor, inner.first_node = event.anchor, self.nodes
+        siblings = {"": heading} if is_map else top.siblings
+        self.stack.append(_Collection(self._path(), siblings, is_map, [], event.anchor, self.nodes))
         self.nodes += 1
-        self.stack.append(inner)
 
     def close(self) -> None:
         inner = self.stack.pop()
@@ -110,7 +108,7 @@ class _Reader:
 
 
 def fields(text: str) -> list[Field]:
-    reader = _Reader(text)
+    reader = _EventReader(text)
     # Stand-ins keep the parser's positions equal to ours, and let 8-bit encodings through.
     plain = text if text.isascii() else re.sub(r"[^\0-\x7f]", "_", text.replace("\xa0", " "))
     plain = plain.replace("%YAML:1", "#YAML:1", 1)  # OpenCV's header, which DeepStream's trackers have

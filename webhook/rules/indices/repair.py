@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from webhook.indices import find, splice, wording
-from webhook.indices.mapping import Change, Decision, Document, NoFreeGpuError, decide, spell
-from webhook.indices.model import OPAQUE, REWRITTEN, UUID
+from webhook.indices import find, messages, splice
+from webhook.indices.mapping import Change, Decision, NamedSites, NoFreeGpuError, decide, spell
+from webhook.indices.sites import REWRITTEN, Role
 from webhook.overlay import plan
 from webhook.overlay.arguments import stored_map
 from webhook.overlay.mounts import owner, step_of
@@ -78,15 +78,15 @@ class Repair:
             )
             yield self._warning(self.container.path, cause, "count its GPUs from 0 yourself")
         for source in self.sources.found:
-            for site in [site for site in source.sites if site.role == UUID][:1]:
-                yield self._warning(self._path(source), *wording.doubt_and_fix(site, 0, "", source.place))
+            for site in [site for site in source.sites if site.role == Role.UUID][:1]:
+                yield self._warning(self._path(source), *messages.doubt_and_fix(site, 0, "", source.place))
 
-    def _document(self, source: Place) -> Document:
+    def _document(self, source: Place) -> NamedSites:
         """What we cannot rewrite stays out of the map, or it would shift the rest again on every pass."""
         sites = source.sites
         if self._obstacle(source):
-            sites = [site._replace(role=OPAQUE) if site.role in REWRITTEN else site for site in sites]
-        return Document(source.name, sites, is_file=source.kind == FILE)
+            sites = [site._replace(role=Role.OPAQUE) if site.role in REWRITTEN else site for site in sites]
+        return NamedSites(source.name, sites, is_file=source.kind == FILE)
 
     def _obstacle(self, source: Place) -> str:
         if source.kind == BORROWED and not re.fullmatch(_ONLY_INDICES, source.text):
@@ -115,7 +115,7 @@ class Repair:
         path = (here if len(edits) > 1 else edits[0][1]) if source.kind == ARGUMENTS else (*here, "env")
         fix = f"change {_few([*map(str, changes)])} in {source.place}"
         yield Finding(
-            Severity.FIX, self.container, path, f"it has {wording.gpus_phrase(self.gpus)}", fix, edits
+            Severity.FIX, self.container, path, f"it has {messages.gpus_phrase(self.gpus)}", fix, edits
         )
 
     def _in_files(self, decision: Decision, files: dict[str, list[Change]]) -> Iterator[Finding]:
@@ -140,7 +140,7 @@ class Repair:
                 Severity.FIX,
                 self.container,
                 ("spec",),
-                f"it has {wording.gpus_phrase(self.gpus)}",
+                f"it has {messages.gpus_phrase(self.gpus)}",
                 f"mount a patched copy of {_few(told) or 'its config files'}",
                 edits,
                 advice=f'The init container "{step_name(self.container.name)}" makes it once, at the start.',
@@ -150,11 +150,11 @@ class Repair:
         told: dict[tuple[str, str], FieldPath] = {}
         for number, site in decision.doubts:
             source = self.sources.found[number]
-            cause, fix = wording.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, source.place)
-            if site.role == OPAQUE and (obstacle := self._obstacle(source)):
+            cause, fix = messages.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, source.place)
+            if site.role == Role.OPAQUE and (obstacle := self._obstacle(source)):
                 cause = f"{site.key} {spell(site.numbers)} in {source.place} was left as it is: {obstacle}"
             told[cause, fix] = self._path(source)
         for (cause, fix), path in list(told.items())[: 2 * _MOST_TOLD]:
             yield self._warning(path, cause, fix)
         if decision.shared:
-            yield self._warning(self.container.path, *wording.sharing_and_fix(decision))
+            yield self._warning(self.container.path, *messages.sharing_and_fix(decision))

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from webhook.gpu.bypasses import RUNTIME_VARIABLES
 from webhook.indices import find, keys
-from webhook.indices.encoding import decode
-from webhook.indices.hint import may_name_a_gpu
-from webhook.indices.model import COUNT, UNSURE, VARIABLE, VISIBLE, ConfigError, Site
+from webhook.indices.sites import ConfigError, Role, Site
 from webhook.overlay.mounts import Mount, mounts_of, owner, shown_keys
 from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, FieldPath, Json, Pod, config_map_sources
+from webhook.reading.text import decode
 from webhook.rules.rule import Facts
 
 # Parsing holds up every other review, so one Pod gets only so much of it.
@@ -137,7 +136,7 @@ class Places:
                     final[name] = Place(BORROWED, name, value, [], position, reference.get("name") or "")
             else:
                 final[name] = Place(LITERAL, name, "?", [], position)
-                if origin.get("secretKeyRef") and keys.kind_of(keys.name_of(name)) == keys.SURE:
+                if origin.get("secretKeyRef") and keys.kind_of(keys.name_of(name)) == keys.KeyKind.SURE:
                     self._warn(
                         "env", f"{name} comes from a Secret, which is never read", "count its GPUs from 0"
                     )
@@ -145,7 +144,7 @@ class Places:
 
     def _search_variable(self, source: Place) -> Place | None:
         name, text = source.name, source.text
-        if not (may_name_a_gpu(f"{name} {text}", self.declared) or name.lower() in keys.COUNTS):
+        if not find.may_hold_sites(name, text, self.declared):
             return None
         sites = self._search(f"${name}", text, lambda: find.in_variable(name, text, self.declared))
         if isinstance(sites, str):
@@ -157,7 +156,7 @@ class Places:
         lists = (self.container.raw.get(key) or () for key in ("command", "args"))
         text = find.join_arguments(*lists)
         # Once anything names a GPU, the counts in the command line matter too.
-        if not (self.found or may_name_a_gpu(text, self.declared)):
+        if not find.may_hold_sites("", text, self.declared):
             return
         sites = self._search("", text, lambda: find.in_arguments(text, self.declared))
         if isinstance(sites, str):
@@ -172,7 +171,7 @@ class Places:
         plain, binary = config_map.get("data") or {}, config_map.get("binaryData") or {}
         for key, path in shown_keys(mount, reference, [*plain, *binary]):
             text = _text(plain[key]).removeprefix("\ufeff") if key in plain else _binary_text(binary.get(key))
-            if text and may_name_a_gpu(key + text, self.declared) and owner(self.mounts, path) is mount:
+            if text and find.may_hold_sites(key, text, self.declared) and owner(self.mounts, path) is mount:
                 self._search_file(Place(FILE, path, text, [], None, reference["name"]))
 
     def _search_file(self, source: Place) -> None:
@@ -191,12 +190,14 @@ class Places:
     def _follow_variables(self, variables: list[Place]) -> None:
         """`--gpu-id=$(N)`: N may have other uses, so it draws a warning and stays."""
         sites = [site for source in self.found for site in source.sites]
-        wanted = {site.target for site in sites if site.role in (VARIABLE, VISIBLE) and site.target}
-        wanted -= {source.name for source in self.found if source.sites[0].role not in (COUNT, VARIABLE)}
+        wanted = {site.target for site in sites if site.role in (Role.VARIABLE, Role.VISIBLE) and site.target}
+        wanted -= {
+            source.name for source in self.found if source.sites[0].role not in (Role.COUNT, Role.VARIABLE)
+        }
         for source in variables if wanted else ():
             if source.name in wanted and len(source.text) < 256:
                 as_index = find.in_variable(source.name, source.text, (source.name,))
-                doubtful = [site._replace(role=UNSURE) for site in as_index if site.entries]
+                doubtful = [site._replace(role=Role.UNSURE) for site in as_index if site.entries]
                 self.found += [source._replace(sites=doubtful)] if doubtful else []
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.indices.model import COUNT, UUID, VISIBLE, Site
+from webhook.indices.sites import Role, Site
 from webhook.overlay.listing import listing
 from webhook.overlay.names import INDEX_KEYS
 from webhook.overlay.plan import pull_secrets
@@ -38,8 +38,8 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
 
 def _fits(site: Site, gpus: int) -> bool:
     """True only where no map is needed to tell, which is the usual case."""
-    limit = (gpus or 1) if site.role == VISIBLE else 1
-    return site.role == COUNT or (site.role != UUID and max(site.numbers, default=0) < limit)
+    limit = (gpus or 1) if site.role == Role.VISIBLE else 1
+    return site.role == Role.COUNT or (site.role != Role.UUID and max(site.numbers, default=0) < limit)
 
 
 def _gpu_count(container: Container, context: Context) -> int | None:

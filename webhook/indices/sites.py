@@ -1,5 +1,6 @@
 """What the formats find, and what the map works on."""
 
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from webhook.errors import UserError
@@ -10,19 +11,23 @@ MAX_INDICES = 10_000
 
 Span = tuple[int, int]
 
-# The roles of a site that is rewritten.
-VISIBLE = "visible"  # CUDA_VISIBLE_DEVICES and its kin, which renumber the GPUs for the rest
-GRANTED = "granted"  # counts among all of the container's GPUs, whatever is visible
-INDEX = "index"  # counts among the visible GPUs
-# The roles of a site that is left alone.
-UNSURE = "unsure"  # an index to one app, a count or a camera to another
-OPAQUE = "opaque"  # an index where a splice is not safe: program code, a range, a shared anchor
-UUID = "uuid"
-COUNT = "count"
-REFERENCE = "reference"  # the path of another DeepStream config
-VARIABLE = "variable"  # an index that comes from an environment variable
 
-REWRITTEN = (VISIBLE, GRANTED, INDEX)
+class Role(StrEnum):
+    # Rewritten.
+    VISIBLE = auto()  # a list such as CUDA_VISIBLE_DEVICES, which renumbers the GPUs for the rest
+    GRANTED = auto()  # counts among all of the container's GPUs, whatever is visible
+    INDEX = auto()  # counts among the visible GPUs
+    # Left alone.
+    UNSURE = auto()  # an index to one app, a count or a camera to another
+    OPAQUE = auto()  # an index where a splice is not safe: program code, a range, a shared anchor
+    UUID = auto()
+    COUNT = auto()
+    REFERENCE = auto()  # the path of another DeepStream config
+    VARIABLE = auto()  # an index that comes from an environment variable
+    NOT_A_GPU = auto()  # never becomes a site
+
+
+REWRITTEN = (Role.VISIBLE, Role.GRANTED, Role.INDEX)
 
 
 class ConfigError(UserError):
@@ -55,7 +60,7 @@ class Site(NamedTuple):
     """A place in a text that has to do with GPU indices."""
 
     key: str
-    role: str
+    role: Role
     start: int
     entries: tuple[Entry, ...] = ()
     is_set: bool = False

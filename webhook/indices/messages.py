@@ -1,7 +1,7 @@
 """What admission, the init step and `remap` all have to say. It names keys and indices, and nothing else."""
 
 from webhook.indices.mapping import Decision, spell
-from webhook.indices.model import UNSURE, UUID, Site
+from webhook.indices.sites import Role, Site
 
 
 def gpus_phrase(gpus: int) -> str:
@@ -11,11 +11,11 @@ def gpus_phrase(gpus: int) -> str:
 def doubt_and_fix(site: Site, gpus: int, how_to_declare: str, place: str = "") -> tuple[str, str]:
     """`how_to_declare` has a {} for the key."""
     where = f" in {place}" if place else ""
-    if site.role == UUID:
+    if site.role == Role.UUID:
         return f"{site.key}{where} names a GPU by UUID, which it may not be given", "write an index from 0"
     said = f"{site.key} {spell(site.numbers)}{where}"
     by_hand = f"write it for {gpus_phrase(gpus)}"
-    if site.role == UNSURE:
+    if site.role == Role.UNSURE:
         fix = by_hand if " " in site.key else how_to_declare.format(site.key)
         return f"{said} may be a GPU index, and was left as it is", f"if it is one, {fix}"
     return f"{said} stands in code, a range or a shared value, and was left as it is", by_hand

@@ -1,8 +1,9 @@
 """Decides whether a field names a GPU. A wrong rewrite is worse than a warning, so doubt means UNSURE."""
 
 from webhook.indices import keys
-from webhook.indices.apps import NOT_A_GPU, role_in_app
-from webhook.indices.model import COUNT, GRANTED, INDEX, OPAQUE, REWRITTEN, UNSURE, UUID, VISIBLE, Field, Site
+from webhook.indices.app_roles import role_in_app
+from webhook.indices.keys import KeyKind
+from webhook.indices.sites import REWRITTEN, Field, Role, Site
 from webhook.indices.values import Value
 
 # Keys that stand beside a camera's, a microphone's or a serial port's `device`.
@@ -20,10 +21,10 @@ def site_of(field: Field, value: Value, declared: tuple[str, ...], start: int) -
     if role is None:
         return None
     name = keys.name_of(field.path[-1])
-    if value.has_uuid and role != VISIBLE:
-        role = UUID
+    if value.has_uuid and role != Role.VISIBLE:
+        role = Role.UUID
     elif value.is_range and role in REWRITTEN:
-        role = OPAQUE
+        role = Role.OPAQUE
     numbers = [entry.number for entry in value.entries if entry.number >= 0]
     is_set = name in keys.DEVICE_SETS and value.is_flat and len(set(numbers)) == len(numbers)
     alone = _alone(field, value, declared) if is_set and value.open_commas else ("", "")
@@ -34,27 +35,27 @@ def label(field: Field) -> str:
     return field.path[-1][-60:] or "an argument"
 
 
-def role_of(field: Field, value: Value, declared: tuple[str, ...]) -> str | None:
+def role_of(field: Field, value: Value, declared: tuple[str, ...]) -> Role | None:
     *parents, name = map(keys.name_of, field.path)
     if name in keys.VISIBLE_LISTS:
-        return VISIBLE
+        return Role.VISIBLE
     role = role_in_app(field, name, parents)
-    if declared and role != GRANTED and _is_declared([*parents, name], declared):
-        return INDEX
-    if role in (NOT_A_GPU, UNSURE) and value.prefix == "cuda:":
-        return INDEX
+    if declared and role != Role.GRANTED and _is_declared([*parents, name], declared):
+        return Role.INDEX
+    if role in (Role.NOT_A_GPU, Role.UNSURE) and value.prefix == "cuda:":
+        return Role.INDEX
     if role:
-        return None if role == NOT_A_GPU else role
+        return None if role == Role.NOT_A_GPU else role
     kind = keys.kind_of(name)
     if value.has_uuid:
-        return UUID if kind in (keys.SURE, keys.PLURAL, keys.LOOSE) else None
+        return Role.UUID if kind in (KeyKind.SURE, KeyKind.PLURAL, KeyKind.LOOSE) else None
     if value.prefix:
         return _prefixed(name, kind, value)
-    if kind == keys.SURE:
-        return INDEX
-    if kind in (keys.PLURAL, keys.LOOSE):
+    if kind == KeyKind.SURE:
+        return Role.INDEX
+    if kind in (KeyKind.PLURAL, KeyKind.LOOSE):
         return _bare_numbers(field, value, name, kind)
-    return COUNT if name in keys.COUNTS and not value.is_list else None
+    return Role.COUNT if name in keys.COUNTS and not value.is_list else None
 
 
 def _is_declared(path: list[str], declared: tuple[str, ...]) -> bool:
@@ -65,37 +66,41 @@ def _is_declared(path: list[str], declared: tuple[str, ...]) -> bool:
     return False
 
 
-def _prefixed(name: str, kind: str, value: Value) -> str | None:
+def _prefixed(name: str, kind: KeyKind | None, value: Value) -> Role | None:
     """`cuda:1` speaks for itself. `gpu:2` is also Slurm's count, and `cuda:12` an image's tag."""
-    if kind in (keys.SURE, keys.PLURAL, keys.LOOSE) or name in ("device_name", "device_map", "map_location"):
+    if kind in (KeyKind.SURE, KeyKind.PLURAL, KeyKind.LOOSE) or name in (
+        "device_name",
+        "device_map",
+        "map_location",
+    ):
         is_release = name == "cuda" and value.prefix == "cuda"
-        return None if is_release else INDEX
-    if kind == keys.DESCRIPTIVE or value.prefix not in ("cuda:", "/gpu:", "/device:gpu:"):
+        return None if is_release else Role.INDEX
+    if kind == KeyKind.DESCRIPTIVE or value.prefix not in ("cuda:", "/gpu:", "/device:gpu:"):
         return None
-    return INDEX if all(entry.number < 9 for entry in value.entries) else UNSURE
+    return Role.INDEX if all(entry.number < 9 for entry in value.entries) else Role.UNSURE
 
 
-def _bare_numbers(field: Field, value: Value, name: str, kind: str) -> str | None:
+def _bare_numbers(field: Field, value: Value, name: str, kind: KeyKind) -> Role | None:
     """Numbers under `gpu`, `gpus`, `device`, `devices`, `device_id` and their compounds."""
     context = {word.rstrip("0123456789") or word for key in field.path for word in keys.words(key)}
     context.update(keys.words(name))
     says_gpu = not _GPU_WORDS.isdisjoint(keys.words(name))
     if says_gpu and ("/" in field.path[-1] or not context.isdisjoint(("resources", "limits", "requests"))):
-        return INDEX if value.is_list and name == "gpus" else None
+        return Role.INDEX if value.is_list and name == "gpus" else None
     if not says_gpu and not context.isdisjoint(keys.OTHER_DEVICES):
         return None
-    if kind == keys.PLURAL and not value.is_list:
-        return UNSURE if value.quoted or name in ("cuda_devices", "gpu_devices") else COUNT
+    if kind == KeyKind.PLURAL and not value.is_list:
+        return Role.UNSURE if value.quoted or name in ("cuda_devices", "gpu_devices") else Role.COUNT
     if name in ("dev", "cuda") and not (field.app or value.is_list):
         return None  # in a file these are switches
     if not says_gpu and any(key in field.siblings for key in _PERIPHERAL_SETTINGS):
-        return UNSURE
+        return Role.UNSURE
     if not context.isdisjoint(_SWEEPS) or [entry.number for entry in value.entries[:3]] == [1, 2, 4]:
-        return UNSURE  # counts to try, one after the other
+        return Role.UNSURE  # counts to try, one after the other
     plausible = all(entry.number < _MOST_GPUS_IN_A_NODE for entry in value.entries)
     if value.is_list and name in keys.DEVICE_SETS and (says_gpu or plausible):
-        return INDEX
-    return UNSURE if plausible else None
+        return Role.INDEX
+    return Role.UNSURE if plausible else None
 
 
 def _alone(field: Field, value: Value, declared: tuple[str, ...]) -> tuple[str, str]:
@@ -103,6 +108,6 @@ def _alone(field: Field, value: Value, declared: tuple[str, ...]) -> tuple[str, 
     if value.brackets:
         return ("", ",") if value.brackets == "(" else ("", "")
     lone = value._replace(is_list=False, quoted=False, entries=value.entries[:1])
-    if role_of(field, lone, declared) == COUNT:
+    if role_of(field, lone, declared) == Role.COUNT:
         return "", ","
     return ("'", "'") if field.style == "plain" and not value.prefix else ("", "")

@@ -1,0 +1,1 @@
+"""What GPU apps do with their command lines and variables."""

@@ -1,0 +1,130 @@
+"""A recursive-descent parser that cuts a shell script into its simple commands, in linear time.
+
+tree-sitter-bash cannot be given a tenant's text: 12 KB of ASCII can take it 10 s and 2.5 GB.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+MAX_NESTING = 48
+
+Span = tuple[int, int]
+
+_TOKEN = re.compile(
+    r"""(?:[^\S\n]++|\\\r?\n|\#[^\n]*+)*+
+    (?: (?P<document><<(?!<)-?) | (?P<arithmetic>\(\((?:[^()]++|\([^()]*+\))*+\)\)) | (?P<process>[<>]\()
+      | (?P<redirect>(?:[0-9]{1,3}|&)?(?:<<<|<[>&]?(?!<)|>[>&|]?)) | (?P<end>[\n;&|()]|\Z) | )""",
+    re.VERBOSE,
+)
+_QUOTED = r"""'[^']*+'?|\$'(?:[^'\\]++|\\.)*+'?"""
+_BACKTICKS = r"`(?:[^`\\]++|\\.)*+`?"
+# By what closes it, the text that a construct holds up to the next construct inside it.
+_PLAIN = {
+    closer: re.compile(rf"""(?:{text}|{_BACKTICKS}|\$(?![({{]))*+""", re.DOTALL)
+    for closer, text in {
+        "": rf"""[^\s'"\\;&|<>()`$]++|\\(?!\r?\n).?|{_QUOTED}""",
+        '"': r"""[^"\\`$]++|\\.?""",
+        "}": rf"""[^}}'"\\`$]++|\\.?|{_QUOTED}""",
+        ")": rf"""(?<=\s)\#[^\n]*+|[^()'"\\`$#]++|\#|\\.?|{_QUOTED}""",
+    }.items()
+}
+# Outside a shell's syntax too: GStreamer's video/x-raw(memory:NVMM) is one word.
+_OPENER = re.compile(r"""\$\(\(?|\$\{|"|(?<=[\w=])\((?!\s*+\))""")
+_KEYWORDS = frozenset({"do", "then", "else", "if", "elif", "while", "until", "{", "!", "time"})
+
+
+@dataclass(slots=True)
+class Command:
+    words: list[Span] = field(default_factory=list)
+    """With their quotes."""
+    targets: list[Span] = field(default_factory=list)
+    """The files of its redirections."""
+    documents: list[Span] = field(default_factory=list)
+    """The bodies of its here-documents."""
+
+
+def commands(script: str) -> list[Command] | None:
+    """None if it is nested too deeply. A command substitution stays part of its word."""
+    try:
+        return _Parser(script).commands(0)
+    except _TooDeepError:
+        return None
+
+
+class _TooDeepError(Exception):
+    pass
+
+
+class _Parser:
+    def __init__(self, script: str) -> None:
+        self.script = script
+        self.at = 0
+
+    def commands(self, depth: int) -> list[Command]:
+        """Up to the end, or inside a substitution up to its closing bracket."""
+        found = [Command()]
+        unread: list[tuple[Command, str]] = []  # here-documents, which begin on the next line
+        brackets = cases = 0
+        while (token := _TOKEN.match(self.script, self.at)) and token["end"] != "":
+            self.at, command, end = token.end(), found[-1], token["end"]
+            if end == ")" and depth and not (brackets or cases):
+                break
+            if end:
+                brackets = max(0, brackets + (end == "(") - (end == ")"))
+                found += [Command()] if command.words else []
+                if end == "\n":
+                    self._read_documents(unread)
+            elif token["process"]:
+                self._inside("$(", depth)
+                command.words.append((token.start("process"), self.at))
+            elif token["document"]:
+                unread.append((command, re.sub(r"""["'\\]""", "", self.script[slice(*self._word(depth))])))
+            elif token["redirect"]:
+                command.targets.append(self._word(depth))
+            elif not token["arithmetic"]:
+                word = self._word(depth)
+                first = "" if command.words else self.script[slice(*word)]
+                cases = max(0, cases + (first == "case") - (first == "esac"))
+                if first not in _KEYWORDS:
+                    command.words.append(word)
+        return [command for command in found if command.words]
+
+    def _word(self, depth: int) -> Span:
+        while self.script.startswith((" ", "\t"), self.at):
+            self.at += 1
+        start = self.at
+        self._skip_to("", depth)
+        return start, self.at
+
+    def _skip_to(self, closer: str, depth: int) -> None:
+        while plain := _PLAIN[closer].match(self.script, self.at):
+            self.at = plain.end()
+            if closer and self.script.startswith(closer, self.at):
+                self.at += 1
+                return
+            opener = _OPENER.match(self.script, self.at)
+            text = opener[0] if opener else self.script[self.at : self.at + 1] if closer else ""
+            if not text:
+                return
+            self.at += len(text)
+            self._inside(text, depth)
+
+    def _inside(self, opener: str, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise _TooDeepError
+        if opener == "$(":
+            self.commands(depth + 1)
+            return
+        for closer in {"$((": "))", "${": "}", "(": ")"}.get(opener, opener):
+            self._skip_to(closer, depth + 1)
+
+    def _read_documents(self, unread: list[tuple[Command, str]]) -> None:
+        for command, closer in unread:
+            start = end = self.at
+            while end < len(self.script):
+                self.at = self.script.find("\n", end) + 1 or len(self.script)
+                if self.script[end : self.at].strip() == closer:  # inside YAML the line is indented
+                    break
+                end = self.at
+            command.documents.append((start, end))
+        unread.clear()
