@@ -81,7 +81,7 @@ class Answer:
         assert sent == untouched, "a review must not change its input"
         self.allowed, self.patch = self.verdict.allowed, self.verdict.patch
         self.object = admitted(self.request, self.verdict)
-        told = [finding for finding in self.verdict.findings if not finding.silent]
+        told = [finding for finding in self.verdict.findings if not finding.routine]
         self.messages = [finding.message for finding in told]
         self.told = [(finding.rule, finding.severity) for finding in told]
 

@@ -2,11 +2,12 @@
 
 import pkgutil
 from importlib import import_module
+from typing import Any
 
 from webhook import rules
 from webhook.policy.load import load
 from webhook.policy.settings import Policy
-from webhook.rules.rule import REGISTERED, Rule
+from webhook.rules.rule import Rule, object_rule, rule
 
 # Faults in the request come first, then isolation, then placement. A file that is not listed comes last.
 _ORDER = (
@@ -16,24 +17,22 @@ _ORDER = (
 )
 
 
-def _position(rule: Rule) -> tuple[int, str]:
+def _position(rule: Rule[Any]) -> tuple[int, str]:
     family = rule.check.__module__.split(".")[2]
     return _ORDER.index(family) if family in _ORDER else len(_ORDER), family
 
 
-def _all_rules() -> tuple[Rule, ...]:
-    for module in pkgutil.walk_packages(rules.__path__, f"{rules.__name__}."):
-        import_module(module.name)
-    return tuple(sorted(REGISTERED, key=_position))
+for _module in pkgutil.walk_packages(rules.__path__, f"{rules.__name__}."):
+    import_module(_module.name)
 
-
-RULES = _all_rules()
-GUARDS = frozenset(rule.id for rule in RULES if rule.guard)
-REPLICA_FIT = "replica-fit"
-
-FOR_SCALING = tuple(rule for rule in RULES if rule.id == REPLICA_FIT)
-FOR_POD_UPDATES = tuple(rule for rule in RULES if rule.guard)
+POD_RULES = sorted(rule, key=_position)
+OBJECT_RULES = sorted(object_rule, key=_position)
+BY_ID: dict[str, Rule[Any]] = {each.id: each for listed in (POD_RULES, OBJECT_RULES) for each in listed}
+RULES = tuple(BY_ID.values())
+GUARDS = frozenset(each.id for each in RULES if each.guard)
+FOR_SCALING = [each for each in POD_RULES if each.id == "replica-fit"]
+FOR_POD_UPDATES = [each for each in POD_RULES if each.guard]
 
 
 def load_policy(path: str) -> Policy:
-    return load(path, [rule.id for rule in RULES], sorted(GUARDS))
+    return load(path, list(BY_ID), sorted(GUARDS))

@@ -8,9 +8,11 @@ from webhook.errors import UserError
 from webhook.pod import templates
 from webhook.pod.field_types import describe
 from webhook.pod.model import Json, Pod
+from webhook.pod.unvalidated import mapping
 
 CREATE = "CREATE"
 UPDATE = "UPDATE"
+MIRROR = "kubernetes.io/config.mirror"
 
 
 class MalformedReview(UserError):  # noqa: N818
@@ -65,6 +67,11 @@ class Request:
         self.dry_run = raw.get("dryRun") or False
         self.pods: dict[int, Pod] = {}
         """Pods that needs() has read, by the id of their JSON, so that review() need not read them again."""
+
+    @property
+    def is_for_mirror_pod(self) -> bool:
+        """Anyone can write the annotation, so it counts only when a kubelet asks."""
+        return "system:nodes" in self.groups and MIRROR in mapping(self.object, "metadata", "annotations")
 
     @classmethod
     def creating(cls, holder: Json, namespace: str, user: str = "") -> Self:

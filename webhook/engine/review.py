@@ -1,22 +1,24 @@
 """The two pure functions that decide."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from webhook.engine import grants, outcomes, pods, workloads
-from webhook.engine.catalog import RULES
+from webhook.engine.catalog import POD_RULES
 from webhook.engine.messages import Tense
 from webhook.engine.request import CREATE, UPDATE, Request
 from webhook.engine.run_rules import MALFORMED, failure, read_pod
 from webhook.engine.verdict import Verdict
-from webhook.pod.model import Json
+from webhook.pod.model import FieldPath, Json
 from webhook.pod.patch import applied
 from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
+from webhook.rules.budget import Budget
 from webhook.rules.rule import Context, Facts, Need
 
 _NO_FACTS = Facts()
-_NEEDS = [rule.needs for rule in RULES if rule.needs]
+_NEEDS = [rule.needs for rule in POD_RULES if rule.needs]
 
 
 def needs(request: Request, policy: Policy) -> Collection[Need]:
@@ -25,42 +27,58 @@ def needs(request: Request, policy: Policy) -> Collection[Need]:
     try:
         if request.sub_resource == "scale":
             wanted += filter(None, [workloads.scale_target(request)])
-        elif request.sub_resource:
+        elif request.sub_resource or request.is_for_mirror_pod:
             pass
         elif not request.is_pod:
             for template in workloads.templates_to_judge(request):
-                wanted += _pod_needs(request, template.raw, request.object, policy)
+                wanted += _pod_needs(request, template.raw, policy, request.object, template.at)
         elif request.operation == CREATE:
-            wanted += _pod_needs(request, request.object, None, policy)
+            wanted += _pod_needs(request, request.object, policy)
     except Exception:  # review() meets the same fault, and reports it
         return ()
     return dict.fromkeys(wanted) if wanted else ()
 
 
-def _pod_needs(request: Request, raw: Any, workload: Json | None, policy: Policy) -> list[Need]:
-    pod = read_pod(request, raw, workload)
+def _pod_needs(
+    request: Request, raw: Any, policy: Policy, workload: Json | None = None, at: FieldPath = ()
+) -> list[Need]:
+    pod = read_pod(request, raw, workload, at)
     # As in strict, every claim counts as a GPU until it has been read.
     grants.assign(pod, Context(policy, _NO_FACTS, strict="resourceClaims" in pod.spec))
     return [*grants.needs(pod), *(need for needs_of in _NEEDS for need in needs_of(pod))]
 
 
 def review(
-    request: Request, policy: Policy, facts: Facts, mode: Mode = Mode.ENFORCE, validating: bool = False
+    request: Request,
+    policy: Policy,
+    facts: Facts,
+    mode: Mode = Mode.ENFORCE,
+    validating: bool = False,
+    budget: Budget | None = None,
 ) -> Verdict:
     verdict = Verdict()
-    if request.operation not in (CREATE, UPDATE):
+    if request.operation not in (CREATE, UPDATE) or request.is_for_mirror_pod:
         return verdict
     if facts.fleet is not None and facts.fleet.policy is not policy:
-        facts = Facts(facts.fleet.with_policy(policy), facts.objects)
+        facts = replace(facts, fleet=facts.fleet.with_policy(policy))
     warn_only = mode == Mode.WARN
     # warn mode repairs nothing, so what /validate sees there is still the author's Pod.
-    context = Context(policy, facts, mode == Mode.STRICT, final=validating and not warn_only)
+    context = Context(
+        policy,
+        facts,
+        mode == Mode.STRICT,
+        final=validating and not warn_only,
+        user=request.user,
+        groups=request.groups,
+        stored=request.old_object or None,
+        budget=budget or Budget(),
+    )
     try:
         if not request.is_pod:
             workloads.review(request, context, warn_only, verdict)
         elif request.operation == CREATE and not request.sub_resource:
             pods.create(request, context, warn_only, verdict)
-        elif request.sub_resource in ("", "ephemeralcontainers"):
+        elif request.sub_resource in pods.SUB_RESOURCES:
             pods.update(request, context, warn_only, verdict)
     except Exception as error:
         verdict = Verdict()

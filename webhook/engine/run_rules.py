@@ -1,28 +1,24 @@
-"""Runs rules over one Pod, and applies the policy's exemptions and severities."""
+"""Runs rules over one Pod or one whole object, and contains their failures."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
-from webhook.engine import grants
-from webhook.engine.exemptions import covers, exemptions_for, severity_for
+from webhook.engine import exemptions, grants
+from webhook.engine.catalog import OBJECT_RULES
 from webhook.engine.request import Request
 from webhook.engine.verdict import MOST_FINDINGS, Verdict
 from webhook.pod import field_types
 from webhook.pod.finding import Finding, Severity
-from webhook.pod.model import Json, Pod
-from webhook.rules.rule import Context, Rule
+from webhook.pod.model import FieldPath, Json, Pod
+from webhook.rules.budget import OverBudgetError
+from webhook.rules.rule import Context, Rule, Subject, WholeObject
 
 MALFORMED = "malformed-pod"
 TOO_LARGE = "too-large"
 _MOST_CONTAINERS = 1000
-_Item = TypeVar("_Item")
 
 
-class _TooLargeError(Exception):
-    pass
-
-
-def read_pod(request: Request, raw: Any, workload: Json | None) -> Pod:
+def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = ()) -> Pod:
     """Raises on a field of the wrong type. Checking every type first would double the cost of a review."""
     if pod := request.pods.get(id(raw)):
         return pod
@@ -33,105 +29,87 @@ def read_pod(request: Request, raw: Any, workload: Json | None) -> Pod:
         + len(spec.get("ephemeralContainers") or ())
     )
     if count > _MOST_CONTAINERS:
-        raise _TooLargeError(f"the Pod has over {_MOST_CONTAINERS:,} containers")
+        raise OverBudgetError(f"the Pod has over {_MOST_CONTAINERS:,} containers, too many to review")
     if not spec["containers"]:
         raise TypeError("no containers")
-    pod = request.pods[id(raw)] = Pod(raw, request.namespace, workload)
+    pod = request.pods[id(raw)] = Pod(raw, request.namespace, workload, at)
     return pod
 
 
 def failure(raw: Any, rule_id: str, error: Exception, verdict: Verdict) -> list[Finding]:
-    """Blames the Pod if it is malformed or too large, and otherwise the rule."""
-    if isinstance(error, _TooLargeError):
-        rule_id = TOO_LARGE
-        findings = [
-            Finding(
-                Severity.DENY, None, ("spec",), f"{error}, too many to review", "split it into smaller Pods"
-            )
+    """Blames the Pod if it is malformed or too large, and otherwise the rule. `raw` is None for no Pod."""
+    if isinstance(error, OverBudgetError):
+        verdict.room = -1
+        return [
+            Finding(Severity.DENY, None, ("spec",), str(error), "split it into smaller Pods", rule=TOO_LARGE)
         ]
-    elif findings := [Finding(Severity.DENY, None, *fault) for fault in field_types.faults(raw)]:
-        rule_id = MALFORMED
+    if faults := field_types.faults(raw) if raw is not None or rule_id == MALFORMED else []:
+        findings = [Finding(Severity.DENY, None, *fault, rule=MALFORMED) for fault in faults]
     else:
         verdict.crashes.append((rule_id, error))
         cause = f"this rule failed with {type(error).__name__}, which is a fault in gpu-warden"
-        findings = [
-            Finding(
-                Severity.DENY, None, (), cause, "ask your administrator to report it, or to turn the rule off"
-            )
-        ]
-    for finding in findings:
-        finding.rule = rule_id
+        fix = "ask your administrator to report it, or to turn the rule off"
+        findings = [Finding(Severity.DENY, None, (), cause, fix, rule=rule_id)]
     verdict.room -= len(findings)
     return findings
 
 
-def _run(rules: Iterable[Rule], pod: Pod, context: Context, verdict: Verdict) -> list[Finding]:
+def is_unreviewed(findings: list[Finding]) -> bool:
+    """Whether the rules could not run at all. No policy lifts that, and neither does an earlier admission."""
+    return bool(findings) and findings[0].rule in (MALFORMED, TOO_LARGE)
+
+
+def _run(
+    rules: Iterable[Rule[Subject]], subject: Subject, has_gpu: bool, context: Context, verdict: Verdict
+) -> list[Finding]:
     findings = []
     for rule in rules:
-        if rule.gpu_only and not pod.gpu_containers:
+        if rule.gpu_only and not has_gpu:
             continue
         try:
-            for finding in rule.check(pod, context):
+            for finding in rule.check(subject, context):
                 finding.rule = rule.id
                 findings.append(finding)
                 verdict.room -= 1
                 if verdict.room < 0:
-                    raise _TooLargeError(f"it has over {MOST_FINDINGS:,} findings")
+                    raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
         except Exception as error:
-            blamed = failure(pod.raw, rule.id, error, verdict)
-            if blamed[0].rule != rule.id:
+            blamed = failure(subject.raw if isinstance(subject, Pod) else None, rule.id, error, verdict)
+            if is_unreviewed(blamed):
                 return blamed
+            if rule.advisory:  # losing advice is no reason to stop a Pod
+                blamed[0].severity, blamed[0].raisable = Severity.WARN, False
             findings += blamed
     return findings
 
 
-def judge(
+def judge_pod(
     request: Request,
     raw: Any,
-    workload: Json | None,
-    rules: Iterable[Rule],
+    rules: Iterable[Rule[Pod]],
     context: Context,
     verdict: Verdict,
-) -> list[Finding]:
-    policy = context.policy
+    workload: Json | None = None,
+    at: FieldPath = (),
+) -> tuple[Pod | None, list[Finding]]:
+    """The Pod with its grants, unless it could not be reviewed, and the findings that stand."""
     try:
-        pod = read_pod(request, raw, workload)
+        pod = read_pod(request, raw, workload, at)
+        context.budget.spend_on_pod(pod)
         grants.assign(pod, context)
-        findings = _run(rules, pod, context, verdict)
-        if findings and policy.exemptions:
-            findings = _not_exempt(findings, request, pod, context, verdict)
+        findings = _run(rules, pod, bool(pod.gpu_containers), context, verdict)
+        if is_unreviewed(findings):
+            return None, findings
+        return pod, findings and exemptions.remaining(findings, request, pod, context.policy, verdict)
     except Exception as error:
-        return failure(raw, MALFORMED, error, verdict)
-    if findings and policy.severities:
-        findings = [each for each in findings if _keeps_after_override(each, pod, context, verdict)]
-    return findings
+        return None, failure(raw, MALFORMED, error, verdict)
 
 
-def _note(noted: list[_Item], item: _Item) -> None:
-    if item not in noted:
-        noted.append(item)
-
-
-def _not_exempt(
-    findings: list[Finding], request: Request, pod: Pod, context: Context, verdict: Verdict
-) -> list[Finding]:
-    exemptions = exemptions_for(request, pod, context.policy)
-    kept = []
-    for finding in findings:
-        if exemption := next((each for each in exemptions if covers(each, finding, pod)), None):
-            _note(verdict.exemptions, exemption.name)
-        else:
-            kept.append(finding)
-    return kept
-
-
-def _keeps_after_override(finding: Finding, pod: Pod, context: Context, verdict: Verdict) -> bool:
-    severity = severity_for(finding.rule, pod.namespace, context.policy)
-    # Nobody can be asked to make a silent repair by hand, so `deny` leaves it a repair.
-    if severity is None or severity == finding.severity or (severity == Severity.DENY and finding.silent):
-        return True
-    _note(verdict.overrides, (finding.rule, severity))
-    if severity not in (Severity.DENY, Severity.WARN) or finding.silent:
-        return False
-    finding.severity, finding.edits = Severity(severity), ()
-    return True
+def judge_object(request: Request, whole: WholeObject, context: Context, verdict: Verdict) -> list[Finding]:
+    with_gpu = [pod for pod in whole.pods if pod.gpu_containers]
+    findings = _run(OBJECT_RULES, whole, bool(with_gpu), context, verdict)
+    if not findings or is_unreviewed(findings):
+        return findings
+    # Exemptions select Pods. For an object that has none, only those by namespace or user can match.
+    pod = next(iter(with_gpu + whole.pods), None) or Pod({"spec": {"containers": [{}]}}, whole.namespace)
+    return exemptions.remaining(findings, request, pod, context.policy, verdict)

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 
+from webhook.engine import mark
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json
+from webhook.pod.patch import pointer
 from webhook.pod.templates import Template
 
 # Past 4,096 characters of warnings in all, the API server cuts each at 256 and drops the last ones.
 _WARNING_BUDGET = 3800
 _MOST_DENIALS = 100
+_MARK = pointer(mark.FIELD)
 # A Pod of 3 MiB can hold enough faults to use up the server's memory.
 MOST_FINDINGS = 5000
 
@@ -21,6 +24,8 @@ class Verdict:
     told: list[str] = field(default_factory=list)
     """Every message for the client but the denials."""
     patch: list[Json] = field(default_factory=list)
+    mark: str = ""
+    """For /validate, and never stored; so it is no part of `patch`."""
     previews: list[tuple[Template, list[Json]]] = field(default_factory=list)
     """For a workload, the patch that each template's Pods will get."""
     exemptions: list[str] = field(default_factory=list)
@@ -29,6 +34,15 @@ class Verdict:
     room: int = MOST_FINDINGS
     """How many more findings this review may collect."""
     crashes: list[tuple[str, Exception]] = field(default_factory=list)
+
+    @property
+    def sent_patch(self) -> list[Json]:
+        return [*self.patch, {"op": "add", "path": _MARK, "value": self.mark}] if self.mark else self.patch
+
+    @property
+    def code(self) -> int:
+        """The HTTP status of a denial. Clients and controllers send a request again after 429."""
+        return 429 if all(each.retry for each in self.findings if each.severity == Severity.DENY) else 403
 
     @property
     def denial(self) -> str:

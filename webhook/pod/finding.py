@@ -19,6 +19,7 @@ class Action(Enum):
     APPEND = auto()  # add an item to the list at the path; a missing list is created
     INSERT = auto()  # put an item before the list position that ends the path; a missing list is created
     REMOVE = auto()
+    RENAME = auto()  # give the key that ends the path a new name; only in a suggestion
 
 
 class Edit(NamedTuple):
@@ -45,8 +46,26 @@ class Finding:
     edits: Sequence[Edit] = ()
     _: KW_ONLY
     advice: str = ""
+    routine: bool = False
+    """A repair that takes nothing from the Pod, and so draws no warning or Event."""
     silent: bool = False
-    """A repair that draws no warning, annotation or Event."""
+    """A routine repair that is also left out of the Pod's annotation."""
+    suggestion: Sequence[Edit] = ()
+    """What `check --fix` writes, where there is one right answer."""
+    raisable: bool = True
+    """Whether a policy may turn it into a denial."""
+    unchecked: bool = False
+    """A warning that the Pod may be wrong. It goes in the Pod's annotation, as no client may hear it."""
+    retry: bool = False
+    """A denial that the same request may not meet a moment later."""
     # The engine fills in these two.
     rule: str = ""
     message: str = ""
+
+    def __post_init__(self) -> None:
+        self.routine = self.routine or self.silent
+
+    def become(self, severity: Severity) -> None:
+        """Turns it into a plain warning or denial, which changes nothing."""
+        self.severity, self.edits = severity, ()
+        self.routine = self.silent = False

@@ -42,3 +42,15 @@ WORKLOADS = (
 )
 BY_GROUP_AND_KIND = {(each.group, each.kind): each for each in WORKLOADS}
 SCALABLE = {each.resource: each for each in WORKLOADS if each.scalable}
+
+# By API group. Their Pod specs are searched for, so any version will do.
+CUSTOM_WORKLOADS = {
+    "argoproj.io": ("rollouts",),
+    "batch.volcano.sh": ("jobs",),
+    "jobset.x-k8s.io": ("jobsets",),
+    "kubeflow.org": ("jaxjobs", "mpijobs", "notebooks", "paddlejobs", "pytorchjobs", "tfjobs", "xgboostjobs"),
+    "leaderworkerset.x-k8s.io": ("leaderworkersets",),
+    "ray.io": ("rayclusters", "rayjobs", "rayservices"),
+    "serving.kserve.io": ("inferenceservices", "llminferenceservices"),
+    "trainer.kubeflow.org": ("trainjobs",),
+}

@@ -55,11 +55,13 @@ class Container:
 class Pod:
     """A Pod, or the Pod template of a workload."""
 
-    def __init__(self, raw: Json, namespace: str, workload: Json | None = None) -> None:
+    def __init__(self, raw: Json, namespace: str, workload: Json | None = None, at: FieldPath = ()) -> None:
         self.raw = raw
         self.namespace = namespace
         self.workload = workload
         """The whole object that holds this template; None for a Pod."""
+        self.at = at
+        """Where this template stands in the workload."""
         self.metadata: Mapping[str, Any] = raw.get("metadata") or NOTHING
         self.annotations: Mapping[str, Any] = self.metadata.get("annotations") or NOTHING
         self.spec: Json = raw["spec"]

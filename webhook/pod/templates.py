@@ -1,11 +1,12 @@
 """Finds the Pod specs in an object: a Pod, a built-in workload, or any custom resource."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
 
+from webhook.pod.finding import Edit
 from webhook.pod.kinds import WORKLOADS
 from webhook.pod.model import FieldPath, Json
-from webhook.pod.unvalidated import dig
+from webhook.pod.unvalidated import dig, mapping
 
 BUILT_IN: dict[tuple[str, str], FieldPath] = {
     ("", "Pod"): (),
@@ -29,6 +30,9 @@ class Template:
     def locate(self, path: FieldPath) -> FieldPath:
         """A path within the Pod as a path within the object."""
         return self.at + path
+
+    def locate_edits(self, edits: Sequence[Edit]) -> list[Edit]:
+        return [edit._replace(path=self.locate(edit.path)) for edit in edits]
 
     def put_back(self, holder: Json, pod: Json) -> None:
         """Writes a changed Pod into a copy of the object."""
@@ -65,6 +69,36 @@ class _BareSpec(Template):
         if node.get("annotations"):
             spec["annotations"] = pod["metadata"]["annotations"]
         node.update(spec)
+
+
+class _Trainer(Template):
+    """A TrainJob overrides a few fields of one container. The rest of its Pod is in its runtime."""
+
+    _FIELDS: ClassVar = {
+        "image": "image",
+        "command": "command",
+        "args": "args",
+        "env": "env",
+        "resources": "resourcesPerNode",
+    }
+
+    def __init__(self, trainer: Json) -> None:
+        container = {ours: trainer[theirs] for ours, theirs in self._FIELDS.items() if theirs in trainer}
+        super().__init__({"spec": {"containers": [{"name": "node", **container}]}}, ("spec", "trainer"))
+
+    def locate(self, path: FieldPath) -> FieldPath:
+        field = self._FIELDS.get(str(path[3])) if path[1:2] == ("containers",) and len(path) > 3 else None
+        return (*self.at, field, *path[4:]) if field else self.at
+
+    def locate_edits(self, edits: Sequence[Edit]) -> list[Edit]:
+        located = super().locate_edits(edits)
+        return [] if any(edit.path == self.at for edit in located) else located
+
+    def put_back(self, holder: Json, pod: Json) -> None:
+        container = pod["spec"]["containers"][0]
+        dig(holder, self.at).update(
+            {theirs: container[ours] for ours, theirs in self._FIELDS.items() if ours in container}
+        )
 
 
 def group_of(holder: Json) -> str:
@@ -104,4 +138,8 @@ def find(holder: Json, group: str, kind: str) -> list[Template]:
         return [Template(dig(holder, at), at)]
     if kind.endswith("Policy"):  # policy engines write patterns that look like Pod specs
         return []
+    if (group, kind) == ("trainer.kubeflow.org", "TrainJob"):
+        # Without resources of its own it takes its runtime's, so what it is granted is unknown.
+        trainer = mapping(holder, "spec", "trainer")
+        return [_Trainer(trainer)] if trainer.get("resourcesPerNode") else []
     return list(_search(holder.get("spec"), ("spec",), group == "serving.kserve.io"))

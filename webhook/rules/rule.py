@@ -1,12 +1,16 @@
 """What a rule is, and what it is given."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Generic, TypedDict, TypeVar, Unpack
 
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.finding import Finding
 from webhook.pod.model import Json, Pod
 from webhook.policy.settings import Policy
+from webhook.rules.budget import Budget
+
+IGNORE = "gpu-warden.io/ignore"
 
 Need = tuple[str, str, str]
 """An object to read: kind, namespace and name."""
@@ -35,32 +39,73 @@ class Context:
     final: bool = False
     """The Pod's spec can no longer be repaired: this is /validate, or the Pod exists."""
 
+    user: str = ""
+    groups: Sequence[str] = ()
+    stored: Json | None = None
+    """The object as it was, on an UPDATE."""
+    budget: Budget = field(default_factory=Budget)
 
-Check = Callable[[Pod, Context], Iterable[Finding]]
+
+@dataclass(slots=True)
+class WholeObject:
+    """A Pod, a workload, or any other object that is reviewed."""
+
+    raw: Json
+    group: str
+    kind: str
+    namespace: str
+    pods: list[Pod]
+    """Its Pod templates, with their grants."""
+
+
+Subject = TypeVar("Subject", Pod, WholeObject)
+Check = Callable[[Subject, Context], Iterable[Finding]]
 NeedsOf = Callable[[Pod], Iterable[Need]]
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+@dataclass(frozen=True)
+class Rule(Generic[Subject]):
     id: str
     summary: str
-    check: Check
-    gpu_only: bool
-    """Runs only for a Pod that has a GPU container."""
-    guard: bool
+    check: Check[Subject]
+    gpu_only: bool = False
+    """Runs only where there is a GPU container."""
+    guard: bool = False
     """Protects isolation: a repair that can no longer be made becomes a denial. Other repairs lapse."""
-    needs: NeedsOf | None
+    advisory: bool = False
+    """A Pod's author may silence its warnings."""
+    part_of: str = ""
+    """The rule whose exemptions and severities cover this one too."""
+    needs: NeedsOf | None = None
     """Names the objects that it reads from `facts.objects`."""
 
 
-REGISTERED: list[Rule] = []
+class RuleOptions(TypedDict, total=False):
+    gpu_only: bool
+    guard: bool
+    advisory: bool
+    part_of: str
+    needs: NeedsOf
 
 
-def rule(
-    rule_id: str, summary: str, *, gpu_only: bool = False, guard: bool = False, needs: NeedsOf | None = None
-) -> Callable[[Check], Check]:
-    def register(check: Check) -> Check:
-        REGISTERED.append(Rule(rule_id, summary, check, gpu_only, guard, needs))
-        return check
+class Registry(list[Rule[Subject]]):
+    """A list of rules, and the decorator that adds one."""
 
-    return register
+    def __call__(
+        self, rule_id: str, summary: str, **options: Unpack[RuleOptions]
+    ) -> Callable[[Check[Subject]], Check[Subject]]:
+        def register(check: Check[Subject]) -> Check[Subject]:
+            self.append(Rule(rule_id, summary, check, **options))
+            return check
+
+        return register
+
+
+rule = Registry[Pod]()
+"""For a rule on one Pod or Pod template. Its findings' paths lead from the top of that Pod."""
+object_rule = Registry[WholeObject]()
+"""For a rule on a whole object. Its findings' paths lead from the top of that object."""
+
+
+def ignored_rules(pod: Pod) -> list[str]:
+    return str(pod.annotations.get(IGNORE) or "").replace(",", " ").split()

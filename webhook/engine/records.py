@@ -1,0 +1,59 @@
+"""The annotations in which a Pod carries what happened to it at admission."""
+
+from binascii import crc32
+from itertools import accumulate
+
+from webhook.engine import reapply
+from webhook.engine.reapply import CHANGES, REPLACED
+from webhook.pod.finding import Action, Edit, Finding, Severity
+from webhook.pod.model import Json
+from webhook.pod.unvalidated import dig
+
+# /mutate cannot write an Event, as the Pod has no uid yet. This tells /validate which lines deserve one.
+NOTABLE = "gpu-warden.io/notable"
+# A Pod's annotations may hold 256 KiB in all, and most of that is its author's.
+_LONGEST_RECORD = 8192
+
+
+def _annotation(pod: Json, key: str) -> str:
+    return dig(pod, ("metadata", "annotations", key)) or ""
+
+
+def _fingerprint(line: str) -> str:
+    return f"{crc32(ascii(line).encode()):08x}"
+
+
+def _adding(pod: Json, key: str, separator: str, new: list[str]) -> Edit:
+    """Keeps the last entries that fit, each of them whole."""
+    if earlier := _annotation(pod, key):
+        new = list(dict.fromkeys(earlier.split(separator) + new))
+    lengths = accumulate(len(entry) + len(separator) for entry in reversed(new))
+    fitting = sum(length <= _LONGEST_RECORD for length in lengths)
+    text = separator.join(new[-max(fitting, 1) :])[:_LONGEST_RECORD]
+    return Edit(Action.SET, ("metadata", "annotations", key), text)
+
+
+def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> list[Edit]:
+    """Says what was changed and what went unchecked. An earlier pass's lines stay."""
+    told = [
+        each for each in findings if each.unchecked or (each.severity == Severity.FIX and not each.silent)
+    ]
+    if not told:
+        return []
+    entries = (
+        (CHANGES, "\n", [each.message for each in told]),
+        (REPLACED, " ", list(reapply.marks(pod, edits))),
+        (NOTABLE, " ", [_fingerprint(each.message) for each in told if not (each.routine or each.unchecked)]),
+    )
+    changed = (_adding(pod, *entry) for entry in entries if entry[2])
+    return [edit for edit in changed if edit.value != dig(pod, edit.path)]
+
+
+def has_notable_changes(pod: Json) -> bool:
+    return bool(_annotation(pod, NOTABLE))
+
+
+def notable_changes(pod: Json) -> list[str]:
+    """The recorded repairs that are not routine."""
+    notable = set(_annotation(pod, NOTABLE).split())
+    return [line for line in _annotation(pod, CHANGES).splitlines() if _fingerprint(line) in notable]
