@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from webhook.cluster.client import ApiError, Client
-from webhook.engine.reapply import CHANGES
 from webhook.engine.request import CREATE, Request
 from webhook.engine.verdict import Verdict
+from webhook.pod.annotations import CHANGES
 from webhook.pod.finding import Severity
 from webhook.pod.model import Json, controller_or_pod
 

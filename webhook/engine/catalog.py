@@ -12,7 +12,7 @@ from webhook.rules.rule import Rule, object_rule, rule
 # Faults in the request come first, then isolation, then placement. A file that is not listed comes last.
 _ORDER = (
     *("fork_fields", "resources", "mig", "hami"),
-    *("privileges", "visible_devices", "env_from", "annotations", "host", "grants"),
+    *("privileges", "visible_devices", "gpu_wanted", "env_from", "annotations", "host", "grants"),
     *("indices", "typography", "placement", "fit"),
 )
 

@@ -22,6 +22,10 @@ def _counted(pod: Json) -> str:
     return f"{PREFIX}{len(pod['spec']['containers']) + len(pod['spec'].get('initContainers') or ())}"
 
 
+def is_expected_on(pod: Pod) -> bool:
+    return bool(pod.gpu_containers) or "resourceClaims" in pod.spec
+
+
 def is_marked(pod: Json) -> bool:
     return dig(pod, FIELD) in (TELL, REINVOKED, _counted(pod))
 
@@ -34,5 +38,5 @@ def for_admitted(pod: Pod, findings: list[Finding]) -> str:
     elif present.startswith(PREFIX):
         mark = REINVOKED
     else:
-        mark = _counted(pod.raw) if pod.gpu_containers or "resourceClaims" in pod.spec else ""
+        mark = _counted(pod.raw) if is_expected_on(pod) else ""
     return "" if mark == present else mark

@@ -40,6 +40,8 @@ def create(request: Request, context: Context, warn_only: bool, verdict: Verdict
         outcomes.only_warn(findings, verdict)
     elif validating:
         if not context.final:
+            if pod and not mark.is_expected_on(pod):  # a Pod without a GPU may go without its void
+                findings = [each for each in findings if not each.routine]
             _refuse_unrepaired(findings)
         outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
         if (

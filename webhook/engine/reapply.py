@@ -10,13 +10,12 @@ from binascii import crc32
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from webhook.pod.annotations import REPLACED, WRITTEN
 from webhook.pod.finding import Action, Edit
 from webhook.pod.model import FieldPath, Json
 from webhook.pod.unvalidated import dig
 from webhook.rules.visible_devices import no_gpu_env
 
-REPLACED = "gpu-warden.io/replaced"
-CHANGES = "gpu-warden.io/changes"
 _CONTAINER_LISTS = ("containers", "initContainers")
 _KEYED_BY = {"env": "name", "volumeMounts": "mountPath"}
 
@@ -124,7 +123,7 @@ def restoring_edits(pod: Json, stored: Json) -> list[Edit]:
         return []
     edits = list(_spec_edits(pod["spec"], stored["spec"], set(record.split())))
     if edits:
-        for key in (REPLACED, CHANGES):
+        for key in WRITTEN:
             path = ("metadata", "annotations", key)
             if dig(pod, path) is None and dig(stored, path) is not None:
                 edits.append(Edit(Action.SET, path, dig(stored, path)))

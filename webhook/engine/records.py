@@ -4,13 +4,11 @@ from binascii import crc32
 from itertools import accumulate
 
 from webhook.engine import reapply
-from webhook.engine.reapply import CHANGES, REPLACED
+from webhook.pod.annotations import CHANGES, NOTABLE, REPLACED
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Json
 from webhook.pod.unvalidated import dig
 
-# /mutate cannot write an Event, as the Pod has no uid yet. This tells /validate which lines deserve one.
-NOTABLE = "gpu-warden.io/notable"
 # A Pod's annotations may hold 256 KiB in all, and most of that is its author's.
 _LONGEST_RECORD = 8192
 

@@ -1,6 +1,6 @@
 """What a rule reports: a cause, a fix, and for a repair the edits that make it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple
@@ -52,6 +52,8 @@ class Finding:
     """A routine repair that is also left out of the Pod's annotation."""
     suggestion: Sequence[Edit] = ()
     """What `check --fix` writes, where there is one right answer."""
+    config_texts: Mapping[tuple[str, str], str] | None = None
+    """The same for ConfigMaps: the corrected text, by name and key."""
     raisable: bool = True
     """Whether a policy may turn it into a denial."""
     unchecked: bool = False

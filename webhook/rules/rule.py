@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Generic, TypedDict, TypeVar, Unpack
 
 from webhook.fleet.snapshot import Fleet
+from webhook.pod.annotations import IGNORE
 from webhook.pod.finding import Finding
 from webhook.pod.model import Json, Pod
 from webhook.policy.settings import Policy
 from webhook.rules.budget import Budget
-
-IGNORE = "gpu-warden.io/ignore"
 
 Need = tuple[str, str, str]
 """An object to read: kind, namespace and name."""

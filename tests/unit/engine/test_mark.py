@@ -7,7 +7,7 @@ from webhook.policy.settings import Policy
 
 
 def mutated(sent, mode="enforce"):
-    return applied(sent, Answer(sent, mode, policy=Policy()).verdict.sent_patch)
+    return applied(sent, Answer(sent, mode).verdict.sent_patch)
 
 
 def validated(sent):

@@ -1,0 +1,12 @@
+"""The engine's own annotations on a Pod."""
+
+CHANGES = "gpu-warden.io/changes"
+"""A line for each repair, and for each thing that went unchecked."""
+REPLACED = "gpu-warden.io/replaced"
+"""Fingerprints of the author's values, so that a second `kubectl apply` works."""
+NOTABLE = "gpu-warden.io/notable"
+"""Fingerprints of the lines that deserve an Event. Only /validate can write one, as it knows the uid."""
+WRITTEN = (CHANGES, REPLACED, NOTABLE)
+
+IGNORE = "gpu-warden.io/ignore"
+"""The advisory rules that the Pod's author has considered."""
