@@ -1,6 +1,7 @@
 """The policy file's sections. A section's field has the name of the `Policy` attribute that it sets."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -142,6 +143,8 @@ class ResourceEntry(Section):
 class Isolation(Section):
     host_paths: tuple[values.AbsolutePath, ...] = ()
     trust_kai: FlagOrAuto = None
+    kai_schedulers: tuple[Text, ...] = ()
+    allocation_writers: tuple[Text, ...] = ()
 
 
 class ConfigFilesEntry(Section):
@@ -229,6 +232,7 @@ class ExemptionEntry(Section):
     images: Selector[Text] = ()
     runtime_classes: Selector[Text] = ()
     service_accounts: Selector[Text] = ()
+    expires: values.Day = date.max
 
     skips_blanks = False
     conditions = [

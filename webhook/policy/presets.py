@@ -6,6 +6,8 @@ GPU_TOOLING = (
     "nvcr.io/nvidia/gpu-operator",
     "nvcr.io/nvidia/driver",
     "nvcr.io/nvidia/k8s-dra-driver-gpu",
+    "nvcr.io/nvidia/dra-driver-nvidia-gpu",
+    "registry.k8s.io/dra-driver-nvidia/*",
     "nvcr.io/nvidia/k8s/container-toolkit",
     "nvcr.io/nvidia/k8s/dcgm-exporter",
     "nvcr.io/nvidia/cloud-native/*",

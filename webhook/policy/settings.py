@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 from webhook import __version__
@@ -20,6 +21,8 @@ class Exemption(NamedTuple):
     service_accounts: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     """Empty for all rules."""
+    expires: date | None = None
+    """The last day, in UTC, on which it applies."""
 
 
 class SeverityOverride(NamedTuple):
@@ -61,6 +64,10 @@ class Policy:
     host_paths: tuple[str, ...] = ("/dev/shm",)
     # isolation.trustKai: None trusts it everywhere but in strict
     trust_kai: bool | None = None
+    # isolation.kaiSchedulers: the schedulers that act on KAI's annotations
+    kai_schedulers: tuple[str, ...] = ("kai-scheduler", "runai-scheduler")
+    # isolation.allocationWriters: patterns for users and groups; None only warns of any writer
+    allocation_writers: tuple[str, ...] | None = None
 
     # indices.keys: config keys, flags and variables that hold a GPU index
     index_keys: tuple[str, ...] = ()

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -24,7 +26,7 @@ class SettingError(ValueError):
 
 def suggestion(typed: str, valid: Collection[str]) -> str:
     by_lower = {name.lower(): name for name in valid}
-    if nearest := get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.5):
+    if nearest := get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.75):
         return f'did you mean "{by_lower[nearest[0]]}"?'
     return f"write one of: {', '.join(valid)}"
 
@@ -73,6 +75,14 @@ def _amount(value: object) -> str:
     return str(value)
 
 
+def _day(value: object) -> date:
+    with suppress(ValueError):
+        if (day := date.fromisoformat(str(value))).isoformat() == value:
+            return day
+    raise SettingError("is not a date", "write year, month and day, as in 2027-03-31")
+
+
+Day = Annotated[date, BeforeValidator(_day)]
 Text = Annotated[StrictStr, Field(min_length=1)]
 # Leaving a selector out widens its entry, so one that was left empty by mistake must not.
 Selector = Annotated[tuple[T, ...], Field(min_length=1)]

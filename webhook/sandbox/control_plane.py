@@ -183,7 +183,7 @@ class ControlPlane:
             check=False,
         )
         if check and result.returncode:
-            raise SandboxError(f"{name} {' '.join(map(str, arguments))} failed:\n{result.stderr}")
+            raise SandboxError(f"{name} {' '.join(map(str, arguments))} failed:").with_details(result.stderr)
         return result
 
     def write_kubeconfig(self, name: str, token: str, namespace: str = "default") -> Path:

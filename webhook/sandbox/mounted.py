@@ -46,4 +46,4 @@ def _run(step: Json, volumes: Path) -> None:
     command = [sys.executable, "-m", "webhook", *arguments]
     run = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     if run.returncode:
-        raise SandboxError(f"the init step failed:\n{run.stderr}")
+        raise SandboxError("the init step failed:").with_details(run.stderr)

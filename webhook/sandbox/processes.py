@@ -69,7 +69,7 @@ class Process:
 
     def _failure(self, outcome: str) -> SandboxError:
         tail = "\n".join(self.log().splitlines()[-15:])
-        return SandboxError(f"{self.name} {outcome}. Its log ends:\n{tail}")
+        return SandboxError(f"{self.name} {outcome}. Its log ends:").with_details(tail)
 
     def kill(self) -> None:
         self.popen.kill()

@@ -73,7 +73,7 @@ def through_check(example: Example) -> Outcome:
     command = [sys.executable, "-m", "webhook", "check", str(example.file), f"--nodes={FLEET}", "-o", "json"]
     run = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     if not run.stdout or run.returncode > 1:
-        raise SandboxError(f"`gpu-warden check` failed on {example.file}:\n{run.stderr}")
+        raise SandboxError(f"`gpu-warden check` failed on {example.file}:").with_details(run.stderr)
     (result,) = json.loads(run.stdout)["results"]
     shown = [each for each in result["findings"] if result["allowed"] or each["severity"] == "deny"]
     return Outcome(result["object"] if result["allowed"] else None, [each["message"] for each in shown])

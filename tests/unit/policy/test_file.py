@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from tests.support.builders import GPU, NVD, PRIVILEGED, Answer, container, env_of, gpu_pod, pod
@@ -46,6 +48,14 @@ def test_a_policy_with_no_settings_has_the_defaults(policy_from):
         ("exemptions:\n- namespaces: [a]\n  images: []", ":4: exemptions[0].images is empty"),
         ("exemptions:\n- namespaces: [a]\n  images:", ":4: exemptions[0].images is empty"),
         ("fit: {pools: [{name: a}]}", "fit.pools[0].allocatable is missing"),
+        (
+            "inject: {nodeLabel: a}",
+            "is not a setting; write one of: runtimeClassName, nodeSelector, tolerations,",
+        ),
+        ("exceptions: []", 'did you mean "exemptions"?'),
+        ("mode: strict", ":2: mode is not a setting; write one of: apiVersion, kind, inject,"),
+        ("namespaces: [a]", ":2: namespaces is not a setting; write one of:"),
+        ("exemptions:\n- users: [a]\n  expires: 31/12/2027", ":4: exemptions[0].expires is not a date"),
         ("mig: {}\nmig: {}", ':3: "mig" is given twice'),
         ("mig:\n\tstrategy: none", ":3: a tab indents this line"),
         ("---\nmig: {}", "a policy is one YAML document, and this has 2"),
@@ -56,6 +66,16 @@ def test_a_mistake_names_its_line_and_fix(policy_from, text, error):
         policy_from(text)
 
     assert error in str(raised.value)
+
+
+def test_lists_that_replace_a_default_and_an_expiry_are_read(policy_from):
+    policy = policy_from(
+        "isolation: {allocationWriters: [], kaiSchedulers: [mine]}\n"
+        "exemptions: [{users: [a], expires: 2027-03-31}, {users: [b]}]"
+    )
+
+    assert (policy.allocation_writers, policy.kai_schedulers) == ((), ("mine",))
+    assert [each.expires for each in policy.exemptions] == [date(2027, 3, 31), None]
 
 
 def test_injection_is_configurable_and_can_be_off(policy_from):

@@ -22,7 +22,7 @@ inject: {runtimeClassName: kata, nodeSelector: {example.com/pool: a}, tolerateGp
 --- {mig: {strategy: mixed, profiles: [nvidia.com/mig-1g.48gb+me]}}
 --- {resources: [{name: example.com/a100, vendor: amd, unit: share}]}
 --- {deviceClasses: [{name: gpu.example.com, vendor: other}]}
---- {isolation: {hostPaths: [/mnt/], trustKai: true}}
+--- {isolation: {hostPaths: [/mnt/], trustKai: true, kaiSchedulers: [a], allocationWriters: [a]}}
 --- {indices: {keys: [card], configFiles: [{image: app, paths: [/etc/app]}]}}
 --- {initStep: {image: "step:1", imagePullPolicy: Never, imagePullSecrets: [a, {name: b}]}}
 --- {fit: {autoscaler: auto, schedulers: [mine]}}
@@ -30,9 +30,9 @@ inject: {runtimeClassName: kata, nodeSelector: {example.com/pool: a}, tolerateGp
   taints: [{key: a, value: b, effect: NoSchedule}]}]}}
 --- {severities: [{rule: privileged, severity: deny, namespaces: [a]}]}
 --- {exemptions: [{name: a, preset: gpu-tooling, namespaces: [a], rules: [privileged]}]}
---- {exemptions: [{users: [a], namespaces: [a], serviceAccounts: [a]}, {groups: [a]}]}
+--- {exemptions: [{users: [a], namespaces: [a], serviceAccounts: [a]}, {groups: [a], expires: "2027-01-31"}]}
 """)
-WORDS = ["", "auto", "off", "Not valid!", "Exists", "Gi"]
+WORDS = ["", "auto", "off", "Not valid!", "Exists", "Gi", "2027-02-30"]
 VALUES = [*WORDS, None, True, False, 7, 1.5, [], ["a"], {}, {"a b": "c"}]
 
 
