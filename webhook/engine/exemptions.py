@@ -23,7 +23,8 @@ def _exemptions_for(request: Request, pod: Pod, policy: Policy) -> list[Exemptio
     return [
         exemption
         for exemption in policy.exemptions
-        if _selects(exemption.namespaces, pod.namespace)
+        if (exemption.expires is None or request.day <= exemption.expires)
+        and _selects(exemption.namespaces, pod.namespace)
         and _selects(exemption.users, request.user)
         and _selects(exemption.groups, *request.groups)
         and _selects(exemption.runtime_classes, pod.spec.get("runtimeClassName") or "")

@@ -1,5 +1,6 @@
 """The request of an AdmissionReview."""
 
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, Self, cast, get_origin, get_type_hints, is_typeddict
 
@@ -65,6 +66,8 @@ class Request:
         self.user = user.get("username") or ""
         self.groups = [group for group in user.get("groups") or () if isinstance(group, str)]
         self.dry_run = raw.get("dryRun") or False
+        self.day = datetime.now(UTC).date()
+        """When it arrived, by which exemptions expire."""
         self.pods: dict[int, Pod] = {}
         """Pods that needs() has read, by the id of their JSON, so that review() need not read them again."""
 

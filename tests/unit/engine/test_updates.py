@@ -85,3 +85,22 @@ def test_a_deployments_replica_set_is_not_checked_again():
     }
 
     assert Answer(owned).told == []
+
+
+def test_a_status_update_is_judged_on_its_annotations_alone():
+    stored = gpu_pod()
+    annotated = changed(stored, lambda each: each["metadata"].update(annotations={"cdi.k8s.io/a": "all"}))
+    respecified = changed(stored, lambda each: each["spec"].update(hostPID=True))
+
+    def told(sent):
+        return Answer(sent, "strict", old=stored, subResource="status", validating=True).told
+
+    assert told(annotated) == [("device-annotation", "deny")]
+    assert told(respecified) == []
+
+
+def test_a_pod_too_large_to_review_gains_no_route_by_an_update():
+    stored = pod(*[container()] * 1001)
+    sent = changed(stored, lambda each: each["metadata"].update(annotations={"cdi.k8s.io/a": "all"}))
+
+    assert Answer(sent, "strict", old=stored, validating=True).told == [("too-large", "deny")]
