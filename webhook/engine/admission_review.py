@@ -37,6 +37,7 @@ class RefusalStatus(TypedDict):
     code: int
     message: str
     reason: NotRequired[str]
+    details: NotRequired[dict[str, int]]
 
 
 class AdmissionResponse(TypedDict):

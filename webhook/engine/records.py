@@ -11,6 +11,7 @@ from webhook.pod.unvalidated import dig
 
 # A Pod's annotations may hold 256 KiB in all, and most of that is its author's.
 _LONGEST_RECORD = 8192
+_UNCHECKED = "?"
 
 
 def _annotation(pod: Json, key: str) -> str:
@@ -41,7 +42,15 @@ def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> list[Edit]:
     entries = (
         (CHANGES, "\n", [each.message for each in told]),
         (REPLACED, " ", list(reapply.marks(pod, edits))),
-        (NOTABLE, " ", [_fingerprint(each.message) for each in told if not (each.routine or each.unchecked)]),
+        (
+            NOTABLE,
+            " ",
+            [
+                (_UNCHECKED if each.unchecked else "") + _fingerprint(each.message)
+                for each in told
+                if not each.routine
+            ],
+        ),
     )
     changed = (_adding(pod, *entry) for entry in entries if entry[2])
     return [edit for edit in changed if edit.value != dig(pod, edit.path)]
@@ -51,7 +60,16 @@ def has_notable_changes(pod: Json) -> bool:
     return bool(_annotation(pod, NOTABLE))
 
 
+def _notable(pod: Json, prefix: str) -> list[str]:
+    notable = set(_annotation(pod, NOTABLE).split())
+    return [line for line in _annotation(pod, CHANGES).splitlines() if prefix + _fingerprint(line) in notable]
+
+
 def notable_changes(pod: Json) -> list[str]:
     """The recorded repairs that are not routine."""
-    notable = set(_annotation(pod, NOTABLE).split())
-    return [line for line in _annotation(pod, CHANGES).splitlines() if _fingerprint(line) in notable]
+    return _notable(pod, "")
+
+
+def unchecked_lines(pod: Json) -> list[str]:
+    """What an admitted Pod was not checked for."""
+    return _notable(pod, _UNCHECKED)
