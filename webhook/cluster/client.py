@@ -1,7 +1,7 @@
-"""Raw JSON calls to the API server. The `kubernetes` package finds credentials and keeps them fresh."""
+"""Raw JSON calls to the API server, through the `kubernetes` package."""
 
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +10,10 @@ import aiohttp
 import orjson
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
-from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from webhook import __version__
+from webhook.cluster.kubeconfig import chosen_context, proxy_for
+from webhook.cluster.tokens import RenewedToken, SignInError
 from webhook.errors import UserError
 from webhook.pod.model import Json
 
@@ -35,32 +36,55 @@ def in_cluster() -> bool:
 
 
 class Client:
-    def __init__(self, configuration: Any, namespace: str) -> None:
+    def __init__(
+        self,
+        configuration: Any,
+        namespace: str,
+        token: RenewedToken | None = None,
+        headers: Sequence[tuple[str, str]] = (),
+    ) -> None:
         self.host: str = configuration.host
         self.namespace = namespace
         """The context's namespace, or in a Pod its own."""
+        self._token = token
+        # Python 3.13 would refuse a CA that has no keyUsage, as MicroK8s made them. The chain and the
+        # host name are still verified.
+        configuration.disable_strict_ssl_verification = True
+        configuration.proxy = configuration.proxy or proxy_for(self.host)
+        if not (configuration.proxy or "http").startswith("http"):
+            raise UserError(
+                "only an http or https proxy can be used; reach the cluster through `kubectl proxy`"
+            )
+        # aiohttp reads the proxy variables otherwise than kubectl does, and would also use ~/.netrc.
+        configuration.client_session_kwargs = {"trust_env": False, "headers": list(headers)}
         self._api = ApiClient(configuration)
         self._api.user_agent = f"gpu-warden/{__version__}"
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
         """Finds credentials as kubectl does: the argument, KUBECONFIG, ~/.kube/config, then the Pod's."""
-        configuration = Configuration()
         named = kubeconfig or os.environ.get("KUBECONFIG")
-        files = named or str(Path.home() / ".kube" / "config")
-        if not _any_exists(files):
+        listed = named or str(Path.home() / ".kube" / "config")
+        files = [
+            path for each in listed.split(os.pathsep) if each and (path := Path(each).expanduser()).exists()
+        ]
+        if not files:
             if named or not in_cluster():
-                raise UserError(f"no kubeconfig at {files}; set KUBECONFIG or pass --kubeconfig FILE")
+                raise UserError(f"no kubeconfig at {listed}; set KUBECONFIG or pass --kubeconfig FILE")
             return await cls.in_pod()
+        configuration = Configuration()
         try:
-            # With no persister, a refreshed token is never written back to the user's file.
-            loader = KubeConfigLoader(KubeConfigMerger(files).config, active_context=context)
-            await loader.load_and_set(configuration)
-            return cls(configuration, loader.current_context["context"].get("namespace") or "default")
-        except Exception as error:  # the loader raises whatever a malformed file happens to cause
-            cause = " ".join(str(error).split())
+            chosen = chosen_context(files, context)
+            headers = chosen.impersonation()
+            return cls(configuration, chosen.namespace, await chosen.load_into(configuration), headers)
+        except SignInError:
+            raise
+        except Exception as error:  # a malformed file may cause anything, here or in the loader
+            cause = (
+                f"it lacks the key {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+            )
             raise UserError(
-                f"cannot use the kubeconfig {files}: {cause}; try `kubectl config get-contexts`"
+                f"cannot use the kubeconfig {listed}: {cause}; try `kubectl config get-contexts`"
             ) from error
 
     @classmethod
@@ -110,6 +134,14 @@ class Client:
                 return None
             raise
 
+    async def text(self, path: str, query: Query) -> str:
+        """What is not JSON, such as a container's log."""
+        async with self._open("GET", path, None, query, {}, 10) as response:
+            return (await response.read()).decode(errors="replace")
+
+    async def items(self, path: str, query: Query | None = None) -> list[Json]:
+        return [item async for page in self.pages(path, query) for item in page["items"]]
+
     async def is_ready(self, *, timeout: float) -> bool:
         """Whether the API server has finished starting. Until then it refuses what RBAC would allow."""
         try:
@@ -144,17 +176,21 @@ class Client:
         self, method: str, path: str, body: Any, query: Query | None, headers: dict[str, str], timeout: float
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         with self._transport_errors():
+            if token := await self._token.current() if self._token else "":
+                headers = headers | {"Authorization": f"Bearer {token}"}
             call = await self._api.param_serialize(
                 method,
                 path,
                 query_params=list((query or {}).items()),
                 header_params=headers,
                 body=body,
-                auth_settings=["BearerToken"],
+                auth_settings=[] if token else ["BearerToken"],
             )
             limit = aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 5))
             answer = await self._api.call_api(*call, _request_timeout=limit)
             async with answer.response as response:
+                if response.status == 401 and self._token:
+                    self._token.refused(token)
                 if response.status >= 300:
                     raise ApiError(response.status, _refusal(response.status, await response.read()))
                 yield response
@@ -163,15 +199,13 @@ class Client:
     def _transport_errors(self) -> Iterator[None]:
         try:
             yield
+        except SignInError as error:
+            raise ApiError(0, str(error)) from error
         except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
             cause = str(error) or "it timed out"
             raise ApiError(
                 0, f"no answer from the API server at {self.host}: {cause}; try `kubectl cluster-info`"
             ) from error
-
-
-def _any_exists(files: str) -> bool:
-    return any(Path(file).expanduser().exists() for file in files.split(os.pathsep) if file)
 
 
 def _refusal(status: int, body: bytes) -> str:
