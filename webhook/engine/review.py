@@ -14,6 +14,7 @@ from webhook.pod.model import FieldPath, Json
 from webhook.pod.patch import applied
 from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
+from webhook.reading import work
 from webhook.rules.budget import Budget
 from webhook.rules.rule import Context, Facts, Need
 
@@ -73,6 +74,7 @@ def review(
         stored=request.old_object or None,
         budget=budget or Budget(),
     )
+    metered = work.METER.set(context.budget.spend)
     try:
         if not request.is_pod:
             workloads.review(request, context, warn_only, verdict)
@@ -87,6 +89,8 @@ def review(
             outcomes.only_warn(findings, verdict)
         else:
             outcomes.decide(findings, verdict, Tense.LATER)
+    finally:
+        work.METER.reset(metered)
     if validating:
         verdict.patch = []
     return verdict
