@@ -29,8 +29,9 @@ class NameSet:
 # Variables
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
+AMD_DEVICES = "AMD_VISIBLE_DEVICES"
 VOID = "void"
-DEVICE_VARIABLES = {VISIBLE_DEVICES: (VOID, "none")}
+DEVICE_VARIABLES = {VISIBLE_DEVICES: (VOID, "none"), AMD_DEVICES: (VOID, "none")}
 """The variables by which a runtime chooses devices, each with its values for no GPU. We write the first."""
 
 SWARM_VARIABLE = "DOCKER_RESOURCE_GPU"
@@ -73,8 +74,26 @@ INJECTING_ANNOTATIONS = _domains(
     ),
 )
 # Honest workloads need these: GKE's GPUDirect sidecar, and CRI-O's /dev/fuse.
-PLATFORM_ANNOTATIONS = _domains("devices.gke.io", "io.kubernetes.cri-o.Devices")
+PLATFORM_ANNOTATIONS = _domains("devices.gke.io", "devices.crio.io", "io.kubernetes.cri-o.Devices")
 DEVICE_ANNOTATIONS = INJECTING_ANNOTATIONS | PLATFORM_ANNOTATIONS
+
+ALLOCATION_ANNOTATIONS = NameSet(
+    (
+        *(
+            f"hami.io/{kind}-devices-{state}"
+            for kind in ("vgpu", "amd")
+            for state in ("to-allocate", "allocated")
+        ),
+        "hami.io/vgpu-mig-allocations",
+        "volcano.sh/devices-to-allocate",
+        "volcano.sh/vgpu-ids-new",
+        "volcano.sh/gpu-index",
+        "ALIYUN_COM_GPU_MEM_IDX",
+        # By these the device plugin picks the Pod whose allocation it hands out next.
+        *(f"{domain}/{name}" for domain in ("hami.io", "volcano.sh") for name in ("vgpu-node", "bind-phase")),
+    )
+)
+"""A sharing scheduler writes its choice of card and share here, and its device plugin obeys."""
 
 KAI_AMOUNTS = ("gpu-fraction", "gpu-memory")
 KAI_CONTAINER = "gpu-fraction-container-name"

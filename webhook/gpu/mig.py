@@ -20,6 +20,9 @@ _VARIANTS = (
     *(f"{base}{suffix}" for base in ("1g.24gb", "2g.48gb") for suffix in (".me.all", ".gfx", "-me")),
     "2g.12gb.me",
     "2g.24gb-me",
+    "1g.12gb.gfx",
+    "1g.12gb-me",
+    "4g.48gb.gfx",
     "4g.96gb.gfx",
 )
 PROFILES = frozenset(
