@@ -39,4 +39,4 @@ def for_admitted(pod: Pod, findings: list[Finding]) -> str:
         mark = REINVOKED
     else:
         mark = _counted(pod.raw) if is_expected_on(pod) else ""
-    return "" if mark == present else mark
+    return mark if mark != present and pod.metadata else ""
