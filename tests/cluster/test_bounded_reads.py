@@ -1,13 +1,17 @@
+"""What a review is given of the cluster's objects, against the real API server."""
+
 import asyncio
 import signal
+import time
 
 from webhook.cluster.client import Client
 from webhook.cluster.reads import Reader
+from webhook.rules import config_maps
 
 
-def config_map(plane, team, name):
+def config_map(plane, team, name, value="1"):
     plane.api.apply(
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": "1"}}, team
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": value}}, team
     )
     return "ConfigMap", team, name
 
@@ -15,49 +19,91 @@ def config_map(plane, team, name):
 def with_reader(kubeconfig, use, **options):
     async def run():
         async with await Client.connect(str(kubeconfig)) as client:
-            return await use(Reader(client, **{"deadline": 30, **options}))
+            return await use(Reader(client, **{"deadline": 60, **options}))
 
     return asyncio.run(run())
 
 
-def test_a_burst_shares_one_read_and_absence_is_never_cached(plane, namespace):
-    team, now = namespace(None), [0]
+def test_a_burst_shares_one_read_and_nothing_is_kept_after_it(plane, namespace):
+    team = namespace(None)
     need = "ConfigMap", team, "late"
 
     async def use(reader):
         assert await reader.fetch([need]) == {need: None}
         config_map(plane, team, "late")
         burst = await asyncio.gather(*(reader.fetch([need]) for _ in range(20)))
-        assert all(each[need]["data"] == {"a": "1"} for each in [*burst, await reader.fetch([need])])
+        assert all(each[need]["data"] == {"a": "1"} for each in burst)
         assert reader.outcomes == {"absent": 1, "found": 1}
-        now[0] += 2
-        await reader.fetch([need])
-        assert reader.outcomes["found"] == 2
+        config_map(plane, team, "late", "2")
+        assert (await reader.fetch([need]))[need]["data"] == {"a": "2"}
 
-    with_reader(plane.kubeconfig, use, clock=lambda: now[0])
+    with_reader(plane.kubeconfig, use)
+
+
+def test_an_awaited_config_map_is_read_again_until_it_exists(plane, namespace, monkeypatch):
+    monkeypatch.setattr("webhook.cluster.reads.ABSENT_SECONDS", 60)
+    team = namespace(None)
+    awaited, optional = (("ConfigMap", team, name) for name in ("awaited", "optional"))
+
+    async def use(reader):
+        async def review():
+            async with reader.holding([awaited, optional], time.monotonic() + 60, [awaited]) as objects:
+                return objects
+
+        reviewing = asyncio.create_task(review())
+        while reader.outcomes["absent"] < 2:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        config_map(plane, team, "awaited")
+        return await reviewing
+
+    objects = with_reader(plane.kubeconfig, use)
+
+    assert (objects[awaited]["data"], objects[optional]) == ({"a": "1"}, None)
+
+
+def test_a_namespace_that_holds_its_share_waits_and_another_does_not(plane, namespace, monkeypatch):
+    monkeypatch.setattr("webhook.cluster.reads._NAMESPACE_BYTES", 2**20)
+    team, other = namespace(None), namespace(None)
+    large = [config_map(plane, team, name, "x" * 10**6) for name in ("a", "b")]
+    own, others = config_map(plane, team, "small"), config_map(plane, other, "small")
+
+    async def use(reader):
+        async with reader.holding(large, time.monotonic() + 60):
+            waiting = asyncio.create_task(reader.fetch([own]))
+            assert (await reader.fetch([others]))[others]
+            assert (waiting.done(), reader.outcomes["found"]) == (False, 3)
+        assert (await waiting)[own]
+
+    with_reader(plane.kubeconfig, use)
 
 
 def test_nothing_is_read_that_is_off_secret_or_misnamed(plane, namespace):
     team, other = namespace(None), namespace(None)
     elsewhere = config_map(plane, other, "c")
-    needs = [elsewhere, ("Secret", team, "s"), ("ConfigMap", team, "../secrets/s"), ("ConfigMap", team, "")]
+    misnamed = [("ConfigMap", team, name) for name in ("../secrets/s", "", "..", "%2e", "x" * 254)]
 
     async def use(reader):
-        return await reader.fetch(needs), reader.outcomes
+        return await reader.fetch([elsewhere, ("Secret", team, "s"), *misnamed]), reader.outcomes
 
-    assert with_reader(plane.kubeconfig, use, config_map_namespaces=[team]) == ({elsewhere: {}}, {})
+    objects, reads = with_reader(plane.kubeconfig, use, config_map_namespaces=[team])
+
+    assert (objects, reads) == ({elsewhere: {}, **dict.fromkeys(misnamed)}, {})
 
 
-def test_a_forbidden_read_is_unknown(plane, namespace):
+def test_a_forbidden_config_map_is_withheld_and_a_forbidden_claim_is_unknown(plane, namespace):
     team = namespace(None)
     need = config_map(plane, team, "c")
 
-    assert with_reader(plane.kubeconfig_for(team, "default"), lambda reader: reader.fetch([need])) == {}
+    objects = with_reader(
+        plane.kubeconfig_for(team, "default"),
+        lambda reader: reader.fetch([need, ("ResourceClaim", team, "c")]),
+    )
+
+    assert objects == {need: config_maps.WITHHELD}
 
 
-def test_a_read_that_hangs_is_unknown(private_plane):
-    plane = private_plane()
-    need = config_map(plane, "default", "c")
+def test_a_read_that_hangs_is_unknown(plane, namespace):
+    need = config_map(plane, namespace(None), "c")
     api_server = plane.processes["kube-apiserver"].popen
     api_server.send_signal(signal.SIGSTOP)
     try:

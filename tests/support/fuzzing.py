@@ -143,8 +143,8 @@ def _reviewer():
 
 def fuzz_review(data):
     """Any body gets a refusal or a sound answer, and nothing crashes on the way. Returns which it was."""
+    from webhook.server.call import Route
     from webhook.server.limits import Refusal
-    from webhook.server.reviews import Route
 
     reviewer, metrics, loop = _reviewer()
     selector = data[0] if data else 0

@@ -1,19 +1,25 @@
-"""The few reads that admission waits for: bounded in time and number, and cached."""
+"""The reads that admission waits for: never older than the review, bounded, and fair among namespaces."""
 
 import asyncio
 import logging
 import time
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection
-from itertools import islice
+from collections import Counter
+from collections.abc import AsyncIterator, Collection
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.turns import Turns
 from webhook.pod.kinds import SCALABLE
 from webhook.pod.model import Json
+from webhook.rules import config_maps
 from webhook.rules.rule import Need
 
 log = logging.getLogger(__name__)
+
+Objects = dict[Need, Json | None]
+"""None for an object that is absent. One that could not be read has no entry."""
 
 # Secrets are absent on purpose. A cluster serves DRA in whichever of these versions it has.
 _DRA = [f"/apis/resource.k8s.io/{version}" for version in ("v1", "v1beta2", "v1beta1")]
@@ -23,104 +29,189 @@ _APIS = {
     "ResourceClaim": _DRA,
     "ResourceClaimTemplate": _DRA,
 }
-_MOST_PER_REVIEW = 32
-_MOST_AT_ONCE = 64
-# Long enough for one read to serve a burst of replicas; short enough that an edit is seen by the next apply.
-_FRESH_SECONDS = 1.0
-_CACHE_BYTES = 16 * 2**20
-_ENTRY_BYTES = 4096
+_LONGEST_NAME = 253
+_MOST_PER_REVIEW = 2 * config_maps.MOST_CONFIG_MAPS
+_AT_ONCE = 32
+_AT_ONCE_PER_NAMESPACE = 8
+# What the reviews in progress may hold. A namespace that holds little never waits for the total.
+_SMALL_BYTES = 2**20
+_NAMESPACE_BYTES = config_maps.MOST_BYTES + 4 * 2**20
+_TOTAL_BYTES = 2 * _NAMESPACE_BYTES
+_OTHER_OBJECT_BYTES = 16 * 1024
+_PAUSE_SECONDS = 0.2
+ABSENT_SECONDS = 1.0
 
 
-def _size(found: Json) -> int:
-    values = (value for field in ("data", "binaryData") for value in (found.get(field) or {}).values())
-    return _ENTRY_BYTES + sum(map(len, values))
+@dataclass(slots=True)
+class _Read:
+    """One object, for all the reviews that asked for it before the call was made."""
+
+    need: Need
+    task: asyncio.Task[Objects] = field(init=False)
+    users: int = 0
+    size: int = 0
 
 
 def _is_addressable(need: Need) -> bool:
     """Names come from a Pod that is not validated yet, and must not steer the call to another path."""
-    kind, *steps = need
-    return kind in _APIS and all(
-        isinstance(step, str) and step not in ("", ".", "..") and "/" not in step for step in steps
+    return all(
+        isinstance(step, str)
+        and step not in ("", ".", "..")
+        and len(step) <= _LONGEST_NAME
+        and not {"/", "%"}.intersection(step)
+        for step in need[1:]
     )
+
+
+def _may_pass(error: ApiError) -> bool:
+    """An API server that is busy or restarting. It knows no token until its caches are filled."""
+    return error.status in (0, 401, 429) or error.status >= 500
 
 
 class Reader:
     def __init__(
-        self,
-        client: Client,
-        config_map_namespaces: Collection[str] | None = None,
-        *,
-        deadline: float = 1.0,
-        clock: Callable[[], float] = time.monotonic,
+        self, client: Client, config_map_namespaces: Collection[str] | None = None, *, deadline: float = 10
     ) -> None:
-        """`config_map_namespaces` is where ConfigMaps may be read; None is everywhere."""
+        """`config_map_namespaces` is where ConfigMaps may be read; None is everywhere.
+
+        `deadline` is the seconds that `fetch`, or any one call, may take.
+        """
         self._client = client
         self._config_map_namespaces = config_map_namespaces
-        self._deadline = deadline
-        self._clock = clock
-        self._cache: OrderedDict[Need, tuple[float, Json]] = OrderedDict()
-        self._cached_bytes = 0
-        self._reading: dict[Need, asyncio.Task[dict[Need, Json | None]]] = {}
+        self._seconds = deadline
+        self._turns = Turns(_AT_ONCE, _AT_ONCE_PER_NAMESPACE, self._has_room)
+        self._queued: dict[Need, _Read] = {}
+        self._held: Counter[str] = Counter()
         self._complained: set[tuple[str, int]] = set()
         self.outcomes: Counter[str] = Counter()
         """Reads by result: found, absent or failed."""
 
-    async def fetch(self, needs: Collection[Need]) -> dict[Need, Json | None]:
-        """Each object, or None if it is absent. One that could not be read in time has no entry."""
-        self._evict()
-        objects: dict[Need, Json | None] = {}
-        waiting = []
-        for need in islice(filter(_is_addressable, needs), _MOST_PER_REVIEW):
+    async def fetch(self, needs: Collection[Need]) -> Objects:
+        async with self.holding(needs, time.monotonic() + self._seconds) as objects:
+            return objects
+
+    @asynccontextmanager
+    async def holding(
+        self, needs: Collection[Need], until: float, awaited: Collection[Need] = ()
+    ) -> AsyncIterator[Objects]:
+        """Reads what it can before the monotonic time `until`, and gives `awaited` a moment to be created.
+
+        The objects count against their namespace's share of memory until the block ends.
+        """
+        objects: Objects = {}
+        wanted = []
+        for need in needs:
             if self._is_off(need):
                 objects[need] = {}  # the administrator's choice is no reason to warn a Pod's author
-            elif need in self._cache:
-                objects[need] = self._cache[need][1]
-            elif need in self._reading:
-                waiting.append(self._reading[need])
-            elif len(self._reading) < _MOST_AT_ONCE:
-                self._reading[need] = asyncio.create_task(self._read(need))
-                waiting.append(self._reading[need])
-        if waiting:
-            done, _ = await asyncio.wait(waiting, timeout=self._deadline)
-            for task in done:
-                objects.update(task.result())
-        return objects
+            elif not _is_addressable(need):
+                objects[need] = None
+            elif need[0] in _APIS:
+                wanted.append(need)
+        del wanted[_MOST_PER_REVIEW:]
+        with ExitStack() as held:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(until - time.monotonic()):
+                    await self._collect(wanted, awaited, objects, held)
+            yield objects
+
+    async def _collect(
+        self, wanted: list[Need], awaited: Collection[Need], objects: Objects, held: ExitStack
+    ) -> None:
+        size, patience = 0, time.monotonic() + ABSENT_SECONDS
+        while True:
+            for start in range(0, len(wanted), _AT_ONCE_PER_NAMESPACE):
+                for read in [self._join(need, held) for need in wanted[start:][:_AT_ONCE_PER_NAMESPACE]]:
+                    objects.update(await asyncio.shield(read.task))
+                    size += read.size if read.need[0] == "ConfigMap" else 0
+                    if size > config_maps.MOST_BYTES:
+                        return
+            wanted = [need for need in wanted if need in awaited and objects.get(need, {}) is None]
+            if not wanted or time.monotonic() >= patience:
+                return
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     def _is_off(self, need: Need) -> bool:
         allowed = self._config_map_namespaces
         return need[0] == "ConfigMap" and allowed is not None and need[1] not in allowed
 
-    def _evict(self) -> None:
-        while self._cache:
-            read_at, oldest = next(iter(self._cache.values()))
-            if self._clock() - read_at < _FRESH_SECONDS and self._cached_bytes <= _CACHE_BYTES:
-                return
-            self._cache.popitem(last=False)
-            self._cached_bytes -= _size(oldest)
+    def _join(self, need: Need, held: ExitStack) -> _Read:
+        """A call that is under way may already be stale, so only one that has yet to be made is shared."""
+        read = self._queued.get(need)
+        if read is None:
+            read = self._queued[need] = _Read(need)
+            read.task = asyncio.create_task(self._read(read))
+        read.users += 1
+        held.callback(self._leave, read)
+        return read
+
+    def _leave(self, read: _Read) -> None:
+        read.users -= 1
+        if not read.users:
+            self._close_to_others(read)
+            read.task.cancel()
+            self._held -= Counter({read.need[1]: read.size})
+            self._turns.advance()
+
+    def _close_to_others(self, read: _Read) -> None:
+        if self._queued.get(read.need) is read:
+            del self._queued[read.need]
+
+    def _has_room(self, namespace: str, size: int = 0) -> bool:
+        held = self._held[namespace]
+        return held + size <= _SMALL_BYTES or (
+            held <= _NAMESPACE_BYTES and self._held.total() <= _TOTAL_BYTES
+        )
+
+    async def _read(self, read: _Read) -> Objects:
+        """Tries until it has an answer, or until no review waits for one."""
+        while True:
+            async with self._turns.take(read.need[1]):
+                self._close_to_others(read)
+                if (objects := await self._try(read)) is not None:
+                    return objects
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _try(self, read: _Read) -> Objects | None:
+        need = kind, namespace, _ = read.need
+        try:
+            found = await self._get(*need)
+        except ApiError as error:
+            self._note_failure(kind, error)
+            if kind == "ConfigMap" and error.status == 403:
+                return {need: config_maps.WITHHELD} if await self._is_withheld(need) else None
+            return None if _may_pass(error) else {}
+        self.outcomes["found" if found else "absent"] += 1
+        if found is None:
+            return {need: None}
+        found["metadata"].pop("managedFields", None)
+        size = _OTHER_OBJECT_BYTES
+        if kind == "ConfigMap":
+            del found["metadata"]  # kubectl keeps a second copy of the data there
+            size = config_maps.size_of(found)
+        if not self._has_room(namespace, size):
+            return None
+        read.size = size
+        self._held[namespace] += size
+        return {need: found}
 
     async def _get(self, kind: str, namespace: str, name: str) -> Json | None:
         tail = quote(f"/namespaces/{namespace}/{kind.lower()}s/{name}", errors="replace")
         for api in _APIS[kind]:
-            if found := await self._client.get(api + tail, timeout=self._deadline):
+            if found := await self._client.get(api + tail, timeout=self._seconds):
                 return found
         return None
 
-    async def _read(self, need: Need) -> dict[Need, Json | None]:
+    async def _is_withheld(self, need: Need) -> bool:
+        """An API server that is starting refuses everything, so only a ready one's refusal counts."""
         try:
-            found = await self._get(*need)
+            if await self._client.is_ready(timeout=self._seconds):
+                await self._get(*need)
         except ApiError as error:
-            self.outcomes["failed"] += 1
-            if (need[0], error.status) not in self._complained:
-                self._complained.add((need[0], error.status))
-                log.warning("cannot read a %s, so rules that need one step aside: %s", need[0], error)
-            return {}
-        finally:
-            del self._reading[need]
-        self.outcomes["found" if found else "absent"] += 1
-        # Absence is never cached: `kubectl apply` often creates the object a moment later.
-        if found:
-            found["metadata"].pop("managedFields", None)
-            self._cache[need] = self._clock(), found
-            self._cached_bytes += _size(found)
-            self._evict()
-        return {need: found}
+            return error.status == 403
+        return False
+
+    def _note_failure(self, kind: str, error: ApiError) -> None:
+        self.outcomes["failed"] += 1
+        if (kind, error.status) not in self._complained:
+            self._complained.add((kind, error.status))
+            log.warning("cannot read a %s: %s", kind, error)

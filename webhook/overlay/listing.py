@@ -4,12 +4,13 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from webhook.overlay.mounts import mounts_of, owner
+from webhook.overlay.mounts import Mounts, mounts_of, owner
 from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.file_paths import cleaned
 from webhook.pod.model import Container, Pod
 from webhook.policy.patterns import image_matches
 from webhook.policy.settings import Policy
+from webhook.reading import work
 
 MAX_FILES = 64
 
@@ -29,8 +30,10 @@ def listing(pod: Pod, policy: Policy) -> Listing:
     if len(entries) > MAX_FILES:
         found.faults.append((f"{CONFIG_FILES} lists {len(entries)} files", f"list at most {MAX_FILES}"))
         return found
+    mounts = {container.name: mounts_of(pod, container) for container in pod.gpu_containers if entries}
     for entry in entries:
-        _add_entry(pod, entry, found)
+        work.spend(len(pod.containers) * (10 + len(entry) // 32))
+        _add_entry(pod, entry, mounts, found)
     for container in pod.gpu_containers:
         for files in policy.config_files:
             if image_matches(container.raw.get("image") or "", files.image):
@@ -39,7 +42,7 @@ def listing(pod: Pod, policy: Policy) -> Listing:
     return found
 
 
-def _add_entry(pod: Pod, entry: str, found: Listing) -> None:
+def _add_entry(pod: Pod, entry: str, mounts: dict[str, Mounts], found: Listing) -> None:
     named = re.fullmatch(r"([^/:]+):\s*(.*)", entry)
     name, path = named.groups() if named else ("", entry)
     shown = f'{CONFIG_FILES} lists "{entry[:200]}"'
@@ -56,11 +59,12 @@ def _add_entry(pod: Pod, entry: str, found: Listing) -> None:
         found.faults.append((f"{shown}, a relative path", "write the whole path as the container sees it"))
     else:
         # A path on one container's volume is not meant for another, which would fail for want of it.
-        mounting = [each for each in readers if owner(mounts_of(pod, each), _absolute(each, path))]
+        mounting = [each for each in readers if owner(mounts[each.name], _absolute(each, path))]
         for container in mounting or readers:
             found.paths[container.name].append(_absolute(container, path))
 
 
 def _absolute(container: Container, path: str) -> str:
     joined = posixpath.join(container.raw.get("workingDir") or "", path)
+    work.spend(len(joined) // 32)
     return cleaned(joined) if joined.startswith("/") else ""

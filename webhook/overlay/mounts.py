@@ -1,12 +1,12 @@
 """A container's mounts as its author wrote them, and the ConfigMap keys that they show."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.overlay import names
 from webhook.pod.file_paths import cleaned, is_under
 from webhook.pod.model import Container, Json, Pod
+from webhook.reading import work
 
 _LINKED_KINDS = ("configMap", "secret", "projected", "downwardAPI")
 _EXPIRING = ("serviceAccountToken", "podCertificate")
@@ -36,36 +36,57 @@ def step_of(pod: Pod, container: Container) -> Container | None:
     return next((each for each in pod.containers if each.name == name), None)
 
 
-def mounts_of(pod: Pod, container: Container) -> list[Mount]:
+class Mounts:
+    """One container's, in their order."""
+
+    def __init__(self, mounts: list[Mount]) -> None:
+        self._mounts = mounts
+        self.by_path = {mount.path: mount for mount in reversed(mounts)}
+
+    def __iter__(self) -> Iterator[Mount]:
+        return iter(self._mounts)
+
+
+def mounts_of(pod: Pod, container: Container) -> Mounts:
+    written = container.raw.get("volumeMounts")
+    if not written:
+        return Mounts([])
     volumes = {volume.get("name"): volume for volume in pod.spec.get("volumes") or ()}
-    ours = names.step_name(container.name)
+    ours, step = names.step_name(container.name), step_of(pod, container)
+    # The init step still mounts the original of each mount that we pointed at a copy.
+    originals = {raw.get("mountPath"): raw for raw in (step and step.raw.get("volumeMounts")) or ()}
     mounts = []
-    for position, raw in enumerate(container.raw.get("volumeMounts") or ()):
+    for position, raw in enumerate(written):
         is_ours = raw.get("name") == ours
-        original = _before_redirection(step_of(pod, container), raw) if is_ours else raw
+        original = originals.get(f"{names.SOURCES}/{raw.get('subPath')}") if is_ours else raw
         if original and raw.get("mountPath"):
             path = cleaned(raw["mountPath"])
             mounts.append(Mount(position, path, original, volumes.get(original.get("name")) or {}, is_ours))
-    return mounts
+    return Mounts(mounts)
 
 
-def _before_redirection(step: Container | None, raw: Json) -> Json | None:
-    """The init step still mounts the original. None for a single-file mount that we added."""
-    source = f"{names.SOURCES}/{raw.get('subPath')}"
-    mounts = (step.raw.get("volumeMounts") or ()) if step else ()
-    return next((mount for mount in mounts if mount.get("mountPath") == source), None)
+def folders_above(path: str) -> Iterator[str]:
+    """Of a cleaned path, the nearest first."""
+    while path != "/":
+        work.spend(1 + len(path) // 1024)
+        path = path.rpartition("/")[0] or "/"
+        yield path
 
 
-def owner(mounts: Iterable[Mount], path: str) -> Mount | None:
-    """The mount that shows `path`; None if it is in the image."""
-    return max((m for m in mounts if is_under(path, m.path)), key=lambda m: len(m.path), default=None)
+def owner(mounts: Mounts, path: str) -> Mount | None:
+    """The mount that shows a cleaned path; None if it is in the image."""
+    return mounts.by_path.get(path) or next(filter(None, map(mounts.by_path.get, folders_above(path))), None)
 
 
 def shown_keys(mount: Mount, source: Json, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each ConfigMap key that the mount shows, with its path in the container."""
+    """Each ConfigMap key that the mount may show, with its path in the container.
+
+    `keys` are those to give where it shows the whole ConfigMap.
+    """
+    part = cleaned(mount.raw.get("subPath") or "")
     items = [(item.get("key"), item.get("path")) for item in source.get("items") or ()]
-    part = posixpath.normpath("/" + (mount.raw.get("subPath") or ""))
-    for key, relative in items or [(key, key) for key in keys]:
-        inside = posixpath.normpath(f"/{relative}")
+    for key, relative in items or ((key, key) for key in (keys if part == "/" else [part[1:]])):
+        work.spend(3 + (len(mount.path) + len(relative or "")) // 64)
+        inside = cleaned(relative or "")
         if key and relative and is_under(inside, part):
-            yield key, posixpath.normpath(f"{mount.path.rstrip('/')}/{inside[len(part) :].lstrip('/')}")
+            yield key, cleaned(f"{mount.path}/{inside[len(part) :]}")

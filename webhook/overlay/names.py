@@ -10,6 +10,7 @@ HOW_TO_DECLARE = f'add the annotation {INDEX_KEYS}: "{{}}"'
 SOURCES = "/gpu-warden/in"  # the init step sees each of the app's mounts in a folder here
 OUT = "/gpu-warden/out"  # and its emptyDir here
 FILE_PREFIX = "file-"
+STEP_PREFIX = "gpu-warden-files-"
 
 
 def _digest(text: str) -> str:
@@ -23,7 +24,7 @@ def _label(prefix: str, container: str) -> str:
 
 def step_name(container: str) -> str:
     """Names both the init container and its emptyDir."""
-    return _label("gpu-warden-files-", container)
+    return _label(STEP_PREFIX, container)
 
 
 def copier_name(container: str, batch: int) -> str:

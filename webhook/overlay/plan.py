@@ -6,8 +6,8 @@ from typing import NamedTuple
 from webhook.indices.mapping import IndexMap
 from webhook.overlay import arguments, containers, names
 from webhook.overlay.arguments import Job, MountedAt
-from webhook.overlay.mounts import Mount, owner, step_of
-from webhook.pod.file_paths import is_under
+from webhook.overlay.mounts import Mount, Mounts, folders_above, owner, step_of
+from webhook.pod.file_paths import cleaned
 from webhook.pod.finding import Action, Edit
 from webhook.pod.model import CONTAINER, Container, Json, Pod, config_map_sources
 from webhook.policy.settings import Policy
@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
 
 
 def edits(
-    pod: Pod, app: Container, mounts: list[Mount], wanted: Wanted, policy: Policy, env: list[Json]
+    pod: Pod, app: Container, mounts: Mounts, wanted: Wanted, policy: Policy, env: list[Json]
 ) -> list[Edit]:
     """`env` is what keeps a container away from GPUs."""
     owners = {path: owner(mounts, path) for path in (*wanted.listed, *wanted.changed)}
@@ -68,11 +68,11 @@ def _is_config_map(mount: Mount) -> bool:
     return bool(config_map_sources(mount.volume)) and not mount.expires
 
 
-def _found(pod: Pod, app: Container, mounts: list[Mount], wanted: Wanted, copied: set[str]) -> list[str]:
+def _found(pod: Pod, app: Container, mounts: Mounts, wanted: Wanted, copied: set[str]) -> list[str]:
     """Keeps what an earlier pass found: this one may have failed to read the ConfigMap."""
     step = step_of(pod, app)
     earlier = arguments.values_of(step.raw.get("args") or (), "found") if step else []
-    paths = sorted({*earlier, *wanted.found}.difference(wanted.listed))
+    paths = sorted({*map(cleaned, earlier), *wanted.found}.difference(wanted.listed))
     return [path for path in paths if (mount := owner(mounts, path)) and mount.path in copied]
 
 
@@ -112,8 +112,9 @@ def _init_container(pod: Pod, app: Container, wanted: Json) -> Iterator[Edit]:
             yield Edit(Action.APPEND, (*present.path, "volumeMounts"), mount)
 
 
-def _mounts(app: Container, mounts: list[Mount], copied: list[Mount], single: list[str]) -> Iterator[Edit]:
+def _mounts(app: Container, mounts: Mounts, copied: list[Mount], single: list[str]) -> Iterator[Edit]:
     volume = names.step_name(app.name)
+    holding_others = {folder for mount in mounts for folder in folders_above(mount.path)}
     for mount in copied:
         if not mount.is_redirected:
             copy: Json = {
@@ -122,7 +123,7 @@ def _mounts(app: Container, mounts: list[Mount], copied: list[Mount], single: li
                 "subPath": names.mount_id(mount.path),
             }
             # The runtime must be able to create the mount point of anything nested in the copy.
-            if not any(other.path != mount.path and is_under(other.path, mount.path) for other in mounts):
+            if mount.path not in holding_others:
                 copy["readOnly"] = True
             yield Edit(Action.SET, (*app.path, "volumeMounts", mount.position), copy)
     present = {raw.get("mountPath") for raw in app.raw.get("volumeMounts") or ()}

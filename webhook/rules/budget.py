@@ -1,8 +1,17 @@
-"""The work that one review may cause, whatever it refers to."""
+"""The work that one review may cause, whatever it refers to.
+
+It is counted, not timed, so the server, `check` and `audit` give the same answer on any machine.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import orjson
 
 from webhook.pod.model import Pod
 
-REVIEW_LIMIT = 300_000
+REVIEW_LIMIT = 250_000
+_T = TypeVar("_T")
 
 
 class OverBudgetError(Exception):
@@ -10,15 +19,44 @@ class OverBudgetError(Exception):
 
 
 class Budget:
-    """One unit is about a microsecond of work."""
+    """One unit is about a microsecond of work. Spend before doing it."""
 
     def __init__(self, limit: int = REVIEW_LIMIT) -> None:
         self.left = limit
+        self._done: dict[Hashable, Any] = {}
 
-    def spend(self, units: int) -> None:
+    def spend(self, units: int, on: str = "its commands, variables and config files") -> None:
         self.left -= units
         if self.left < 0:
-            raise OverBudgetError("the Pod and what it refers to are too large to review")
+            raise _over(on)
+
+    def once(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """Shares work among a review's templates, and between the old and the new object."""
+        if key not in self._done:
+            self._done[key] = make()
+        done: _T = self._done[key]
+        return done
 
     def spend_on_pod(self, pod: Pod) -> None:
-        self.spend(len(pod.containers))
+        """Pays for every rule's walk over the Pod's own fields."""
+        on = "its containers, variables, volumes and other fields"
+        # An UPDATE judges two Pods, and one that was admitted must stay open to it.
+        units = _cost_of(pod.spec) + _cost_of(pod.annotations) + len(pod.containers) * _per_container(pod)
+        self.spend(units if units <= REVIEW_LIMIT // 2 else REVIEW_LIMIT + 1, on)
+
+
+def _over(on: str) -> OverBudgetError:
+    return OverBudgetError(f"{on} take it past the work limit of one review ({REVIEW_LIMIT:,} steps)")
+
+
+def _per_container(pod: Pod) -> int:
+    return 50 + (len(pod.containers) + len(pod.spec.get("volumes") or ()) + len(pod.annotations)) // 32
+
+
+def _cost_of(fields: Any) -> int:
+    """By the JSON's length, and by its commas as a count of its values."""
+    try:
+        written = orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # only a file can hold what JSON cannot, such as a number for a key
+        written = ascii(fields).replace(", ", ',"').encode()
+    return len(written) // 32 + 4 * (written.count(b',"') + written.count(b",{"))

@@ -6,8 +6,8 @@ from webhook.gpu.bypasses import VISIBLE_DEVICES
 from webhook.gpu.grant import GrantSource
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Json, Pod
-from webhook.rules import hami
-from webhook.rules.rule import Context, Need, rule
+from webhook.rules import config_maps, hami
+from webhook.rules.rule import Context, rule
 
 
 def _config_map(source: Json) -> str:
@@ -19,19 +19,12 @@ def _is_kais(container: Container, source: Json) -> bool:
     return by_annotation and _config_map(source).endswith("-evar")
 
 
-def needs(pod: Pod) -> Iterator[Need]:
-    for container in pod.gpu_containers:
-        for source in container.raw.get("envFrom") or ():
-            if name := _config_map(source):
-                yield "ConfigMap", pod.namespace, name
-
-
 @rule(
     "env-from",
     "envFrom must not carry a GPU container's device variables",
     gpu_only=True,
     guard=True,
-    needs=needs,
+    needs=config_maps.needs,
 )
 def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
@@ -50,8 +43,12 @@ def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
                     'name each variable under env with valueFrom, or add a prefix such as "prefix: APP_"',
                 )
                 continue
-            config_map = context.facts.objects.get(("ConfigMap", pod.namespace, _config_map(source)))
-            for key in (config_map or {}).get("data") or ():
+            config_map = context.facts.objects.get(config_maps.need_of(pod, _config_map(source))) or {}
+            keys = config_map.get("data") or ()
+            context.budget.spend(
+                len(keys) * (1 + len(prefix) // 256), "the keys that its envFrom entries bring"
+            )
+            for key in keys:
                 overridden = prefix + key == VISIBLE_DEVICES and not (
                     container.grant and container.grant.by_env
                 )

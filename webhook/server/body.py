@@ -1,39 +1,76 @@
 """Reads a request's body and parses its AdmissionReview, within the limits."""
 
 import asyncio
-from typing import Any
+import re
+from collections import Counter
+from typing import Any, Self
 
 import orjson
 from aiohttp import web
 
 from webhook.server import limits
-from webhook.server.connection import Connections
 from webhook.server.limits import Refusal
 
 API_VERSION = "admission.k8s.io/v1"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"{[,:'))
 _SLICE = 64 * limits.KIB
+_NAMESPACE = re.compile(rb'"namespace": ?"([a-z0-9-]{1,63})"')
 
 Body = bytes | bytearray
 
 
-async def read(request: web.BaseRequest, connections: Connections) -> Body:
-    _check_size(request.content_length or 0)
-    body = bytearray()
-    try:
-        if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
-            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        async with asyncio.timeout(limits.BODY_SECONDS):
-            while piece := await request.content.readany():
-                body += piece
-                _check_size(len(body))
-                if len(body) > limits.LARGE_BODY_BYTES and connections.held > limits.BUSY_BYTES:
-                    raise Refusal(503, "busy", "too many large reviews are in progress; try again")
-    except TimeoutError:
-        raise Refusal(408, "too_slow", f"the body did not arrive within {limits.BODY_SECONDS} s") from None
-    except (OSError, web.RequestPayloadError):
-        raise truncated() from None
-    return body
+def namespace_of(body: Body) -> str:
+    """Only for sharing turns and memory before a body is parsed. The API server writes it near the start."""
+    found = _NAMESPACE.search(body, 0, 4 * limits.KIB)
+    return found[1].decode() if found else ""
+
+
+class Upload:
+    """One request's body. A large one counts in `held`, by namespace, until the block ends."""
+
+    def __init__(self, request: web.BaseRequest, held: Counter[str]) -> None:
+        self._request = request
+        self._held = held
+        self._namespace = ""
+        self._counted = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._counted:
+            self._held -= Counter({self._namespace: self._counted})
+
+    async def read(self) -> Body:
+        request, body = self._request, bytearray()
+        _check_size(request.content_length or 0)
+        try:
+            if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+                request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            async with asyncio.timeout(limits.BODY_SECONDS):
+                while piece := await request.content.readany():
+                    body += piece
+                    if len(body) > limits.LARGE_BODY_BYTES:
+                        self._count(body)
+        except TimeoutError:
+            raise Refusal(
+                408, "too_slow", f"the body did not arrive within {limits.BODY_SECONDS} s"
+            ) from None
+        except (OSError, web.RequestPayloadError):
+            raise truncated() from None
+        return body
+
+    def _count(self, body: Body) -> None:
+        _check_size(len(body))
+        if not self._counted:
+            self._namespace = namespace_of(body)
+        self._held[self._namespace] += len(body) - self._counted
+        self._counted = len(body)
+        if (
+            self._held[self._namespace] > limits.NAMESPACE_BUSY_BYTES
+            or self._held.total() > limits.BUSY_BYTES
+        ):
+            raise Refusal(503, "busy", "too many large reviews are in progress; try again")
 
 
 def truncated() -> Refusal:
@@ -54,6 +91,11 @@ def parse(body: Body) -> Any:
             "too_complex",
             f"the body has more than {limits.BODY_TOKENS:,} keys and values; make the object smaller",
         )
+    return load(body)
+
+
+def load(body: Body) -> Any:
+    """For a body whose tokens have been counted."""
     try:
         review = orjson.loads(body)
     except orjson.JSONDecodeError as error:

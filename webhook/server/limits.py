@@ -10,12 +10,18 @@ BODY_TOKENS = 500_000
 # orjson's own limit, which cannot be set.
 NESTING = 1024
 BODY_SECONDS = 10
-# Larger reviews take turns in a thread, so that they hold up no others.
+# A review with a larger body, or with more work, takes its turn in a thread so that it holds up no others.
 LARGE_BODY_BYTES = 64 * KIB
+WORK_ON_THE_LOOP = 5000
 
-# Of all requests in progress together. Past the first, large bodies are refused; past the second,
-# the connection that holds most is closed.
+# The caller's timeout, where it names none; and the last part of any, in which a review waits no longer.
+CALL_SECONDS = 10
+ANSWER_SECONDS = 1
+
+# Of the large bodies in progress, in all and for one namespace. Past these, a large body is refused.
 BUSY_BYTES = 20 * MIB
+NAMESPACE_BUSY_BYTES = 10 * MIB
+# Of all requests in progress, with their buffers. Past it, the connection that holds most is closed.
 HELD_BYTES = 28 * MIB
 # Of the buffers that large requests leave behind. Past it, such a connection closes after its answer.
 KEPT_BYTES = 8 * MIB

@@ -60,7 +60,6 @@ class Replica:
         routes = Routes(
             Reviewer(policies, cluster, metrics, lines),
             metrics,
-            self._connections,
             self._unready,
             settings.client_name if settings.client_ca else None,
         )

@@ -1,25 +1,22 @@
-"""From a review's body to the body of its answer. Knows nothing of HTTP."""
+"""Runs each review where it holds up no other, and records it. Knows nothing of HTTP."""
 
 import asyncio
 import logging
 import time
-from binascii import b2a_base64
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
-import orjson
-
-from webhook.engine.admission_review import AdmissionResponse
+from webhook.cluster.reads import Objects
+from webhook.cluster.turns import Turns
 from webhook.engine.request import MalformedReview, Request
-from webhook.engine.review import needs, review
 from webhook.engine.verdict import Verdict
-from webhook.policy.modes import Mode
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts, Need
+from webhook.rules.budget import Budget
+from webhook.rules.rule import Facts
 from webhook.server import body as bodies
 from webhook.server import limits
+from webhook.server.call import Call, Outcome, Route
 from webhook.server.cluster import ClusterAccess
 from webhook.server.limits import Refusal
 from webhook.server.logs import Log
@@ -32,10 +29,8 @@ _NO_CLUSTER = Facts()
 _T = TypeVar("_T")
 
 
-class Route(NamedTuple):
-    name: str
-    mode: Mode
-    validating: bool
+class _NoTurnError(Exception):
+    """The caller would give up before this review's turn came."""
 
 
 class Reviewer:
@@ -46,45 +41,70 @@ class Reviewer:
         self._cluster = cluster
         self._metrics = metrics
         self._lines = lines
-        self._worker = ThreadPoolExecutor(1, "large-review")
-        self._turn = asyncio.Lock()
+        self._worker = ThreadPoolExecutor(1, "long-review")
+        self._turns = Turns(at_once=1, per_namespace=1)
 
-    async def answer(self, body: bodies.Body, route: Route, started: float) -> bytes:
-        """Raises Refusal if the body is no AdmissionReview."""
-        if len(body) <= limits.LARGE_BODY_BYTES:
-            return await self._answer(bodies.parse(body), route, started, large=False)
-        # One at a time, as a parsed body can be ten times its size.
-        async with self._turn:
-            return await self._answer(await self._aside(bodies.parse, body), route, started, large=True)
-
-    def _facts(self, policy: Policy, objects: dict[Need, Any] | None) -> Facts:
-        if not self._cluster:
-            return _NO_CLUSTER
-        fleet = self._cluster.view.fleet
-        return Facts(fleet and fleet.with_policy(policy), objects or {}, has_cluster=True)
-
-    def _aside(self, function: Callable[..., _T], *arguments: Any) -> asyncio.Future[_T]:
-        return asyncio.get_running_loop().run_in_executor(self._worker, function, *arguments)
-
-    async def _answer(self, raw: dict[str, Any], route: Route, started: float, large: bool) -> bytes:
-        policy, cluster = self._policies.policy, self._cluster
+    async def answer(
+        self, body: bodies.Body, route: Route, started: float, timeout: float = limits.CALL_SECONDS
+    ) -> bytes:
+        """Raises Refusal if the body is no AdmissionReview. `timeout` is how long the caller waits."""
+        call = Call(body, route, self._policies.policy)
+        until = started + max(timeout - limits.ANSWER_SECONDS, timeout / 2)
         try:
-            request, reads = await self._aside(self._open, raw, policy) if large else self._open(raw, policy)
-            facts = self._facts(policy, await cluster.reader.fetch(reads) if cluster and reads else None)
-            if large:
-                verdict, answer = await self._aside(_decide, request, policy, facts, route)
-            else:
-                verdict, answer = _decide(request, policy, facts, route)
+            request, verdict, answer = await self._settle(call, until)
+        except Refusal:
+            raise
         except MalformedReview as error:
             raise Refusal(400, "malformed", f"malformed AdmissionReview: {error}") from None
+        except _NoTurnError:
+            return self._answer_busy(call)
         except Exception as error:
-            return self._answer_crash(raw.get("uid"), route, error)
+            return self._answer_crash(call, error)
         self._record(request, verdict, route, time.monotonic() - started)
         return answer
 
-    def _open(self, raw: dict[str, Any], policy: Policy) -> tuple[Request, Collection[Need]]:
-        request = Request(raw)
-        return request, needs(request, policy) if self._cluster else ()
+    async def _settle(self, call: Call, until: float) -> Outcome:
+        if len(call.body) <= limits.LARGE_BODY_BYTES:
+            call.open(can_read=self._cluster is not None)
+        elif outcome := await self._in_turn(call, until, self._open_large, call, self._facts(call, {})):
+            return outcome
+        if not (self._cluster and call.needs):
+            return await self._decide(call, until, {})
+        async with self._cluster.reader.holding(call.needs, until, call.awaited) as objects:
+            return await self._decide(call, until, objects)
+
+    def _open_large(self, call: Call, facts: Facts) -> Outcome | None:
+        """Decides at once, unless there is something to read first."""
+        call.open(can_read=self._cluster is not None)
+        if not call.needs:
+            return call.decide(facts, Budget())
+        call.request = None
+        return None
+
+    async def _decide(self, call: Call, until: float, objects: Objects) -> Outcome:
+        facts = self._facts(call, objects)
+        if call.request:
+            # What a review costs shows only as it runs. Work is paid for in advance, so little is lost.
+            budget = Budget(limits.WORK_ON_THE_LOOP)
+            outcome = call.decide(facts, budget)
+            if budget.left >= 0:
+                return outcome
+        return await self._in_turn(call, until, call.decide, facts, Budget())
+
+    async def _in_turn(self, call: Call, until: float, step: Callable[..., _T], *arguments: object) -> _T:
+        namespace = call.request.namespace if call.request else bodies.namespace_of(call.body)
+        try:
+            async with asyncio.timeout(until - time.monotonic()) as waiting, self._turns.take(namespace):
+                waiting.reschedule(None)
+                return await asyncio.get_running_loop().run_in_executor(self._worker, step, *arguments)
+        except TimeoutError:
+            raise _NoTurnError from None
+
+    def _facts(self, call: Call, objects: Objects) -> Facts:
+        if not self._cluster:
+            return _NO_CLUSTER
+        fleet = self._cluster.view.fleet
+        return Facts(fleet and fleet.with_policy(call.policy), objects, has_cluster=True)
 
     def _record(self, request: Request, verdict: Verdict, route: Route, seconds: float) -> None:
         metrics = self._metrics
@@ -130,33 +150,18 @@ class Reviewer:
             except Exception:
                 log.exception("cannot queue an Event", extra={"fields": {"uid": request.uid}})
 
-    def _answer_crash(self, uid: object, route: Route, error: Exception) -> bytes:
-        uid = uid if isinstance(uid, str) else ""
-        self._metrics.reviews[route.name, route.mode, "error"] += 1
-        log.error("a review crashed", exc_info=error, extra={"fields": {"uid": uid}})
-        message = (
+    def _answer_busy(self, call: Call) -> bytes:
+        message = "too many costly reviews are waiting their turn; try again"
+        if not call.is_new_pod:  # whether it may wait for us is the failurePolicy's to say
+            raise Refusal(503, "busy", message)
+        self._metrics.refusals["busy"] += 1
+        return call.give_up(429, f"[busy] {message}")
+
+    def _answer_crash(self, call: Call, error: Exception) -> bytes:
+        self._metrics.reviews[call.route.name, call.route.mode, "error"] += 1
+        log.error("a review crashed", exc_info=error, extra={"fields": {"uid": call.uid}})
+        return call.give_up(
+            500,
             f"[internal-error] gpu-warden failed on this object ({type(error).__name__}); "
-            f"ask your administrator to look up review {uid[:64]!r} in its log"
+            f"ask your administrator to look up review {call.uid[:64]!r} in its log",
         )
-        if route.mode == Mode.WARN:
-            return _envelope({"uid": uid, "allowed": True, "warnings": [message]})
-        return _envelope({"uid": uid, "allowed": False, "status": {"code": 500, "message": message}})
-
-
-def _decide(request: Request, policy: Policy, facts: Facts, route: Route) -> tuple[Verdict, bytes]:
-    verdict = review(request, policy, facts, route.mode, route.validating)
-    response: AdmissionResponse = {"uid": request.uid, "allowed": verdict.allowed}
-    if not verdict.allowed:
-        response["status"] = {"code": 403, "reason": "Forbidden", "message": verdict.denial}
-    elif verdict.patch:
-        response["patchType"] = "JSONPatch"
-        response["patch"] = b2a_base64(orjson.dumps(verdict.patch), newline=False).decode()
-    if warnings := verdict.warnings:
-        response["warnings"] = warnings
-    if audit := verdict.audit:
-        response["auditAnnotations"] = audit
-    return verdict, _envelope(response)
-
-
-def _envelope(response: AdmissionResponse) -> bytes:
-    return orjson.dumps({"apiVersion": bodies.API_VERSION, "kind": "AdmissionReview", "response": response})

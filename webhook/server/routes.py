@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
+import re
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 
 from aiohttp import web
 
 from webhook.policy.modes import Mode
 from webhook.server import body as bodies
-from webhook.server.connection import Connections
+from webhook.server import limits
+from webhook.server.call import Route
 from webhook.server.limits import Refusal
 from webhook.server.metrics import ROUTES, Metrics
-from webhook.server.reviews import Reviewer, Route
+from webhook.server.reviews import Reviewer
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +25,7 @@ _REVIEW_ROUTES = {
     f"/{name}/{mode}": Route(name, mode, name == "validate") for name in ROUTES for mode in Mode
 }
 _REVIEW_ROUTES |= {f"/{name}": _REVIEW_ROUTES[f"/{name}/{Mode.ENFORCE}"] for name in ROUTES}
+_TIMEOUT = re.compile(r"\btimeout=([1-9][0-9]?)s\b")
 _REFUSAL_LOG_SECONDS = 1
 
 
@@ -30,14 +34,13 @@ class Routes:
         self,
         reviewer: Reviewer,
         metrics: Metrics,
-        connections: Connections,
         unready: Callable[[], str | None],
         client_names: Collection[str] | None = None,
     ) -> None:
         """Unless `client_names` is None, reviews need a client certificate. If empty, any name will do."""
         self._reviewer = reviewer
         self._metrics = metrics
-        self._connections = connections
+        self._large_bodies: Counter[str] = Counter()
         self._unready = unready
         self._client_names = client_names
         self._refusal_logged: dict[str, float] = {}
@@ -54,8 +57,9 @@ class Routes:
                 _check_client(request, self._client_names)
             if request.content_type != "application/json":
                 raise Refusal(415, "content_type", "the Content-Type must be application/json")
-            body = await bodies.read(request, self._connections)
-            return web.Response(body=await self._reviewer.answer(body, route, started), headers=_JSON)
+            with bodies.Upload(request, self._large_bodies) as upload:
+                answer = await self._reviewer.answer(await upload.read(), route, started, _timeout(request))
+            return web.Response(body=answer, headers=_JSON)
         except Refusal as refusal:
             self._count(refusal, request, started)
             return _plain(refusal.status, str(refusal))
@@ -94,6 +98,12 @@ def _route_with_unknown_mode(path: str) -> Route | None:
     return _REVIEW_ROUTES.get(path) or (
         _REVIEW_ROUTES.get(path.rpartition("/")[0]) if path.count("/") == 2 else None
     )
+
+
+def _timeout(request: web.BaseRequest) -> int:
+    """How long the API server will wait, which it sends in whole seconds."""
+    found = _TIMEOUT.search(request.query_string)
+    return int(found[1]) if found else limits.CALL_SECONDS
 
 
 def _plain(status: int, text: str, allow: str = "") -> web.Response:

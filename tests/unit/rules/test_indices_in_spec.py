@@ -196,16 +196,3 @@ def test_a_config_maps_text_is_never_copied_into_the_pod():
     assert 'gpu-id 5 in env (ConfigMap "settings") was left as it is' in result.messages[-1]
     assert "hunter2" not in repr((result.pod, result.verdict.warnings))
     assert Admission(result.pod, config_maps).verdict.patch == []
-
-
-@pytest.mark.parametrize(
-    ("config_maps", "state"), [({"settings": None}, "does not exist yet"), ({}, "could not be read in time")]
-)
-def test_a_config_map_that_was_not_read_is_a_warning(config_maps, state):
-    result = Admission(
-        pod(app(env={"GPU_ID": "3"}, envFrom=[{"configMapRef": {"name": "settings"}}])), config_maps
-    )
-
-    assert result.verdict.allowed
-    assert result.env["GPU_ID"] == "0"
-    assert f'ConfigMap "settings" {state}' in result.messages[0]

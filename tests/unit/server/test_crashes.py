@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.serving import admission_review, sample
 from webhook.engine.verdict import Verdict
-from webhook.server import reviews
+from webhook.server import call, reviews
 from webhook.server.logs import Log
 from webhook.server.metrics import Metrics
 from webhook.server.policy_file import PolicyFile
@@ -19,13 +19,13 @@ def answer_with(monkeypatch, tmp_path):
     """Reviews a Pod with a stand-in for the engine. Gives the response, the metrics and the log."""
 
     def answer(engine, mode):
-        monkeypatch.setattr(reviews, "review", engine)
+        monkeypatch.setattr(call, "review", engine)
         metrics, body = Metrics(), json.dumps(admission_review()).encode()
         with (tmp_path / "log").open("wb") as file:
             lines = Log("error", file.fileno())
             monkeypatch.setattr(logging.getLogger("webhook.server"), "handlers", [lines])
             reviewer = reviews.Reviewer(PolicyFile(None), None, metrics, lines)
-            reply = asyncio.run(reviewer.answer(body, reviews.Route("mutate", mode, False), 0))
+            reply = asyncio.run(reviewer.answer(body, call.Route("mutate", mode, False), 0))
             lines.write_out()
         log = (tmp_path / "log").read_text()
         assert b"hunter2" not in reply + log.encode()

@@ -12,7 +12,7 @@ from webhook.overlay.mounts import owner, step_of
 from webhook.overlay.names import HOW_TO_DECLARE, step_name
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
-from webhook.rules.indices.sources import ARGUMENTS, BORROWED, FILE, LITERAL, Place, Places
+from webhook.rules.indices.sources import Place, PlaceKind, Places
 from webhook.rules.rule import Context
 from webhook.rules.visible_devices import no_gpu_env
 
@@ -38,6 +38,7 @@ class Repair:
         if not self.gpus:
             yield from self._unknown_count()
             return
+        self.context.budget.spend(self._cost(), "the GPU indices that it names")
         step, earlier = step_of(self.pod, self.container), None
         if step:
             earlier = stored_map(step.raw.get("args") or (), self.gpus)
@@ -49,7 +50,7 @@ class Repair:
             return
         files: dict[str, list[Change]] = {}
         for source, changes in zip(found, decision.changes, strict=True):
-            if changes and source.kind == FILE:
+            if changes and source.kind == PlaceKind.FILE:
                 files[source.name] = changes
             elif changes:
                 yield from self._in_the_spec(source, changes)
@@ -57,17 +58,23 @@ class Repair:
             yield from self._in_files(decision, files)
         yield from self._doubts(decision)
 
+    def _cost(self) -> int:
+        """The work of mapping and patching, which is each container's own."""
+        sites = sum(10 + 3 * len(site.entries) for place in self.sources.found for site in place.sites)
+        spliced = sum(len(place.text) // 32 for place in self.sources.found if place.kind != PlaceKind.FILE)
+        return sites + spliced + 40 * (len(self.sources.found) + len(self.sources.listed))
+
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
         return Finding(Severity.WARN, self.container, path, cause, fix)
 
     def _path(self, source: Place) -> FieldPath:
-        if source.kind == ARGUMENTS:
+        if source.kind == PlaceKind.ARGUMENTS:
             return *self.container.path, "args" if self.container.raw.get("args") else "command"
-        return *self.container.path, "volumeMounts" if source.kind == FILE else "env"
+        return *self.container.path, "volumeMounts" if source.kind == PlaceKind.FILE else "env"
 
     def _unknown_count(self) -> Iterator[Finding]:
         named = [
-            f"{site.key} {spell(site.numbers)} in {source.place}"
+            f"{site.key} {spell(site.numbers)} in {source}"
             for source in self.sources.found
             for site in source.sites
             if site.role in REWRITTEN and any(site.numbers)
@@ -79,19 +86,23 @@ class Repair:
             yield self._warning(self.container.path, cause, "count its GPUs from 0 yourself")
         for source in self.sources.found:
             for site in [site for site in source.sites if site.role == Role.UUID][:1]:
-                yield self._warning(self._path(source), *messages.doubt_and_fix(site, 0, "", source.place))
+                yield self._warning(self._path(source), *messages.doubt_and_fix(site, 0, "", str(source)))
 
     def _document(self, source: Place) -> NamedSites:
         """What we cannot rewrite stays out of the map, or it would shift the rest again on every pass."""
         sites = source.sites
         if self._obstacle(source):
             sites = [site._replace(role=Role.OPAQUE) if site.role in REWRITTEN else site for site in sites]
-        return NamedSites(source.name, sites, is_file=source.kind == FILE)
+        return NamedSites(source.name, sites, is_file=source.kind == PlaceKind.FILE)
 
     def _obstacle(self, source: Place) -> str:
-        if source.kind == BORROWED and not re.fullmatch(_ONLY_INDICES, source.text):
+        if source.kind == PlaceKind.BORROWED and not re.fullmatch(_ONLY_INDICES, source.text):
             return f"{source.name} holds more than indices, and a ConfigMap's text is never copied into a Pod"
-        if source.kind == FILE and (mount := owner(self.sources.mounts, source.name)) and mount.expires:
+        if (
+            source.kind == PlaceKind.FILE
+            and (mount := owner(self.sources.mounts, source.name))
+            and mount.expires
+        ):
             return "its volume also holds a token, which would expire in a copy"
         return ""
 
@@ -100,20 +111,24 @@ class Repair:
         text = splice.apply(source.text, changes)
         entry = {"name": source.name, "value": text}
         edits: list[Edit]
-        if source.kind == ARGUMENTS:
+        if source.kind == PlaceKind.ARGUMENTS:
             edits = [
                 Edit(Action.SET, (*here, key), after)
                 for key, after in zip(("command", "args"), find.split_arguments(text), strict=True)
                 if after != [word or "" for word in self.container.raw.get(key) or [""]]
             ]
-        elif source.kind == LITERAL:
+        elif source.kind == PlaceKind.LITERAL:
             edits = [Edit(Action.SET, (*here, "env", source.position or 0, "value"), text)]
         elif source.position is None:
             edits = [Edit(Action.INSERT, (*here, "env", 0), entry)]  # first, as later entries may refer to it
         else:
             edits = [Edit(Action.SET, (*here, "env", source.position), entry)]
-        path = (here if len(edits) > 1 else edits[0][1]) if source.kind == ARGUMENTS else (*here, "env")
-        fix = f"change {_few([*map(str, changes)])} in {source.place}"
+        path = (
+            (here if len(edits) > 1 else edits[0][1])
+            if source.kind == PlaceKind.ARGUMENTS
+            else (*here, "env")
+        )
+        fix = f"change {_few([*map(str, changes)])} in {source}"
         yield Finding(
             Severity.FIX, self.container, path, f"it has {messages.gpus_phrase(self.gpus)}", fix, edits
         )
@@ -130,8 +145,8 @@ class Repair:
                     Severity.DENY, self.container, (*self.container.path, "volumeMounts"), cause, fix
                 )
                 return
-        found = [source.name for source in sources.found if source.kind == FILE]
-        wanted = plan.Wanted(decision.map, sources.listed, found, list(files), sources.declared)
+        found = [source.name for source in sources.found if source.kind == PlaceKind.FILE]
+        wanted = plan.Wanted(decision.map, sources.listed, found, list(files), sources.searches.declared)
         policy, env = self.context.policy, no_gpu_env(self.context.strict)
         if edits := plan.edits(self.pod, self.container, sources.mounts, wanted, policy, env):
             told = [f"{path} ({_few([*map(str, changes)])})" for path, changes in files.items()]
@@ -150,9 +165,9 @@ class Repair:
         told: dict[tuple[str, str], FieldPath] = {}
         for number, site in decision.doubts:
             source = self.sources.found[number]
-            cause, fix = messages.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, source.place)
+            cause, fix = messages.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, str(source))
             if site.role == Role.OPAQUE and (obstacle := self._obstacle(source)):
-                cause = f"{site.key} {spell(site.numbers)} in {source.place} was left as it is: {obstacle}"
+                cause = f"{site.key} {spell(site.numbers)} in {source} was left as it is: {obstacle}"
             told[cause, fix] = self._path(source)
         for (cause, fix), path in list(told.items())[: 2 * _MOST_TOLD]:
             yield self._warning(path, cause, fix)

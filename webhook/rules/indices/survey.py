@@ -8,8 +8,10 @@ from webhook.overlay.names import INDEX_KEYS
 from webhook.overlay.plan import pull_secrets
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
+from webhook.rules import config_maps
 from webhook.rules.indices.repair import Repair
-from webhook.rules.indices.sources import ParseAllowance, Places
+from webhook.rules.indices.searches import Searches
+from webhook.rules.indices.sources import Places
 from webhook.rules.rule import Context
 
 
@@ -21,11 +23,12 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
             key.lstrip("-") for key in written.replace(",", " ").split()[:64] if key.strip("-.")
         )
     listed = listing(pod, policy).paths
-    budget = ParseAllowance()
+    config_maps.check_limits(pod, context)
+    searches = context.budget.once((Searches, declared), lambda: Searches(declared, context.budget))
     has_step = False
     for container in pod.gpu_containers:
-        sources = Places(pod, container, context.facts, declared, listed.get(container.name, []), budget)
-        yield from sources.warnings
+        sources = Places(pod, container, context, searches, listed.get(container.name, []))
+        yield from sources.findings
         if not (sources.found or sources.listed):
             continue
         gpus = _gpu_count(container, context) or 0

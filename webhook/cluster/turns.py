@@ -1,0 +1,53 @@
+"""Shares something scarce among namespaces, so that one tenant's burst does not delay another."""
+
+import asyncio
+from collections import Counter, OrderedDict, deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+
+class Turns:
+    """Namespaces take turns, and within one the first to ask goes first."""
+
+    def __init__(
+        self, at_once: int, per_namespace: int, may_start: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        """Call `advance` whenever `may_start` may have become true for a namespace."""
+        self._free = at_once
+        self._per_namespace = per_namespace
+        self._may_start = may_start
+        self._running: Counter[str] = Counter()
+        self._waiting: OrderedDict[str, deque[asyncio.Future[None]]] = OrderedDict()
+
+    @asynccontextmanager
+    async def take(self, namespace: str) -> AsyncIterator[None]:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(namespace, deque()).append(turn)
+        self.advance()
+        try:
+            await turn
+            yield
+        finally:
+            if not turn.cancelled():
+                self._end(namespace)
+
+    def advance(self) -> None:
+        while self._free and (namespace := next(filter(self._has_room, self._waiting), None)) is not None:
+            queue = self._waiting.pop(namespace)
+            turn = queue.popleft()
+            if queue:
+                self._waiting[namespace] = queue
+            if not turn.cancelled():
+                self._free -= 1
+                self._running[namespace] += 1
+                turn.set_result(None)
+
+    def _has_room(self, namespace: str) -> bool:
+        return self._running[namespace] < self._per_namespace and self._may_start(namespace)
+
+    def _end(self, namespace: str) -> None:
+        self._free += 1
+        self._running -= Counter([namespace])  # which forgets it at zero
+        if namespace in self._waiting:  # whoever came during this turn goes next
+            self._waiting.move_to_end(namespace)
+        self.advance()

@@ -1,0 +1,91 @@
+"""One review, from its body to the body of its answer. Each step may run on the loop or in a thread."""
+
+from binascii import b2a_base64
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+
+from webhook.engine.admission_review import AdmissionResponse, RefusalStatus
+from webhook.engine.request import CREATE, Request
+from webhook.engine.review import needs, review
+from webhook.engine.verdict import Verdict
+from webhook.policy.modes import Mode
+from webhook.policy.settings import Policy
+from webhook.rules import config_maps
+from webhook.rules.budget import Budget
+from webhook.rules.rule import Facts, Need
+from webhook.server import body as bodies
+
+_RETRY_SECONDS = 1
+
+
+class Route(NamedTuple):
+    name: str
+    mode: Mode
+    validating: bool
+
+
+class Outcome(NamedTuple):
+    request: Request
+    verdict: Verdict
+    answer: bytes
+
+
+@dataclass(slots=True)
+class Call:
+    body: bodies.Body
+    route: Route
+    policy: Policy
+    uid: str = ""
+    is_new_pod: bool = False
+    needs: Collection[Need] = ()
+    awaited: Collection[Need] = ()
+    """The needs that are worth a short wait if they do not exist yet."""
+    request: Request | None = field(default=None, repr=False)
+    """A parsed body can be ten times its size, so a large one is parsed again rather than kept waiting."""
+
+    def open(self, *, can_read: bool) -> None:
+        raw = bodies.parse(self.body)
+        self.uid = uid if isinstance(uid := raw.get("uid"), str) else ""
+        request = self.request = Request(raw)
+        self.is_new_pod = request.is_pod and request.operation == CREATE
+        self.needs = needs(request, self.policy) if can_read else ()
+        if self.needs and self.is_new_pod and not self.route.validating:
+            self.awaited = {need for pod in request.pods.values() for need in config_maps.required(pod)}
+
+    def decide(self, facts: Facts, budget: Budget) -> Outcome:
+        request = self.request or Request(bodies.load(self.body))
+        verdict = review(request, self.policy, facts, self.route.mode, self.route.validating, budget)
+        response: AdmissionResponse = {"uid": request.uid, "allowed": verdict.allowed}
+        if not verdict.allowed:
+            response["status"] = _status(verdict.code, verdict.denial)
+        elif patch := verdict.sent_patch:
+            response["patchType"] = "JSONPatch"
+            response["patch"] = b2a_base64(orjson.dumps(patch), newline=False).decode()
+        if warnings := verdict.warnings:
+            response["warnings"] = warnings
+        if audit := verdict.audit:
+            response["auditAnnotations"] = audit
+        return Outcome(request, verdict, _envelope(response))
+
+    def give_up(self, code: int, message: str) -> bytes:
+        """The answer when there is no verdict. `warn` mode never denies."""
+        if self.route.mode == Mode.WARN:
+            return _envelope({"uid": self.uid, "allowed": True, "warnings": [message]})
+        return _envelope({"uid": self.uid, "allowed": False, "status": _status(code, message)})
+
+
+def _status(code: int, message: str) -> RefusalStatus:
+    status: RefusalStatus = {"code": code, "message": message}
+    if code == 403:
+        status["reason"] = "Forbidden"
+    elif code == 429:
+        # The API server makes a Retry-After header of this, without which kubectl does not try again.
+        status |= {"reason": "TooManyRequests", "details": {"retryAfterSeconds": _RETRY_SECONDS}}
+    return status
+
+
+def _envelope(response: AdmissionResponse) -> bytes:
+    return orjson.dumps({"apiVersion": bodies.API_VERSION, "kind": "AdmissionReview", "response": response})
