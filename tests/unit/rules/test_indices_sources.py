@@ -106,3 +106,38 @@ def test_a_file_past_the_share_for_parsing_costs_a_warning_and_not_the_pod(text)
 
     assert result.verdict.allowed
     assert "was not checked for GPU indices" in result.pod["metadata"]["annotations"][CHANGES]
+
+
+def index_findings(result):
+    return [each for each in result.verdict.findings if each.rule == "gpu-indices" and each.severity == "fix"]
+
+
+def test_each_repair_says_what_to_write_where_the_index_stands():
+    container = app(args=["--gpu-id=3"], envFrom=[{"configMapRef": {"name": "e"}}], mounts={"/etc/app": "c"})
+    manifest = pod(container, volumes={"c": {"configMap": {"name": "c"}}})
+
+    result = Admission(manifest, {"e": {"GPU_ID": "3"}, "c": {"app.ini": "\ufeffgpu-id=3\n"}})
+
+    assert [
+        ([edit.value for edit in each.suggestion], each.config_texts) for each in index_findings(result)
+    ] == [
+        ([], {("e", "GPU_ID"): "0"}),
+        ([["--gpu-id=0"]], None),
+        ([], {("c", "app.ini"): "\ufeffgpu-id=0\n"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        pod(app(args=["--gpu-id=3"]), listed="/opt/app.ini"),
+        pod(app(args=["--gpu-id=3"], envFrom=[{"configMapRef": {"name": "absent"}}])),
+        pod(app(args=["--gpu-id=3"], env={"GPU_ID": "4"})),
+    ],
+    ids=["a file in the image", "an unread ConfigMap", "two indices for one GPU"],
+)
+def test_nothing_is_suggested_unless_all_indices_are_in_sight_and_stay_apart(manifest):
+    found = index_findings(Admission(manifest, {"absent": None}))
+
+    assert found
+    assert not any(each.suggestion or each.config_texts for each in found)

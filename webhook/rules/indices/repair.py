@@ -12,6 +12,7 @@ from webhook.overlay.mounts import owner, step_of
 from webhook.overlay.names import HOW_TO_DECLARE, step_name
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
+from webhook.rules.config_maps import need_of
 from webhook.rules.indices.sources import Place, PlaceKind, Places
 from webhook.rules.rule import Context
 from webhook.rules.visible_devices import no_gpu_env
@@ -33,6 +34,7 @@ class Repair:
         self.context = context
         self.sources = sources
         self.gpus = gpus  # 0 if unknown
+        self._is_fixable = False
 
     def findings(self) -> Iterator[Finding]:
         if not self.gpus:
@@ -48,12 +50,13 @@ class Repair:
         except NoFreeGpuError as error:
             yield self._warning(self.container.path, error.cause, error.fix)
             return
-        files: dict[str, list[Change]] = {}
-        for source, changes in zip(found, decision.changes, strict=True):
-            if changes and source.kind == PlaceKind.FILE:
-                files[source.name] = changes
-            elif changes:
-                yield from self._in_the_spec(source, changes)
+        # `check --fix` may write the new indices only if it can write all of them, and none are merged.
+        self._is_fixable = not (step or decision.shared or self.sources.listed or self.sources.findings)
+        changed = [each for each in zip(found, decision.changes, strict=True) if each[1]]
+        files = [each for each in changed if each[0].kind == PlaceKind.FILE]
+        for source, changes in changed:
+            if source.kind != PlaceKind.FILE:
+                yield self._in_the_spec(source, changes)
         if files or self.sources.listed or step:
             yield from self._in_files(decision, files)
         yield from self._doubts(decision)
@@ -61,7 +64,7 @@ class Repair:
     def _cost(self) -> int:
         """The work of mapping and patching, which is each container's own."""
         sites = sum(10 + 3 * len(site.entries) for place in self.sources.found for site in place.sites)
-        spliced = sum(len(place.text) // 32 for place in self.sources.found if place.kind != PlaceKind.FILE)
+        spliced = sum(len(place.text) // 64 for place in self.sources.found)
         return sites + spliced + 40 * (len(self.sources.found) + len(self.sources.listed))
 
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
@@ -106,7 +109,7 @@ class Repair:
             return "its volume also holds a token, which would expire in a copy"
         return ""
 
-    def _in_the_spec(self, source: Place, changes: list[Change]) -> Iterator[Finding]:
+    def _in_the_spec(self, source: Place, changes: list[Change]) -> Finding:
         here = self.container.path
         text = splice.apply(source.text, changes)
         entry = {"name": source.name, "value": text}
@@ -123,18 +126,36 @@ class Repair:
             edits = [Edit(Action.INSERT, (*here, "env", 0), entry)]  # first, as later entries may refer to it
         else:
             edits = [Edit(Action.SET, (*here, "env", source.position), entry)]
-        path = (
-            (here if len(edits) > 1 else edits[0][1])
-            if source.kind == PlaceKind.ARGUMENTS
-            else (*here, "env")
-        )
+        path: FieldPath = (*here, "env")
+        if source.kind == PlaceKind.ARGUMENTS:
+            path = here if len(edits) > 1 else edits[0].path
         fix = f"change {_few([*map(str, changes)])} in {source}"
-        yield Finding(
+        finding = Finding(
             Severity.FIX, self.container, path, f"it has {messages.gpus_phrase(self.gpus)}", fix, edits
         )
+        if source.kind == PlaceKind.BORROWED:
+            finding.config_texts = self._corrected([(source, changes)])
+        elif self._is_fixable:
+            finding.suggestion = edits
+        return finding
 
-    def _in_files(self, decision: Decision, files: dict[str, list[Change]]) -> Iterator[Finding]:
-        sources = self.sources
+    def _corrected(self, changed: list[tuple[Place, list[Change]]]) -> dict[tuple[str, str], str] | None:
+        """The ConfigMaps' new texts. None if one is under binaryData, or is mapped in two ways."""
+        if not self._is_fixable:
+            return None
+        texts: dict[tuple[str, str], str] = {}
+        for source, changes in changed:
+            config_map = self.context.facts.objects[need_of(self.pod, source.config_map)] or {}
+            written = (config_map.get("data") or {}).get(source.key)
+            if not isinstance(written, str):
+                return None
+            text = written.removesuffix(source.text) + splice.apply(source.text, changes)  # keeps a BOM
+            if texts.setdefault((source.config_map, source.key), text) != text:
+                return None
+        return texts
+
+    def _in_files(self, decision: Decision, changed: list[tuple[Place, list[Change]]]) -> Iterator[Finding]:
+        sources, files = self.sources, {source.name: changes for source, changes in changed}
         for path in sources.listed:
             if (mount := owner(sources.mounts, path)) and mount.expires:
                 cause = (
@@ -159,6 +180,7 @@ class Repair:
                 f"mount a patched copy of {_few(told) or 'its config files'}",
                 edits,
                 advice=f'The init container "{step_name(self.container.name)}" makes it once, at the start.',
+                config_texts=self._corrected(changed),
             )
 
     def _doubts(self, decision: Decision) -> Iterator[Finding]:
