@@ -6,7 +6,11 @@ tree-sitter-bash cannot be given a tenant's text: 12 KB of ASCII can take it 10 
 import re
 from dataclasses import dataclass, field
 
+from webhook.reading import work
+
 MAX_NESTING = 48
+SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
+DECLARATIONS = frozenset({"export", "declare", "readonly", "local"})
 
 Span = tuple[int, int]
 
@@ -45,6 +49,7 @@ class Command:
 
 def commands(script: str) -> list[Command] | None:
     """None if it is nested too deeply. A command substitution stays part of its word."""
+    work.spend(len(script) // 8)
     try:
         return _Parser(script).commands(0)
     except _TooDeepError:
@@ -66,6 +71,7 @@ class _Parser:
         unread: list[tuple[Command, str]] = []  # here-documents, which begin on the next line
         brackets = cases = 0
         while (token := _TOKEN.match(self.script, self.at)) and token["end"] != "":
+            work.spend(3)
             self.at, command, end = token.end(), found[-1], token["end"]
             if end == ")" and depth and not (brackets or cases):
                 break
@@ -98,6 +104,7 @@ class _Parser:
 
     def _skip_to(self, closer: str, depth: int) -> None:
         while plain := _PLAIN[closer].match(self.script, self.at):
+            work.spend(1)
             self.at = plain.end()
             if closer and self.script.startswith(closer, self.at):
                 self.at += 1
@@ -122,6 +129,7 @@ class _Parser:
         for command, closer in unread:
             start = end = self.at
             while end < len(self.script):
+                work.spend(1)
                 self.at = self.script.find("\n", end) + 1 or len(self.script)
                 if self.script[end : self.at].strip() == closer:  # inside YAML the line is indented
                     break

@@ -7,6 +7,7 @@ from webhook.indices import formats, keys, mentions, nested, values
 from webhook.indices.formats import command
 from webhook.indices.roles import label, site_of
 from webhook.indices.sites import MAX_INDICES, REWRITTEN, ConfigError, Entry, Field, Role, Site
+from webhook.reading import work
 
 # `command` and `args` are searched as one text, with characters between them that no argument can hold.
 _NEXT_ARGUMENT = "\0"
@@ -81,8 +82,11 @@ class _Search:
         anchored: dict[int, list[Site | None]] = {}
         assigned: dict[str, Field] = {}
         for field in fields:
+            length = field.items[-1][1] - field.items[0][0]
+            work.spend(4 + length // 30)
             if not self._may_matter(text, field):
                 continue
+            work.spend(15 + 3 * len(field.items) + length // 4)
             scope = visible.get(id(field.within), within)
             value = values.read(text, field, offset)
             if value is None:

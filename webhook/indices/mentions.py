@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from webhook.indices.sites import MAX_INDICES, Entry, Role, Site
+from webhook.reading import work
 
 _MENTION = re.compile(
     r"""(?:^|(?<=\s))(?:\#|//)[^\r\n]*
@@ -18,8 +19,10 @@ _MENTION = re.compile(
 
 
 def sites(text: str, offset: int, within: Site | None) -> list[Site]:
+    work.spend(len(text) // 4)
     found = []
     for match in islice((match for match in _MENTION.finditer(text) if match.lastgroup), MAX_INDICES):
+        work.spend(5)
         span = (match.start() + offset, match.end() + offset)
         entries = tuple(Entry(int(n), span, span) for n in (match["number"] or match["numbers"]).split(","))
         found.append(Site(match["device"] or match["key"], Role.OPAQUE, span[0], entries, within=within))

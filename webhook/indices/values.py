@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from webhook.indices.sites import Entry, Field, Span
+from webhook.reading import work
 
 _ITEM = re.compile(
     r"""(?P<quote>\\?["']|)
@@ -81,6 +82,7 @@ def _scalar(text: str, span: Span, offset: int) -> Value | None:
     start = end - len(text[start:end].lstrip())
     entries, separators, prefix, has_uuid = [], [], "", False
     while start < end:
+        work.spend(3)
         match = _ITEM.match(text, start, end)
         if match is None:
             return None

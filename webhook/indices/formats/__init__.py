@@ -7,6 +7,7 @@ import re
 
 from webhook.indices.formats import csv, ini, json, prototext, shell, toml, yaml
 from webhook.indices.sites import ConfigError, Field
+from webhook.reading import work
 
 _FORMATS = {
     "yaml": (yaml.fields, "yaml yml"),
@@ -44,6 +45,7 @@ def parse(name: str, text: str, language: str | None = None) -> list[Field] | No
     languages, is_claimed = ((language,), True) if language else _candidates(name, text)
     errors = []
     for candidate in languages:
+        work.spend(5 + len(text) // 8)
         try:
             return _FORMATS[candidate][0](text)
         except ConfigError as error:

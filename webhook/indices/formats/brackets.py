@@ -3,6 +3,7 @@
 import re
 
 from webhook.indices.sites import MAX_DEPTH, ConfigError, Field, Span, sibling_key, syntax_error, too_deep
+from webhook.reading import work
 
 STRING = r""""(?:[^"\\\r\n]++|\\[\s\S])*+"|'(?:[^'\\\r\n]++|\\[\s\S])*+'"""
 KeyPath = tuple[str, ...]
@@ -37,6 +38,7 @@ class BracketReader:
 
     def advance(self) -> Span:
         """Moves on, and returns the span of the token that it leaves."""
+        work.spend(2)
         left = self.span
         match = self.pattern.match(self.text, left[1])
         kind = match and match.lastgroup

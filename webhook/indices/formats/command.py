@@ -5,6 +5,7 @@ import re
 from webhook.indices import keys
 from webhook.indices.sites import Field, Span, sibling_key
 from webhook.indices.values import read, unquoted
+from webhook.reading import work
 
 _OPTION = re.compile(r"(?P<dashes>-{1,2}|\+{0,2})(?P<key>[A-Za-z_][\w.-]*+)(?::[avs0-9:]++)?(?:(?P<is>=)|\Z)")
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "su", "runuser"})
@@ -28,6 +29,7 @@ def sets_visible(field: Field) -> bool:
 
 def fields(text: str, words: list[Span], within: Field | None = None, *, writes: bool = False) -> list[Field]:
     """`within` is the visible-devices list that the command inherits; `writes`, that it is redirected."""
+    work.spend(10 + 6 * len(words))
     spans = [unquoted(text, word) for word in words]
     spelled = [text[start:end] for start, end in spans]
     names = [word.rpartition("/")[2] for word in spelled]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from webhook.indices import keys
 from webhook.indices.sites import Field, Span, syntax_error
+from webhook.reading import work
 
 
 def fields(text: str) -> list[Field]:
@@ -32,6 +33,7 @@ def _rows(text: str) -> Iterator[list[Span]]:
     row: list[Span] = []
     position = 0
     while position < len(text):
+        work.spend(3)
         if not row and (skipped := comment.match(text, position)):
             position = skipped.end()
             continue

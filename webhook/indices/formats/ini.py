@@ -3,6 +3,7 @@
 import re
 
 from webhook.indices.sites import Field, sibling_key, syntax_error
+from webhook.reading import work
 
 _END = r"[^\S\r\n]*+(?:[#;][^\r\n]*+)?(?![^\r\n])"
 _LINE = re.compile(
@@ -26,6 +27,7 @@ def fields(text: str) -> list[Field]:
     siblings: dict[str, str] = {}
     position = 0
     while position < len(text):
+        work.spend(3)
         line = _LINE.match(text, position)
         is_bare = line and line.lastgroup == "key"  # a switch such as `skip-networking`
         if line is None or (is_bare and " " in line["key"]):

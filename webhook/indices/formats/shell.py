@@ -7,8 +7,6 @@ from webhook.indices import keys
 from webhook.indices.formats import command
 from webhook.indices.sites import Field
 
-_DECLARATIONS = frozenset({"export", "declare", "readonly", "local"})
-
 
 def fields(text: str) -> list[Field]:
     commands = shell.commands(text)
@@ -26,7 +24,7 @@ def fields(text: str) -> list[Field]:
         else:
             own = command.fields(text, each.words, exported, writes=bool(each.targets))
             found += own
-            if spelled[0] in _DECLARATIONS or all(re.match(r"\w+=", word) for word in spelled):
+            if spelled[0] in shell.DECLARATIONS or all(re.match(r"\w+=", word) for word in spelled):
                 exported = next((field for field in reversed(own) if command.sets_visible(field)), exported)
         # The name of the file that a here-document goes to tells its format.
         name = "input.py" if spelled[0].startswith("python") else ""

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from webhook.indices.sites import MAX_DEPTH, ConfigError, Field, Span, sibling_key, too_deep
+from webhook.reading import work
 
 MAX_EXPANDED_NODES = 5_000_000
 
@@ -114,6 +115,7 @@ def fields(text: str) -> list[Field]:
     plain = plain.replace("%YAML:1", "#YAML:1", 1)  # OpenCV's header, which DeepStream's trackers have
     try:
         for event in yaml.parse(plain, _LOADER):
+            work.spend(4)
             if isinstance(event, yaml.ScalarEvent):
                 reader.scalar(event)
             elif isinstance(event, yaml.CollectionStartEvent):

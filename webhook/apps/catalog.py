@@ -1,0 +1,190 @@
+"""What we know of each app: how it is started, how many GPUs it takes, and how it names them.
+
+Flags are written without their dashes, and with underscores.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+
+class Naming(Enum):
+    """How a flag names GPUs."""
+
+    VISIBLE = auto()  # indices among the GPUs that CUDA_VISIBLE_DEVICES leaves
+    GRANTED = auto()  # indices among all of the container's GPUs
+    DIGITS = auto()  # one digit a GPU, unless there is a comma
+    FIRST = auto()  # the first of as many GPUs as the app takes
+    BEFORE_COLON = auto()  # INDEX:AMOUNT
+    LOCALHOST = auto()  # localhost:INDICES, among all of the container's GPUs
+    OTHER_DEVICE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """One of the numbers whose product is the GPUs that an app takes."""
+
+    flags: tuple[str, ...]
+    variable: str = ""
+    unless: str = ""
+    """A flag with which it takes no further GPUs."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class App:
+    name: str
+    programs: tuple[str, ...] = ()
+    """A program or Python module, and its subcommand if it needs one."""
+    images: tuple[str, ...] = ()
+    """The last part of each image that has the app as its entrypoint."""
+    telltales: tuple[str, ...] = ()
+    """Arguments that give it away when its program is out of sight."""
+    factors: tuple[Factor, ...] = ()
+    count_flag: str = ""
+    """The usual way to take more, for an app that takes one GPU unless it is told."""
+    machines: str = ""
+    """The flag by which that product is divided."""
+    hidden_by: tuple[str, ...] = ()
+    """Flags with which the count is set in a file, or is met by other nodes."""
+    is_server: bool = False
+    """It cannot run without a GPU."""
+    runs_script: bool = False
+    """It starts a process for each GPU. The words after the script's name are the script's."""
+    uses_nccl: bool = False
+    naming: Mapping[str, Naming] = field(default_factory=dict)
+
+
+VLLM = App(
+    "vLLM",
+    ("vllm serve", "vllm.entrypoints.openai.api_server", "vllm.entrypoints.api_server"),
+    images=("vllm-openai",),
+    factors=(
+        Factor(("tensor_parallel_size", "tp")),
+        Factor(("pipeline_parallel_size", "pp")),
+        Factor(("data_parallel_size", "dp"), "VLLM_DP_SIZE"),
+        Factor(("prefill_context_parallel_size", "pcp")),
+    ),
+    hidden_by=(
+        "config", "omni", "nnodes", "n", "headless", "data_parallel_size_local", "dpl", "data_parallel_rank",
+        "dpn", "data_parallel_start_rank", "dpr", "data_parallel_address", "dpa", "data_parallel_hybrid_lb",
+        "dph", "data_parallel_external_lb", "dpe",
+    ),
+    is_server=True,
+    count_flag="--tensor-parallel-size",
+    uses_nccl=True,
+)  # fmt: skip
+SGLANG = App(
+    "SGLang",
+    ("sglang.launch_server", "sglang serve"),
+    telltales=("--base-gpu-id",),
+    factors=(
+        Factor(("tp_size", "tensor_parallel_size", "tp")),
+        Factor(("pp_size", "pipeline_parallel_size", "pp")),
+        Factor(("dp_size", "data_parallel_size", "dp"), unless="enable_dp_attention"),
+    ),
+    hidden_by=("config", "nnodes", "num_gpus", "gpu_id_step"),
+    is_server=True,
+    count_flag="--tp-size",
+    uses_nccl=True,
+    naming={"base_gpu_id": Naming.FIRST},
+)
+TGI = App(
+    "TGI",
+    ("text-generation-launcher",),
+    images=("text-generation-inference", "huggingface-text-generation-inference-cu"),
+    factors=(Factor(("num_shard",), "NUM_SHARD"),),
+    hidden_by=("sharded",),
+    is_server=True,
+    uses_nccl=True,
+)
+TENSORRT_LLM = App(
+    "TensorRT-LLM",
+    ("trtllm-serve",),
+    factors=(
+        Factor(("tp_size", "tensor_parallel_size")),
+        Factor(("pp_size", "pipeline_parallel_size")),
+        Factor(("cp_size", "context_parallel_size")),
+    ),
+    hidden_by=("config", "config_file", "c", "extra_llm_api_options", "gpus_per_node"),
+    is_server=True,
+    count_flag="--tp_size",
+    uses_nccl=True,
+)
+TORCHRUN = App(
+    "torchrun",
+    ("torchrun", "torch.distributed.run", "torch.distributed.launch", "tune run"),
+    factors=(Factor(("nproc_per_node", "nproc"), "PET_NPROC_PER_NODE"),),
+    runs_script=True,
+    uses_nccl=True,
+)
+ACCELERATE = App(
+    "Accelerate",
+    ("accelerate launch", "accelerate-launch", "accelerate.commands.launch"),
+    factors=(Factor(("num_processes",)),),
+    machines="num_machines",
+    hidden_by=("config_file", "cpu", "tpu"),
+    runs_script=True,
+    uses_nccl=True,
+    naming={"gpu_ids": Naming.GRANTED},
+)
+DEEPSPEED = App(
+    "DeepSpeed",
+    ("deepspeed", "deepspeed.launcher.runner"),
+    factors=(Factor(("num_gpus", "num_accelerators")),),
+    hidden_by=("hostfile", "H", "num_nodes"),
+    runs_script=True,
+    uses_nccl=True,
+    naming={"include": Naming.LOCALHOST},
+)
+RAY = App("Ray", ("ray start",), factors=(Factor(("num_gpus",)),))
+NCCL_TESTS = App(
+    "the NCCL tests",
+    tuple(f"{name}_perf" for name in ("all_reduce", "all_gather", "alltoall", "broadcast", "reduce_scatter")),
+    is_server=True,
+    uses_nccl=True,
+)
+NVIDIA_SMI = App("nvidia-smi", ("nvidia-smi",), naming={"i": Naming.GRANTED, "id": Naming.GRANTED})
+DEEPSTREAM = App("DeepStream", ("deepstream-app",), is_server=True)
+FFMPEG = App(
+    "ffmpeg",
+    ("ffmpeg",),
+    telltales=("-hwaccel", "h264_nvenc", "hevc_nvenc", "av1_nvenc"),
+    naming={"gpu": Naming.VISIBLE},
+)
+GSTREAMER = App(
+    "GStreamer",
+    ("gst-launch-1.0",),
+    telltales=("!",),
+    naming=dict.fromkeys(("device", "device_id", "device_index"), Naming.OTHER_DEVICE),
+)
+# Older releases replace CUDA_VISIBLE_DEVICES with `device`. Newer ones accept that list's own numbers.
+ULTRALYTICS = App("Ultralytics", ("yolo",), naming={"device": Naming.GRANTED})
+APPS = (
+    VLLM, SGLANG, TGI, TENSORRT_LLM, TORCHRUN, ACCELERATE, DEEPSPEED, RAY, NCCL_TESTS, NVIDIA_SMI, DEEPSTREAM,
+    FFMPEG, GSTREAMER, ULTRALYTICS,
+    App("trtexec", ("trtexec",), is_server=True, naming={"device": Naming.VISIBLE}),
+    App(
+        "GROMACS",
+        ("gmx", "gmx_mpi"),
+        telltales=("mdrun", "mdrun_mpi", "-ntmpi", "-deffnm", "-gputasks"),
+        naming={"gpu_id": Naming.DIGITS, "gputasks": Naming.DIGITS},
+    ),
+    App(
+        "Triton",
+        ("tritonserver",),
+        telltales=("--cuda-memory-pool-byte-size", "--cuda-virtual-address-size", "--model-load-gpu-limit"),
+        naming=dict.fromkeys(
+            ("cuda_memory_pool_byte_size", "cuda_virtual_address_size", "model_load_gpu_limit"),
+            Naming.BEFORE_COLON,
+        ),
+    ),
+)  # fmt: skip
+
+BY_PROGRAM = {program: app for app in APPS for program in app.programs}
+PROGRAM_NAMES = {program.partition(" ")[0]: app for program, app in BY_PROGRAM.items()}
+BY_TELLTALE = {word: app for app in APPS for word in app.telltales}
+
+
+def of_image(image: str) -> App | None:
+    name = image.rpartition("/")[2]
+    return next((app for app in APPS if app.images and name.startswith(app.images)), None)
