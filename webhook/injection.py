@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from webhook.fleet.collections import RUNTIME_CLASSES
 from webhook.fleet.node_index import NodeSet
 from webhook.fleet.selectors import required_terms
 from webhook.fleet.snapshot import Fleet
@@ -58,16 +59,40 @@ def _leaves_no_chosen_node(selector: Mapping[str, str], spec: Json, fleet: Fleet
     return bool(chosen) and not chosen & fleet.nodes.selected(selector)
 
 
+def _class_name(policy: Policy) -> str:
+    return DEFAULT_CLASS if policy.runtime_class is None else policy.runtime_class
+
+
+def class_obstacle(fleet: Fleet) -> str:
+    """For the administrator: why the class cannot be injected. Empty if it can, or is not wanted."""
+    name = _class_name(fleet.policy)
+    if not name or not fleet.nvidia_nodes or RUNTIME_CLASSES.kind in fleet.unreadable:
+        return ""
+    way_out = 'set inject.runtimeClassName: "" in the policy if GPU Pods need no class here'
+    found = fleet.runtime_classes.get(name)
+    if found is None:
+        return f"no RuntimeClass is injected, as there is none named {name}; create it, or {way_out}"
+    lacking = fleet.lacking_handler(name) & fleet.nvidia_nodes & fleet.nodes.selected(found.selector)
+    if node := next(fleet.nodes.members(lacking), None):
+        cause = f"RuntimeClass {name} is not injected into Pods that node {node.name} could run"
+        return f"{cause}, as it lacks the handler {found.handler}; configure its runtime, or {way_out}"
+    return ""
+
+
 def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> str:
     """The class to inject, or an empty string."""
     spec = pod.spec
-    name = DEFAULT_CLASS if policy.runtime_class is None else policy.runtime_class
+    name = _class_name(policy)
     if not name or spec.get("runtimeClassName") is not None or not uses_nvidia(pod):
         return ""
     if fleet is None:
         return "" if has_cluster else name
     found = fleet.runtime_classes.get(name)
     if found is None:
+        return ""
+    # A Pod that lands on a node without the handler never starts.
+    lacking = fleet.lacking_handler(name) & fleet.nodes.selected(found.selector)
+    if lacking and lacking & _chosen_nodes(spec, fleet):
         return ""
     if not found.selector:
         return name

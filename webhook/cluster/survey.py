@@ -1,61 +1,91 @@
 """One reading of the cluster, for the commands that run once."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from webhook.cluster.client import ApiError, Client
 from webhook.explain import usage
 from webhook.explain.pending import Cluster
-from webhook.fleet.snapshot import AUTOSCALER_STATUS, Fleet
+from webhook.fleet.collections import COLLECTIONS, NODES, QUOTAS, Collection
+from webhook.fleet.snapshot import Fleet
 from webhook.pod.model import Json
 from webhook.policy.settings import Policy
 
-NODES = "/api/v1/nodes"
-RUNTIME_CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
-DEVICE_CLASSES = [f"/apis/resource.k8s.io/{each}/deviceclasses" for each in ("v1", "v1beta2", "v1beta1")]
-SYSTEM_CONFIG = "/api/v1/namespaces/kube-system/configmaps"
 # Karpenter marks its nodes, but may have none yet. Anyone may ask whether its API is served.
 KARPENTER = "/apis/karpenter.sh"
 _HOLDING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
-async def _list_all(client: Client, path: str, kind: str) -> list[Json]:
-    # Nothing here reads managedFields, which can be half of an object.
-    return [
-        {**item, "kind": kind, "metadata": {**item["metadata"], "managedFields": None}}
-        async for page in client.pages(path)
-        for item in page["items"]
-    ]
+async def list_all(client: Client, collection: Collection, namespace: str = "") -> list[Json]:
+    """Empty if the cluster does not serve it."""
+    for path in collection.paths(namespace):
+        try:
+            # Nothing here reads managedFields, which can be half of an object.
+            return [
+                {**item, "kind": collection.kind, "metadata": {**item["metadata"], "managedFields": None}}
+                async for page in client.pages(path, collection.query)
+                for item in page["items"]
+            ]
+        except ApiError as error:
+            if error.status != 404:
+                raise
+    return []
+
+
+async def _read_around(client: Client, nodes: list[Json] | None, namespace: str) -> Fleet:
+    """The fleet of these nodes. A user may well be refused the other kinds."""
+    found, unreadable = list(nodes or ()), {NODES.kind} if nodes is None else set()
+    for collection in COLLECTIONS:
+        try:
+            found += await list_all(client, collection) if collection is not NODES else ()
+        except ApiError:
+            unreadable.add(collection.kind)
+    if namespace and QUOTAS.kind in unreadable:
+        with suppress(ApiError):
+            found += await list_all(client, QUOTAS, namespace)
+            unreadable.remove(QUOTAS.kind)
+    fleet = Fleet.from_objects(found, complete=True)
+    karpenter = None
+    with suppress(ApiError):
+        karpenter = await client.get(KARPENTER)
+    return replace(
+        fleet, autoscaler_seen=fleet.autoscaler_seen or bool(karpenter), unreadable=frozenset(unreadable)
+    )
+
+
+async def read_fleet(client: Client, namespace: str = "") -> Fleet:
+    """One reading of what the view watches. What the user may not list is in `unreadable`.
+
+    Quotas that cannot be listed everywhere are read in `namespace`.
+    """
+    nodes = None
+    try:
+        nodes = await list_all(client, NODES)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+    return await _read_around(client, nodes, namespace)
 
 
 async def read_fleet_objects(client: Client) -> list[Json]:
-    """One reading of what the view watches, for `Fleet.from_objects(..., complete=True)`.
-
-    Only the nodes are required: a user may well be refused the rest.
-    """
-    found = await _list_all(client, NODES, "Node")
-    with suppress(ApiError):
-        found += await _list_all(client, RUNTIME_CLASSES, "RuntimeClass")
-    for path in DEVICE_CLASSES:
+    found = await list_all(client, NODES)
+    for collection in COLLECTIONS[1:]:
         with suppress(ApiError):
-            found += await _list_all(client, path, "DeviceClass")
-            break
-    with suppress(ApiError):
-        if await client.get(KARPENTER) or await client.get(f"{SYSTEM_CONFIG}/{AUTOSCALER_STATUS}"):
-            found.append({"kind": "ConfigMap", "metadata": {"name": AUTOSCALER_STATUS}})
+            found += await list_all(client, collection)
     return found
 
 
 async def read_cluster(client: Client, policy: Policy) -> Cluster:
     """The nodes, and what runs on those that have GPUs."""
-    objects = await read_fleet_objects(client)
-    fleet = Fleet.from_objects(objects, complete=True).with_policy(policy)
-    raw_nodes = {each["metadata"]["name"]: each for each in objects if each["kind"] == "Node"}
+    nodes = await list_all(client, NODES)
+    fleet = (await _read_around(client, nodes, client.namespace)).with_policy(policy)
+    raw_nodes = {each["metadata"]["name"]: each for each in nodes}
     try:
         holders = [
             usage.read_holder(pod, fleet)
             async for page in client.pages("/api/v1/pods", {"fieldSelector": _HOLDING})
             for pod in page["items"]
-            if fleet.nodes.named(pod["spec"]["nodeName"]) & fleet.gpu_nodes
+            if fleet.healed.nodes.named(pod["spec"]["nodeName"]) & fleet.healed.gpu_nodes
         ]
     except ApiError as error:
         if error.status != 403:

@@ -3,15 +3,17 @@
 import asyncio
 import logging
 import time
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
+from webhook import injection
 from webhook.cluster.client import Client
-from webhook.cluster.survey import DEVICE_CLASSES, KARPENTER, NODES, RUNTIME_CLASSES, SYSTEM_CONFIG
+from webhook.cluster.survey import KARPENTER
 from webhook.cluster.watch import Watch
-from webhook.fleet.classes import read_device_class, read_runtime_class
-from webhook.fleet.node import read_node
+from webhook.fleet.collections import AUTOSCALER, COLLECTIONS, NODES
 from webhook.fleet.node_index import NodeIndex
-from webhook.fleet.snapshot import AUTOSCALER_STATUS, Fleet
+from webhook.fleet.snapshot import Fleet
+from webhook.policy.settings import Policy
 
 log = logging.getLogger(__name__)
 
@@ -23,33 +25,27 @@ _SECONDS_BETWEEN_SNAPSHOTS = 0.1
 
 
 class ClusterView:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, policy: Callable[[], Policy] = Policy) -> None:
         self.fleet: Fleet | None = None
-        """None until the nodes have been listed. After that it may grow stale, but it stays."""
+        """None until the API server has answered. After that it may grow stale, but it stays."""
         self.settled = asyncio.Event()
         """Set once every first list has been tried, and `fleet` shows the outcome."""
+        self.class_obstacle = ""
+        """Why some NVIDIA GPU Pods get no RuntimeClass; empty if nothing is in the way."""
         self._client = client
+        self._policy = policy
         self._news = asyncio.Event()
-        notify = self._news.set
-        self._nodes = Watch(client, [NODES], read_node, notify)
-        self._runtime_classes = Watch(client, [RUNTIME_CLASSES], read_runtime_class, notify)
-        self._device_classes = Watch(client, DEVICE_CLASSES, read_device_class, notify)
-        self._autoscaler = Watch(
-            client, [SYSTEM_CONFIG], bool, notify, {"fieldSelector": f"metadata.name={AUTOSCALER_STATUS}"}
-        )
-        self._watches: dict[str, Watch[Any]] = {
-            "nodes": self._nodes,
-            "runtimeclasses": self._runtime_classes,
-            "deviceclasses": self._device_classes,
-            "configmaps": self._autoscaler,
+        self._watches = {
+            each: Watch(client, each.paths(), each.read, self._news.set, each.query) for each in COLLECTIONS
         }
+        self._nodes = self._watches[NODES]
         self._karpenter: bool | None = None
-        self._published_karpenter: bool | None = None
         self._reported: set[str] = set()
+        self._reported_unserved: set[str] = set()
 
     @property
     def healthy(self) -> dict[str, bool]:
-        return {name: watch.tried and not watch.error for name, watch in self._watches.items()}
+        return {each.resource: watch.tried and not watch.error for each, watch in self._watches.items()}
 
     def age(self) -> float | None:
         """Seconds since the node watch last heard from the API server: under a minute while all is well."""
@@ -66,7 +62,8 @@ class ClusterView:
                 self._news.clear()
                 if self._karpenter is not None and all(watch.tried for watch in self._watches.values()):
                     await self._publish()
-                    self._report()
+                    self._report_errors()
+                    self._report_absences()
                     self.settled.set()
                     await asyncio.sleep(_SECONDS_BETWEEN_SNAPSHOTS)
 
@@ -82,34 +79,48 @@ class ClusterView:
             await asyncio.sleep(pause)
 
     async def _publish(self) -> None:
-        changed = any(watch.changed for watch in self._watches.values())
-        if self._nodes.contact is None:
+        unreadable = frozenset(each.kind for each, watch in self._watches.items() if watch.contact is None)
+        if NODES.kind in unreadable:
             return
-        if self.fleet and not changed and self._karpenter == self._published_karpenter:
+        last = self.fleet or Fleet(NodeIndex(), {}, unreadable=unreadable)
+        changed = {each: watch for each, watch in self._watches.items() if watch.changed}
+        autoscaler = bool(self._karpenter or self._watches[AUTOSCALER].items)
+        if self.fleet and not changed and (autoscaler, unreadable) == (last.autoscaler_seen, last.unreadable):
             return
         nodes = [(name, self._nodes.items.get(name)) for name in sorted(self._nodes.changed)]
-        for watch in self._watches.values():
+        fields = {each.fleet_field: each.gather(watch.items) for each, watch in changed.items()}
+        for watch in changed.values():
             watch.changed.clear()
-        index = self.fleet.nodes if self.fleet else NodeIndex()
+        index = last.nodes
         for start in range(0, len(nodes), _NODES_PER_STEP):
             index = index.changed(nodes[start : start + _NODES_PER_STEP])
             await asyncio.sleep(0)
-        self._published_karpenter = self._karpenter
-        self.fleet = Fleet(
-            index,
-            dict(self._runtime_classes.items),
-            dict(self._device_classes.items),
-            autoscaler_seen=bool(self._karpenter or self._autoscaler.items),
-        )
+        fields |= {NODES.fleet_field: index, AUTOSCALER.fleet_field: autoscaler}
+        self.fleet = replace(last, **fields, unreadable=unreadable)
 
-    def _report(self) -> None:
+    def _report_absences(self) -> None:
+        """One line for each API that the cluster does not serve, and one when no class can be injected."""
+        unserved = {each.resource for each, watch in self._watches.items() if not watch.served}
+        if new := unserved - self._reported_unserved:
+            log.info("the cluster does not serve %s, so there is no advice on them", ", ".join(sorted(new)))
+        self._reported_unserved = unserved
+        obstacle = injection.class_obstacle(self.fleet.with_policy(self._policy())) if self.fleet else ""
+        if obstacle and obstacle != self.class_obstacle:
+            log.warning("%s", obstacle)
+        self.class_obstacle = obstacle
+
+    def _report_errors(self) -> None:
         """One line when something can no longer be read, and one when all is well again."""
-        errors = {name: watch.error for name, watch in self._watches.items() if watch.error}
+        errors = {each.resource: watch.error for each, watch in self._watches.items() if watch.error}
         if errors.keys() - self._reported:
             error = next(errors[name] for name in errors if name not in self._reported)
             # With the API server away the other watches are about to fail too.
-            self._reported.update(errors if error.status else self._watches)
-            state = "with the last view of the cluster" if self.fleet else "without a view of the cluster"
+            self._reported.update(errors if error.status else self.healthy)
+            state = (
+                "with the last view of the cluster"
+                if self._nodes.contact
+                else "without a view of the cluster"
+            )
             what = ", ".join(errors) if error.status else "the cluster"
             log.warning("cannot watch %s, so admission goes on %s: %s", what, state, error)
         elif self._reported and not errors:

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from typing import Generic, TypeVar
 
 from webhook.cluster.client import ApiError, Client, Query
+from webhook.fleet.collections import key_of
 from webhook.pod.model import Json
 
 Item = TypeVar("Item")
@@ -28,19 +29,17 @@ def pause_after(status: int, failing_for: float) -> float:
     return min(max(failing_for / 10, _SHORTEST_PAUSE), longest) * random.uniform(0.7, 1)
 
 
-def key_of(raw: Json) -> str:
-    metadata = raw["metadata"]
-    return "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
-
-
 class Watch(Generic[Item]):
-    """`paths` are the collection's API versions, best first. If none is served, it counts as empty."""
+    """`paths` are the collection's API versions, best first. If none is served, it counts as empty.
+
+    An object that `reduce` turns into None is not kept.
+    """
 
     def __init__(
         self,
         client: Client,
         paths: Sequence[str],
-        reduce: Callable[[Json], Item],
+        reduce: Callable[[Json], Item | None],
         notify: Callable[[], None],
         query: Query | None = None,
     ) -> None:
@@ -50,6 +49,7 @@ class Watch(Generic[Item]):
         self.contact: float | None = None
         """When the server last answered, by the monotonic clock. None until a list has succeeded."""
         self.error: ApiError | None = None
+        self.served = True
         self._client = client
         self._paths = paths
         self._reduce = reduce
@@ -118,8 +118,9 @@ class Watch(Generic[Item]):
         for name in self.items.keys() | listed.keys():
             if listed.get(name) is not self.items.get(name):
                 self._store(name, listed.get(name))
+        self.served = bool(self._version)
         self._answered()
-        return bool(self._version)
+        return self.served
 
     async def _read_pages(self) -> dict[str, Item]:
         listed = {}
@@ -127,7 +128,8 @@ class Watch(Generic[Item]):
             for raw in page["items"]:
                 name, item = key_of(raw), self._reduce(raw)
                 # Keeping the old copy of an unchanged item stops a relist from doubling the memory.
-                listed[name] = self.items[name] if item == self.items.get(name) else item
+                if item is not None:
+                    listed[name] = self.items[name] if item == self.items.get(name) else item
                 await asyncio.sleep(0)
         self._version = page["metadata"]["resourceVersion"]
         return listed

@@ -5,9 +5,10 @@ from typing import TypeVar
 
 import orjson
 
-from webhook.fit import needs, replicas
-from webhook.fit.demand import AVOID_TYPE, USE_TYPE, Demand, read_demand
-from webhook.fit.nearest_node import Misfit, diagnose, gpu_requests
+from webhook.fit import autoscaling, holds, needs, replicas
+from webhook.fit.demand import AVOID_TYPE, USE_TYPE, Demand, gpu_requests, read_demand
+from webhook.fit.nearest_node import Misfit, diagnose
+from webhook.fleet.node_index import NodeSet
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import mig, names
 from webhook.gpu.quantity import whole
@@ -16,7 +17,7 @@ from webhook.pod.unvalidated import text
 
 _MODELLED_SCHEDULERS = ("", "default-scheduler", "hami-scheduler")
 # All of a spec that fit depends on, but for its containers' resources.
-_FIELDS = (
+PLACEMENT_FIELDS = (
     "affinity",
     "nodeName",
     "nodeSelector",
@@ -57,7 +58,7 @@ def _is_invalid(name: str, container: Container, fleet: Fleet) -> bool:
     return not known or (policy.mig_strategy or fleet.mig_strategy) in ("none", "single")
 
 
-def _demand(pod: Pod, fleet: Fleet) -> Demand | None:
+def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     """None where fit has nothing to say."""
     if not is_modelled(pod, fleet):
         return None
@@ -67,6 +68,7 @@ def _demand(pod: Pod, fleet: Fleet) -> Demand | None:
         ):
             return None
     demand = read_demand(pod, fleet)
+    demand = demand.size_alone() if holds.is_placed_later(pod) else demand
     return demand if gpu_requests(demand, fleet) else None
 
 
@@ -74,10 +76,11 @@ def _remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) ->
     annotations = pod.annotations
     inputs = (
         [(container.name, container.kind, container.resources) for container in pod.containers],
-        list(map(pod.spec.get, _FIELDS)),
+        list(map(pod.spec.get, PLACEMENT_FIELDS)),
         annotations.get(USE_TYPE),
         annotations.get(AVOID_TYPE),
         pod.workload and pod.workload.get("kind"),
+        holds.is_queued(pod),
     )
     try:
         # The quickest way from nested JSON to a key. The copy drops orjson's spare capacity.
@@ -89,15 +92,32 @@ def _remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) ->
     return fleet.remember((work, question), work, pod, fleet)
 
 
+def _suitable_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
+    demand = demand_of(pod, fleet)
+    return needs.fitting(demand, fleet, as_scheduler=True) if demand else 0
+
+
+def _size_tells(demand: Demand, fleet: Fleet) -> bool:
+    """A queue may get nodes provisioned, or send its jobs to a cluster that has the GPUs."""
+    has_gpus = all(map(fleet.healed.offers, gpu_requests(demand, fleet))) or bool(fleet.node_pools)
+    return has_gpus and not autoscaling.may_grow(demand, fleet)
+
+
 def _misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
-    demand = _demand(pod, fleet)
-    return None if demand is None or needs.fitting(demand, fleet) else diagnose(demand, fleet)
+    demand = demand_of(pod, fleet)
+    if demand is None or needs.fitting(demand, fleet) or autoscaling.serving_pools(demand, fleet):
+        return None
+    return diagnose(demand, fleet) if not holds.is_queued(pod) or _size_tells(demand, fleet) else None
 
 
-def _room(pod: Pod, fleet: Fleet) -> tuple[int, list[str]] | None:
-    demand = _demand(pod, fleet)
-    nodes = needs.fitting(demand, fleet, as_scheduler=True) if demand else 0
-    return replicas.room(demand, fleet, nodes) if demand and nodes and not nodes & fleet.pools else None
+def _room(pod: Pod, fleet: Fleet) -> replicas.Room | None:
+    demand = demand_of(pod, fleet)
+    return replicas.room(demand, fleet, needs.fitting(demand, fleet, as_scheduler=True)) if demand else None
+
+
+def suitable_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
+    """Where the scheduler could put the Pod if the nodes were empty. Empty where fit steps aside."""
+    return _remembered(_suitable_nodes, pod, fleet)
 
 
 def misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
@@ -105,6 +125,6 @@ def misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
     return _remembered(_misfit, pod, fleet)
 
 
-def room(pod: Pod, fleet: Fleet) -> tuple[int, list[str]] | None:
-    """How many such Pods the nodes hold, and what then runs out. None if unknown, unlimited or 0."""
+def room(pod: Pod, fleet: Fleet) -> replicas.Room | None:
+    """How many such Pods the nodes hold. None if unknown, unlimited or 0."""
     return _remembered(_room, pod, fleet)

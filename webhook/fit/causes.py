@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from webhook.fit import needs
 from webhook.fit.demand import Demand, share_phases
 from webhook.fit.needs import NodeNeed
-from webhook.fit.phrases import counted, listing, named, quantity
+from webhook.fit.phrases import counted, listing, named, quantity, toleration
 from webhook.fleet import hami
 from webhook.fleet.hardware import MEMORY_LABEL, STRATEGY_LABEL
 from webhook.fleet.node import Node
@@ -164,7 +164,7 @@ class Causes:
             elif taint.passing:
                 yield f"wait for {named(node)} to recover"
             else:
-                yield f"add the toleration {{key: {taint.key}, operator: Exists, effect: {taint.effect}}}"
+                yield f"add the toleration {toleration(taint)}"
 
     def _selector_order(self, key: str) -> str:
         if key in self.demand.imposed:

@@ -1,6 +1,7 @@
 """What a Pod needs of a node, counted as the scheduler counts it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from webhook import injection
@@ -9,6 +10,7 @@ from webhook.fleet.classes import RuntimeClass, amounts
 from webhook.fleet.selectors import Requirement, required_terms
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
+from webhook.gpu.vendors import Unit
 from webhook.pod.model import EPHEMERAL, INIT, Container, Json, Pod
 from webhook.pod.unvalidated import mapping, objects, text, texts
 
@@ -28,7 +30,8 @@ class Part(NamedTuple):
     amounts: Amounts
 
 
-class Demand(NamedTuple):
+@dataclass(frozen=True)
+class Demand:
     parts: Sequence[Part]
     pod_level: Amounts
     overhead: Amounts
@@ -47,12 +50,23 @@ class Demand(NamedTuple):
             totals[name] = totals.get(name, 0) + amount
         return {name: amount for name, amount in totals.items() if amount > 0}
 
+    def size_alone(self) -> "Demand":
+        """As if it could go to any node."""
+        anywhere = [{"operator": "Exists"}]
+        return replace(self, selector={}, imposed={}, terms=(), tolerations=anywhere, node_name="")
+
     def usable(self, card: hami.Card) -> bool:
         def listed(annotation: str) -> bool:
             words = self.card_types.get(annotation, "").upper().split(",")
             return any(word.strip() in card.product.upper() for word in words if word.strip())
 
         return (USE_TYPE not in self.card_types or listed(USE_TYPE)) and not listed(AVOID_TYPE)
+
+
+def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
+    """The vendor of each GPU resource that the Pod asks for."""
+    kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
+    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != Unit.SETTING}
 
 
 def peak(parts: Sequence[Part]) -> dict[str, int]:

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from webhook.fit import needs
+from webhook.fit import advice, autoscaling, needs
 from webhook.fit.causes import Causes
 from webhook.fit.demand import Demand
+from webhook.fit.demand import gpu_requests as gpu_requests
 from webhook.fit.needs import NodeNeed
 from webhook.fit.phrases import listing
 from webhook.fit.resize import resize, substitute
 from webhook.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
 from webhook.fleet.selectors import Requirement
 from webhook.fleet.snapshot import GPU_LABELS, Fleet
-from webhook.gpu.vendors import Unit
 from webhook.pod.model import FieldPath
 from webhook.pod.unvalidated import integer
 
@@ -34,12 +34,6 @@ class Misfit(NamedTuple):
     fix: str
     advice: str
     path: FieldPath = ("spec",)
-
-
-def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
-    """The vendor of each GPU resource that the Pod asks for."""
-    kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
-    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != Unit.SETTING}
 
 
 def _cheapest(all_needs: Sequence[NodeNeed], candidates: NodeSet) -> tuple[int, NodeSet]:
@@ -106,14 +100,17 @@ def _idle_gpu_nodes(fleet: Fleet) -> str:
         if found := next(nodes.members(nodes.having(LABEL, MIG_STATE_LABEL, state)), None):
             return f"A MIG reconfiguration of node {found.name} {verb}."
     labelled = union(nodes.having(LABEL, key, value) for key, value in GPU_LABELS if value)
-    if found := next(nodes.members(labelled & ~fleet.gpu_nodes), None):
+    if found := next(nodes.members(labelled & ~fleet.healed.gpu_nodes), None):
         return f"Node {found.name} is labelled as a GPU node and offers none: check its device plugin."
     return ""
 
 
-def _advice(fleet: Fleet, lacks_resource: bool) -> str:
-    scaling = "An autoscaler may yet add a node that fits." if fleet.autoscaler and not fleet.pools else ""
-    return " ".join(filter(None, (_idle_gpu_nodes(fleet) if lacks_resource else "", scaling)))
+def _advice(demand: Demand, fleet: Fleet, lacks_resource: bool) -> str:
+    return advice.sentences(
+        advice.on_health(demand, fleet, fleet.nodes.everything),
+        _idle_gpu_nodes(fleet) if lacks_resource else "",
+        "An autoscaler may yet add a node that fits." if autoscaling.may_grow(demand, fleet) else "",
+    )
 
 
 def _joined(clauses: Iterable[str]) -> str:
@@ -123,8 +120,7 @@ def _joined(clauses: Iterable[str]) -> str:
     return ", and ".join(distinct)
 
 
-def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
-    """Only for a demand that no node fits, and that has a GPU request."""
+def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     requests = gpu_requests(demand, fleet)
     alike = (name for name, vendor in fleet.gpu_resources.items() if vendor in requests.values())
     candidates = union(map(fleet.nodes.offering, alike)) & fleet.nodes.offering("pods")
@@ -135,7 +131,7 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
         return Misfit(
             f"no node can run this Pod: it asks for {listing(requests)}, which no node offers ({others})",
             "add such a node with its device plugin, or declare its pool under fit.pools in the policy",
-            _advice(fleet, lacks_resource=True),
+            _advice(demand, fleet, lacks_resource=True),
         )
     common = needs.common_needs(demand, fleet)
     options: list[tuple[Sequence[Requirement], list[NodeNeed]]] = [
@@ -156,9 +152,36 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
     causes = Causes(demand, fleet, candidates, nearest, node)
     scheduled = needs.fitting(demand, fleet, as_scheduler=True)
     verdict = "this Pod would get fewer GPUs than it asks for" if scheduled else "no node can run this Pod"
+    has_cards = any(card.healthy and demand.usable(card) for card in node.cards or ())
+    too_few_cards = has_cards and any(need.kind == needs.SHARES for need in unmet)
+    resizing = list(resize(demand, node, fleet))
+    fix = _joined([*resizing, *causes.orders(unmet, term)]) or "add a larger node"
+    if resizing and fleet.autoscaler:
+        fix = f"{'add a' if fleet.pools else 'check that the autoscaler has a'} pool that fits, or {fix}"
     return Misfit(
         f"{verdict}: {_joined(map(causes.cause, _worth_telling(unmet)))}",
-        _joined([*resize(demand, node, fleet), *causes.orders(unmet, term)]) or "add a larger node",
-        _advice(fleet, any(need.kind == needs.OFFER for need in unmet)),
+        fix,
+        advice.sentences(
+            advice.on_whole_cards(demand) if too_few_cards else "",
+            _advice(demand, fleet, any(need.kind == needs.OFFER for need in unmet)),
+        ),
         _PATHS.get(unmet[0].kind, ("spec",)),
     )
+
+
+def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
+    """Only for a demand that no node fits, and that has a GPU request."""
+    if serving := autoscaling.serving_pools(demand, fleet):
+        pools = listing(pool.name for pool in serving)
+        return Misfit(
+            f"no node fits it yet, and NodePool {pools} may add one", "wait, or read Karpenter's events", ""
+        )
+    if fleet.unhealthy_nodes and (recovered := needs.fitting(demand, fleet.healed)):
+        # A node keeps its place in the index when it is replaced, so the two fleets' sets agree.
+        unhealthy = advice.unhealthy_devices(demand.totals(), fleet, recovered)
+        fix = "ask your administrator to repair them, starting with the device plugin's log"
+        return Misfit(f"no node can run this Pod while its cards are unhealthy: {unhealthy}", fix, "")
+    misfit = _nearest_node(demand, fleet)
+    if blocked := autoscaling.nearest_obstacle(demand, fleet):
+        return misfit._replace(cause=f"{misfit.cause}, and {blocked.cause}", fix=blocked.fix)
+    return misfit

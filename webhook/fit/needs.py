@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from webhook.fit.demand import Demand, fits_cards
 from webhook.fleet import hami
-from webhook.fleet.hardware import HAMI
+from webhook.fleet.hardware import REPLICATED
 from webhook.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
 from webhook.fleet.selectors import NO_EXECUTE, Requirement, Taint, tolerated
 from webhook.fleet.snapshot import Fleet
@@ -67,7 +67,7 @@ def _resource_needs(demand: Demand, fleet: Fleet) -> Iterator[NodeNeed]:
             too_few = union(
                 members
                 for devices, members in nodes.groups(DEVICES, name).items()
-                if devices.sharing not in ("", HAMI) and (devices.physical or asked) < asked
+                if devices.sharing in REPLICATED and (devices.physical or asked) < asked
             )
             yield NodeNeed(DISTINCT, name, nodes.everything & ~too_few)
     if fleet.has_hami and names.GPU in totals:

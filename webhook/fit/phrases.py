@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from webhook.fleet.node import Node
+from webhook.fleet.selectors import Taint
 
 _MOST_LISTED = 6
 _BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("G", 10**9), ("M", 10**6), ("Ki", 2**10))
@@ -33,6 +34,10 @@ def listing(items: Iterable[object]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def toleration(taint: Taint) -> str:
+    return f"{{key: {taint.key}, operator: Exists, effect: {taint.effect}}}"
 
 
 def named(node: Node) -> str:

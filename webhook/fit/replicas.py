@@ -1,44 +1,95 @@
 """How many copies of a Pod the nodes hold when they are otherwise empty."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from webhook.fit.demand import Demand, share_phases
+from webhook.fit import advice, autoscaling, needs
+from webhook.fit.demand import Demand, gpu_requests, share_phases
 from webhook.fleet import hami
 from webhook.fleet.node import UNLIMITED
-from webhook.fleet.node_index import AMOUNT, CARDS, TRAIT, NodeSet
+from webhook.fleet.node_index import AMOUNT, CARDS, LABEL, TRAIT, NodeSet, union
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
 
 HAMI_ROOM = "HAMi's memory, cores and slots"
 
-_Copies = Iterable[tuple[int, NodeSet]]
+
+@dataclass(frozen=True)
+class Room:
+    total: int
+    exhausted: Sequence[str]
+    """What runs out."""
+    fewest: int
+    """On any one node."""
+    advice: str
+    may_grow: bool = False
+    """An autoscaler may add to the total."""
+    limited_pools: Sequence[str] = ()
+    """The NodePools whose limits are part of the total."""
 
 
-def _limits(demand: Demand, fleet: Fleet) -> Iterator[tuple[str, _Copies]]:
-    """For each thing that can run out, GPUs first: how many copies it allows on which nodes."""
-    totals = {**demand.totals(), "pods": 1000}
-    for name in sorted(totals, key=lambda name: name not in fleet.gpu_resources):
-        ignored = fleet.hami_nodes if name in hami.RESOURCES else 0
-        groups = fleet.nodes.groups(AMOUNT, name).items()
-        yield name, [(amount // totals[name], nodes & ~ignored) for amount, nodes in groups]
-    *_, shares = share_phases(demand.parts)
-    if shares and names.GPU in totals:
-        shapes = fleet.nodes.groups(TRAIT, CARDS).items()
-        usable = [(list(filter(demand.usable, cards)), nodes) for cards, nodes in shapes if cards]
-        yield HAMI_ROOM, [(hami.copies(cards, shares), nodes) for cards, nodes in usable]
+def pieces(fleet: Fleet, resource: str, nodes: NodeSet, size: int) -> int:
+    """How many requests of that size the nodes hold."""
+    groups = fleet.nodes.groups(AMOUNT, resource).items()
+    return sum(amount // size * (members & nodes).bit_count() for amount, members in groups)
 
 
-def room(demand: Demand, fleet: Fleet, nodes: NodeSet) -> tuple[int, list[str]]:
-    """The copies that these nodes hold, and what runs out on them."""
-    tightest = {(UNLIMITED, ""): nodes}
-    for name, copies in _limits(demand, fleet):
-        merged: dict[int, NodeSet] = {}
-        for count, members in copies:
-            merged[count] = merged.get(count, 0) | members
-        for count, members in merged.items():
-            for (before, cause), held in list(tightest.items()):
-                if count < before and held & members:
-                    tightest[before, cause] &= ~members
-                    tightest[count, name] = tightest.get((count, name), 0) | held & members
-    total = sum(count * members.bit_count() for (count, _), members in tightest.items())
-    return total, sorted({cause for (_, cause), members in tightest.items() if members})
+def _fewer_than(
+    known: int, resource: str, nodes: NodeSet, demand: Demand, fleet: Fleet
+) -> Iterator[tuple[int, NodeSet]]:
+    """The nodes on which this resource allows fewer than `known` copies, by the number that it allows."""
+    index = fleet.nodes
+    if resource == HAMI_ROOM:
+        *_, shares = share_phases(demand.parts)
+        for cards, members in index.groups(TRAIT, CARDS).items():
+            if cards and shares and members & nodes:
+                count = hami.copies(list(filter(demand.usable, cards)), shares)
+                yield from [(count, members & nodes)] if count < known else ()
+        return
+    amount = demand.totals().get(resource, 1000)
+    nodes &= ~index.offering(resource, known * amount) & ~(
+        fleet.hami_nodes if resource in hami.RESOURCES else 0
+    )
+    # One step for each count, however many different amounts the nodes have.
+    while nodes:
+        count = index.most(resource, nodes) // amount
+        members = nodes & index.offering(resource, count * amount) if count else nodes
+        yield count, members
+        nodes &= ~members
+
+
+def _on_nodes(demand: Demand, fleet: Fleet, nodes: NodeSet) -> Room:
+    tightest = [(UNLIMITED, "", nodes)]
+    gpus_first = sorted((*demand.totals(), "pods"), key=lambda name: name not in fleet.gpu_resources)
+    for resource in (*gpus_first, HAMI_ROOM):
+        before, tightest = tightest, []
+        for known, cause, members in before:
+            lowered = [
+                (count, resource, each)
+                for count, each in _fewer_than(known, resource, members, demand, fleet)
+            ]
+            rest = members & ~union(each for _, _, each in lowered)
+            tightest += [*lowered, (known, cause, rest)] if rest else lowered
+    total = sum(count * members.bit_count() for count, _, members in tightest)
+    causes = sorted({cause for _, cause, _ in tightest})
+    hints = advice.sentences(
+        advice.on_health(demand, fleet, fleet.unhealthy_nodes and needs.fitting(demand, fleet.healed)),
+        advice.on_whole_cards(demand) if HAMI_ROOM in causes else "",
+    )
+    return Room(total, causes, min((count for count, _, _ in tightest), default=0), hints)
+
+
+def room(demand: Demand, fleet: Fleet, nodes: NodeSet) -> Room | None:
+    """`nodes` are those that suit the Pod. None if there is no bound, or no room for even one."""
+    serving, totals = autoscaling.serving_pools(demand, fleet), demand.totals()
+    resource = next(iter(gpu_requests(demand, fleet)), names.GPU)
+    if nodes & fleet.pools or not (nodes or serving) or any(resource not in pool.limits for pool in serving):
+        return None
+    if not serving:
+        return replace(_on_nodes(demand, fleet, nodes), may_grow=autoscaling.may_grow(demand, fleet))
+    # A pool's limit covers the nodes that it has added already.
+    own = union(fleet.nodes.having(LABEL, autoscaling.NODE_POOL_LABEL, pool.name) for pool in serving)
+    others = _on_nodes(demand, fleet, nodes & ~own)
+    total = others.total + sum(pool.limits[resource] // totals[resource] for pool in serving)
+    may_grow = len(serving) < len(autoscaling.open_pools(demand, fleet))
+    return Room(total, [resource], others.fewest, others.advice, may_grow, [pool.name for pool in serving])

@@ -1,11 +1,12 @@
 """The least that a Pod's requests must change for one node to hold them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
 from webhook.fit.demand import HAMI_SHARES, Amounts, Demand, Part, fits_cards, peak, share_of
 from webhook.fit.phrases import is_bytes, listing, named, quantity
 from webhook.fleet import hami
-from webhook.fleet.hardware import HAMI
+from webhook.fleet.hardware import REPLICATED
 from webhook.fleet.node import Node
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import mig, names
@@ -140,9 +141,9 @@ def resize(demand: Demand, node: Node, fleet: Fleet) -> Iterator[str]:
     """The orders that make the Pod's resources fit the node. None if they fit already."""
     parts = [_offered_only(part, node, fleet) for part in demand.parts]
     for name, devices in node.devices.items():
-        if devices.sharing not in ("", HAMI) and devices.physical:
+        if devices.sharing in REPLICATED and devices.physical:
             parts = _capped(parts, name, devices.physical * 1000)
-    totals = demand._replace(parts=parts).totals()
+    totals = replace(demand, parts=parts).totals()
     for name, total in totals.items():
         if total > node.allocatable.get(name, 0) and not node.serves_by_hami(name):
             room = max(node.allocatable.get(name, 0) - demand.overhead.get(name, 0), 0)

@@ -23,6 +23,8 @@ TAINT = "taint"
 CARDS = "cards"
 AUTOSCALED = "autoscaled"
 POOL = "pool"
+UNHEALTHY = "unhealthy"
+HANDLERS = "handlers"
 
 _Table = dict[str, dict[Any, NodeSet]]
 
@@ -37,6 +39,7 @@ def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
     yield DEVICES, node.devices.items()
     yield TRAIT, [(TAINT, taint) for taint in node.taints]
     yield TRAIT, [(CARDS, node.cards), (AUTOSCALED, node.autoscaled), (POOL, node.pool)]
+    yield TRAIT, [(UNHEALTHY, bool(node.unhealthy)), (HANDLERS, node.handlers)]
 
 
 @dataclass(eq=False)
@@ -52,17 +55,18 @@ class NodeIndex:
     _ladders: dict[str, tuple[list[int], list[NodeSet]]] = field(default_factory=dict)
 
     def changed(self, nodes: Iterable[tuple[str, Node | None]]) -> "NodeIndex":
-        """With each named node added, replaced or (for None) removed."""
+        """With each named node added, replaced or (for None) removed. A replaced one keeps its bit."""
         tables = {kind: table.copy() for kind, table in self._tables.items()}
         index = NodeIndex(self.everything, self._nodes.copy(), self._slots.copy(), tables)
         for name, node in nodes:
-            if name in index._slots:
-                slot = index._slots.pop(name)
+            slot = index._slots.pop(name, None)
+            if slot is None:
+                slot = (~index.everything & (index.everything + 1)).bit_length() - 1  # the lowest free one
+            else:
                 index._toggle(slot, index._nodes.pop(slot), self)
             if node is not None:
-                lowest_free = (~index.everything & (index.everything + 1)).bit_length() - 1
-                index._slots[name], index._nodes[lowest_free] = lowest_free, node
-                index._toggle(lowest_free, node, self)
+                index._slots[name], index._nodes[slot] = slot, node
+                index._toggle(slot, node, self)
         return index
 
     def _toggle(self, slot: int, node: Node, original: "NodeIndex") -> None:

@@ -61,16 +61,16 @@ class Requirement(NamedTuple):
         return f"{self.key} {self.operator} {','.join(self.values)}".rstrip()
 
 
+def read_requirement(entry: Mapping[str, Any], *, on_name: bool = False) -> Requirement:
+    values = tuple(map(text, sequence(entry.get("values"))))
+    return Requirement(text(entry.get("key")), text(entry.get("operator")), values, on_name)
+
+
 def required_terms(spec: Mapping[str, Any]) -> list[list[Requirement]]:
     """A node must meet all of one term. No terms: no affinity. An empty term matches no node."""
     return [
         [
-            Requirement(
-                text(entry.get("key")),
-                text(entry.get("operator")),
-                tuple(map(text, sequence(entry.get("values")))),
-                field == "matchFields",
-            )
+            read_requirement(entry, on_name=field == "matchFields")
             for field in ("matchExpressions", "matchFields")
             for entry in objects(term.get(field))
         ]

@@ -1,35 +1,38 @@
-"""An immutable snapshot of the cluster's nodes, RuntimeClasses and DeviceClasses."""
+"""An immutable snapshot of the cluster: its nodes, and the other kinds in `collections`."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from webhook.fleet.classes import DeviceClass, RuntimeClass, read_device_class, read_runtime_class
-from webhook.fleet.hardware import HAMI, STRATEGY_LABEL
+from webhook.fleet.classes import DeviceClass, RuntimeClass
+from webhook.fleet.collections import COLLECTIONS, KINDS, NODES, QUOTAS, RUNTIME_CLASSES, SLICES, key_of
+from webhook.fleet.hardware import REPLICATED, STRATEGY_LABEL
 from webhook.fleet.node import read_node
 from webhook.fleet.node_index import (
     AMOUNT,
     AUTOSCALED,
     CARDS,
     DEVICES,
+    HANDLERS,
     LABEL,
     POOL,
     TAINT,
     TRAIT,
+    UNHEALTHY,
     NodeIndex,
     NodeSet,
     union,
 )
+from webhook.fleet.node_pools import NodePool
+from webhook.fleet.quotas import Quota
 from webhook.fleet.selectors import NO_SCHEDULE, Taint
+from webhook.fleet.slices import PublishedDevices
 from webhook.gpu import names
 from webhook.gpu.vendors import Unit
 from webhook.pod.model import Json
 from webhook.pod.unvalidated import mapping, text
 from webhook.policy.settings import Policy
-
-AUTOSCALER_STATUS = "cluster-autoscaler-status"
-"""The ConfigMap in kube-system that Cluster Autoscaler keeps."""
 
 _OPERATOR_LABEL = "nvidia.com/gpu.present"
 # Labels that platforms put on NVIDIA nodes, best first. None stands for a value that names the model.
@@ -56,30 +59,46 @@ class Fleet:
     listed_runtime_classes: Mapping[str, RuntimeClass] | None = None
     """None where a file gave only nodes."""
     dra_classes: Mapping[str, DeviceClass] = field(default_factory=dict)
+    dra_devices: PublishedDevices = field(default_factory=PublishedDevices)
+    node_pools: Mapping[str, NodePool] = field(default_factory=dict)
+    quotas: Mapping[str, Sequence[Quota]] = field(default_factory=dict)
+    """By namespace."""
     autoscaler_seen: bool = False
+    unreadable: frozenset[str] = frozenset()
+    """The kinds of which nothing is known: they may not be listed, or the files hold none."""
     policy: Policy = field(default_factory=Policy)
     _applied: "Fleet | None" = field(default=None, init=False)
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def from_objects(cls, objects: Iterable[Json], *, complete: bool = False) -> "Fleet":
-        """Pass `complete` if they come from a live cluster, so that no RuntimeClass means there is none."""
-        found: dict[str, dict[str, Json]] = {
-            "Node": {},
-            "RuntimeClass": {},
-            "DeviceClass": {},
-            "ConfigMap": {},
-        }
-        for raw in objects:
+    def from_objects(
+        cls, raws: Iterable[Json], *, complete: bool = False, namespace: str = "default"
+    ) -> "Fleet":
+        """Pass `complete` if they come from a live cluster, so that a kind with no objects has none.
+
+        `namespace` is for a quota that names none.
+        """
+        found: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
+        for raw in raws:
             # The items of a NodeList carry no kind.
-            found.get(text(raw.get("kind")) or "Node", {})[text(mapping(raw, "metadata").get("name"))] = raw
-        runtime_classes = {name: read_runtime_class(raw) for name, raw in found["RuntimeClass"].items()}
+            if collection := KINDS.get(text(raw.get("kind")) or NODES.kind):
+                metadata = mapping(raw, "metadata")
+                home = (metadata.get("namespace") or namespace) if collection is QUOTAS else None
+                placed = {**raw, "metadata": {**metadata, "namespace": home}}
+                if item := collection.read(placed):
+                    found[collection.kind][key_of(placed)] = item
+        fields = {each.fleet_field: each.gather(found[each.kind]) for each in COLLECTIONS}
+        fields[NODES.fleet_field] = NodeIndex().changed(found[NODES.kind].items())
+        if complete:
+            return cls(**fields)
+        fields[RUNTIME_CLASSES.fleet_field] = found[RUNTIME_CLASSES.kind] or None
         return cls(
-            NodeIndex().changed((name, read_node(raw)) for name, raw in found["Node"].items()),
-            runtime_classes if runtime_classes or complete else None,
-            {name: read_device_class(raw) for name, raw in found["DeviceClass"].items()},
-            autoscaler_seen=AUTOSCALER_STATUS in found["ConfigMap"],
+            **fields, unreadable=frozenset(each.kind for each in (NODES, SLICES) if not found[each.kind])
         )
+
+    @property
+    def knows_nodes(self) -> bool:
+        return NODES.kind not in self.unreadable
 
     def with_policy(self, policy: Policy) -> "Fleet":
         """With the policy's pools, resources and settings folded in. The last result is kept."""
@@ -150,7 +169,13 @@ class Fleet:
         # Only nodes were given. The GPU Operator, which sets this label, also creates `nvidia`.
         operator = self.nodes.having(LABEL, _OPERATOR_LABEL, "true")
         assumed = (self.policy.runtime_class, "nvidia" if operator else None)
-        return {name: RuntimeClass() for name in assumed if name}
+        return {name: RuntimeClass(handler=name if name == "nvidia" else "") for name in assumed if name}
+
+    def lacking_handler(self, class_name: str) -> NodeSet:
+        """The nodes that list their runtime handlers, and not this RuntimeClass's."""
+        handler = self.runtime_classes.get(class_name, RuntimeClass()).handler
+        listed = self.nodes.groups(TRAIT, HANDLERS).items()
+        return union(nodes for handlers, nodes in listed if handler and handlers and handler not in handlers)
 
     @cached_property
     def has_class_selectors(self) -> bool:
@@ -205,7 +230,23 @@ class Fleet:
     def autoscaler(self) -> bool:
         if self.policy.autoscaler is not None:
             return self.policy.autoscaler
-        return self.autoscaler_seen or bool(self.pools or self.nodes.having(TRAIT, AUTOSCALED, True))
+        marked = self.nodes.having(TRAIT, AUTOSCALED, True)
+        return self.autoscaler_seen or bool(self.pools or self.node_pools or marked)
+
+    @property
+    def may_gain_unknown_nodes(self) -> bool:
+        """There is an autoscaler, and the policy does not declare what it can add."""
+        return self.autoscaler and not self.pools
+
+    @cached_property
+    def unhealthy_nodes(self) -> NodeSet:
+        return self.nodes.having(TRAIT, UNHEALTHY, True)
+
+    @cached_property
+    def healed(self) -> "Fleet":
+        """The fleet as it would be if every device were healthy."""
+        sick = self.nodes.members(self.unhealthy_nodes & ~self.pools)
+        return replace(self, nodes=self.nodes.changed((node.name, node.healed()) for node in sick))
 
     @cached_property
     def proves_nothing(self) -> bool:
@@ -225,7 +266,7 @@ class Fleet:
         return frozenset(
             resource
             for resource in self.nodes.keys(DEVICES)
-            if any(each.sharing not in ("", HAMI) for each in self.nodes.groups(DEVICES, resource))
+            if any(each.sharing in REPLICATED for each in self.nodes.groups(DEVICES, resource))
         )
 
     def may_be_time_sliced(self, resource: str) -> bool:

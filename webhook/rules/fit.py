@@ -1,72 +1,85 @@
 """Tells the author at once when a GPU Pod, or some of a workload's, would wait for ever."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from webhook.fit.admission import misfit, room
+from webhook.fit import admission, holds
+from webhook.fit.claims import claim_misfit
+from webhook.fit.gang import shortfall
+from webhook.fit.job_size import Role, gangs
 from webhook.fit.phrases import listing
+from webhook.fleet.snapshot import Fleet
 from webhook.pod.finding import Finding, Severity
-from webhook.pod.kinds import BY_GROUP_AND_KIND
-from webhook.pod.model import Json, Pod, controller_of
+from webhook.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
+from webhook.pod.model import Pod, controller_of
 from webhook.pod.templates import group_of
-from webhook.pod.unvalidated import dig, integer, mapping, text
-from webhook.rules.rule import Context, rule
+from webhook.pod.unvalidated import mapping
+from webhook.rules.rule import Context, WholeObject, object_rule, rule
 
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-
-
-def _is_held(pod: Pod) -> bool:
-    """Whatever releases a suspended or queued Pod may first change it, or add nodes for it."""
-    if pod.spec.get("schedulingGates") or _QUEUE_LABEL in mapping(pod.metadata.get("labels")):
-        return True
-    if not pod.workload:
-        return False
-    spec = mapping(pod.workload, "spec")
-    switches = (spec, mapping(spec, "runPolicy"), mapping(spec, "jobTemplate", "spec"))
-    queued = _QUEUE_LABEL in mapping(pod.workload, "metadata", "labels")
-    return queued or any(each.get("suspend") is True for each in switches)
+# For the review's budget: about what it takes to fit a template that has not been seen before.
+_TEMPLATE_COST = 500
 
 
-@rule("gpu-fit", "Warns of a GPU Pod that no node could run even if it were empty", gpu_only=True)
-def gpu_fit(pod: Pod, context: Context) -> Iterable[Finding]:
+def is_repeat(context: Context) -> bool:
+    """The mutating call has given the warning, so the final one matters only if it could be a denial."""
+    return context.final and not context.policy.severities
+
+
+def _is_raisable(pod: Pod) -> bool:
+    """A policy that raises gpu-fit may date from before it judged queued jobs and custom kinds at apply."""
+    return not holds.is_queued(pod) and group_of(pod.workload or {}) not in CUSTOM_WORKLOADS
+
+
+@rule("gpu-fit", "Warns of a GPU Pod that no node could run even if it were empty", advisory=True)
+def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
-    # The mutating call has given the warning, so the final one matters only if it could be a denial.
-    if fleet is None or (context.final and not context.policy.severities):
-        return ()
-    found = misfit(pod, fleet)
-    if not found or _is_held(pod):
-        return ()
-    return (Finding(Severity.WARN, None, found.path, found.cause, found.fix, advice=found.advice),)
+    if fleet is None or is_repeat(context):
+        return
+    of_nodes = None
+    if pod.gpu_containers:
+        context.budget.spend(_TEMPLATE_COST)
+        of_nodes = admission.misfit(pod, fleet)
+    found = of_nodes or claim_misfit(pod, fleet, context.facts.objects)
+    if found and not holds.hides_fit(pod):
+        raisable = found is of_nodes and _is_raisable(pod)
+        yield Finding(
+            Severity.WARN, None, found.path, found.cause, found.fix, advice=found.advice, raisable=raisable
+        )
 
 
-def _wanted(workload: Json) -> tuple[str, int]:
-    """The field that says how many Pods run at once, and that number."""
-    kind = BY_GROUP_AND_KIND.get((group_of(workload), text(workload.get("kind"))))
-    # A Deployment has been told already, and its ReplicaSets follow it.
-    if (
-        not kind
-        or not kind.count
-        or (kind.kind == "ReplicaSet" and controller_of(mapping(workload, "metadata")))
-    ):
-        return "", 0
-    count = integer(dig(workload, kind.count)) or 0
-    completions = integer(dig(workload, (*kind.count[:-1], "completions")))
-    return str(kind.count[-1]), count if completions is None else min(count, completions)
+def _too_many_replicas(role: Role, fleet: Fleet, *, built_in: bool) -> Iterator[Finding]:
+    room = admission.room(role.pod, fleet) if role.count > 1 else None
+    if room is None or room.total >= role.count:
+        return
+    what = "replicas will run" if role.field == "replicas" else "Pods will run at a time"
+    why = f"even when empty, the nodes that suit it run out of {listing(room.exhausted)}"
+    lower = f"set {role.field}: {room.total}"
+    if room.limited_pools:
+        why = f"NodePool {listing(room.limited_pools)} reaches its limit on {listing(room.exhausted)}"
+        fix = f"raise that limit, or {lower}"
+    elif room.may_grow:
+        fix = f"check that the autoscaler can add GPU nodes, or {lower}"
+    else:
+        fix = f"{lower}, or add GPU nodes"
+    cause, raisable = f"only {room.total} of {role.count} {what}: {why}", built_in and not room.limited_pools
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=room.advice, raisable=raisable)
 
 
-@rule("replica-fit", "Says how many of a workload's replicas the GPUs can run", gpu_only=True)
-def replica_fit(pod: Pod, context: Context) -> Iterable[Finding]:
-    if pod.workload is None or context.facts.fleet is None:
-        return ()
-    field, wanted = _wanted(pod.workload)
-    if wanted < 2 or _is_held(pod):
-        return ()
+@object_rule(
+    "replica-fit", "Says how many of a workload's Pods the GPUs can run at once", gpu_only=True, advisory=True
+)
+def replica_fit(whole: WholeObject, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
-    held, exhausted = room(pod, fleet) or (wanted, [])
-    if held >= wanted:
-        return ()
-    what = "replicas will run" if field == "replicas" else "Pods will run at a time"
-    why = f"even when empty, the nodes that suit it run out of {listing(exhausted)}"
-    cause = f"only {held} of {wanted} {what}: {why}"
-    advice = "An autoscaler may add nodes for the rest." if fleet.autoscaler else ""
-    fix = f"set {field}: {held}, or add GPU nodes"
-    return (Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice),)
+    if fleet is None or whole.kind == "Pod" or any(map(holds.is_held, whole.pods)):
+        return
+    # Whatever owns a ReplicaSet has been told already.
+    if whole.kind == "ReplicaSet" and controller_of(mapping(whole.raw, "metadata")):
+        return
+    built_in = (whole.group, whole.kind) in BY_GROUP_AND_KIND
+    for gang in gangs(whole.raw, whole.group, whole.kind, whole.pods):
+        if gang.roles and gang.roles[0].field:
+            yield from _too_many_replicas(gang.roles[0], fleet, built_in=built_in)
+        elif cause := shortfall(gang, fleet):
+            rooms = (admission.room(role.pod, fleet) for role in gang.roles)
+            advice = next((room.advice for room in rooms if room and room.advice), "")
+            fix = "run fewer Pods, ask for less in each, or add GPU nodes"
+            yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice, raisable=False)

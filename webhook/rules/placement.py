@@ -26,7 +26,7 @@ def runtime_class(pod: Pod, context: Context) -> Iterable[Finding]:
         return ()
     cause = "the Pod asks for an NVIDIA GPU and names no runtime"
     edits = [Edit(Action.SET, _CLASS, name)]
-    return (Finding(Severity.FIX, None, _CLASS, cause, f"set runtimeClassName: {name}", edits),)
+    return (Finding(Severity.FIX, None, _CLASS, cause, f"set runtimeClassName: {name}", edits, routine=True),)
 
 
 @rule("node-selector", "Selects the GPU nodes by a label that all of them carry", gpu_only=True)
@@ -41,7 +41,11 @@ def node_selector(pod: Pod, context: Context) -> Iterable[Finding]:
         edits.append(Edit(Action.SET, (*_SELECTOR, key), value))
         shown.append(f'{key}: "{value}"')
     cause = "the Pod belongs on a node with NVIDIA GPUs"
-    return (Finding(Severity.FIX, None, _SELECTOR, cause, f"add nodeSelector {', '.join(shown)}", edits),)
+    return (
+        Finding(
+            Severity.FIX, None, _SELECTOR, cause, f"add nodeSelector {', '.join(shown)}", edits, routine=True
+        ),
+    )
 
 
 @rule("tolerations", "Tolerates the nvidia.com/gpu taint, and the taints in the policy", gpu_only=True)
@@ -54,4 +58,6 @@ def tolerations(pod: Pod, context: Context) -> Iterable[Finding]:
     keys = ", ".join(dict.fromkeys(each.get("key") or "every taint" for each in added))
     edits = [Edit(Action.APPEND, _TOLERATIONS, dict(each)) for each in added]
     cause = "a taint may keep the Pod off the GPU nodes"
-    return (Finding(Severity.FIX, None, _TOLERATIONS, cause, f"add a toleration for {keys}", edits),)
+    return (
+        Finding(Severity.FIX, None, _TOLERATIONS, cause, f"add a toleration for {keys}", edits, routine=True),
+    )

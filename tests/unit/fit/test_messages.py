@@ -166,14 +166,12 @@ def test_a_pod_that_fits_hears_nothing(manifest, nodes):
     [
         pod({GPU: 9}, schedulerName="volcano"),
         pod({GPU: 9}, schedulingGates=[{"name": "queue"}]),
-        pod({GPU: 9}, metadata={"labels": {"kueue.x-k8s.io/queue-name": "team"}}),
         pod({GPU: "8.5"}),
         pod({GPU: 9, f"{GPU}mem": "3Gi"}),
         pod({GPU: 9, "nvidia.com/GPU": 1}),
         pod(containers=[{**container({}), "resources": {"requests": {GPU: 9}}}]),
         pod({"nvidia.com/mig-3g.6gb": 1}),
         pod({"nvidia.com/mig-1g.5gb": 1}),
-        pod({"deviceclass.resource.kubernetes.io/gpu.nvidia.com": 9}),
         pod({"cpu": 900}),
     ],
 )

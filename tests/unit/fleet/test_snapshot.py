@@ -44,7 +44,7 @@ CUT = {"product": "A100", "migEnabled": True, "migInstances": [{"profile": "1g.1
             Devices(1, "Tesla-T4", 15360, "mps"),
         ),
         (GPU, 2, {}, probed(WHOLE, WHOLE, CUT), Devices(2, "NVIDIA L4", 23034)),
-        (GPU, 2, {}, probed(CUT, CUT), Devices(2, "A100", 9728)),
+        (GPU, 2, {}, probed(CUT, CUT), Devices(2, "A100", 9728, slices=True)),
         (SLICE, 1, {}, probed(WHOLE, CUT), Devices(1, "A100", 9728)),
         (GPU, 1, {}, probed({"product": None, "memoryMiB": None}), Devices(1)),
         (

@@ -1,0 +1,128 @@
+"""Workloads that exceed their namespace's GPU quota, and quotas that limit nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from webhook.fit import admission, holds
+from webhook.fit.job_size import Gang, Role, fewest_needed, gangs
+from webhook.fit.phrases import listing, quantity
+from webhook.fit.quota import Allowance, charges
+from webhook.fleet.quotas import REQUESTS, Quota
+from webhook.gpu import names
+from webhook.gpu.vendors import Unit
+from webhook.pod.finding import Action, Edit, Finding, Severity
+from webhook.pod.model import controller_of
+from webhook.pod.unvalidated import mapping, text
+from webhook.rules.fit import is_repeat
+from webhook.rules.rule import Context, WholeObject, object_rule
+
+
+def known_quotas(context: Context) -> Mapping[str, Sequence[Quota]]:
+    return context.facts.fleet.quotas if context.facts.fleet else {}
+
+
+def _counted_key(key: str, context: Context) -> str | None:
+    """The key under which Kubernetes would count the GPU resource that this one names."""
+    name = key.removeprefix("limits.").removeprefix(REQUESTS)
+    kind = context.policy.resources.get(name) or names.lookup(name)
+    if kind is None:
+        fleet = context.facts.fleet
+        meant = None if fleet and fleet.offers(name) else names.near_miss(name)
+        return meant and REQUESTS + meant
+    # HAMi's scheduler itself enforces `limits.` on memory and cores.
+    return None if kind.unit is Unit.SHARE and key.startswith("limits.") else REQUESTS + name
+
+
+def _idle_keys(whole: WholeObject, context: Context) -> Iterator[Finding]:
+    hard = mapping(whole.raw, "spec", "hard")
+    written = set(hard)
+    for key in hard:
+        counted = _counted_key(text(key), context)
+        if counted and counted not in written:
+            written.add(counted)
+            path = ("spec", "hard", key)
+            rename = [Edit(Action.RENAME, path, counted)]
+            yield Finding(
+                Severity.WARN,
+                None,
+                path,
+                f"the key {key} limits nothing",
+                f"write {counted}",
+                suggestion=rename,
+            )
+
+
+def _raising(exceeded: Mapping[Allowance, int]) -> str:
+    changes = (
+        f"{REQUESTS}{each.resource} to {quantity(each.resource, needed)} in ResourceQuota {each.quota}"
+        for each, needed in exceeded.items()
+    )
+    return f"ask your administrator to raise {listing(changes)}"
+
+
+def _allows(allowance: Allowance) -> str:
+    return f"ResourceQuota {allowance.quota} allows {quantity(allowance.resource, allowance.hard)}"
+
+
+def _of_one_role(role: Role, exceeded: Mapping[Allowance, int]) -> tuple[str, str]:
+    each = {allowance: needed // role.count for allowance, needed in exceeded.items()}
+    tightest = min(each, key=lambda allowance: allowance.hard // each[allowance])
+    allowed = tightest.hard // each[tightest]
+    size = quantity(tightest.resource, each[tightest])
+    why = f"asks for {tightest.resource}: {size}, and {_allows(tightest)}"
+    if not allowed:
+        return f"no Pod will be created: it {why}", _raising(exceeded)
+    what = "replicas will exist" if role.field == "replicas" else "Pods will exist at a time"
+    lower = f"set {role.field}: {allowed}, or " if role.field else ""
+    return f"only {allowed} of {role.count} {what}: each {why}", lower + _raising(exceeded)
+
+
+def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
+    quotas = known_quotas(context)[whole.namespace]
+    roles = [role for role in gang.roles if role.count and role.pod.gpu_containers]
+    context.budget.spend(len(roles) * len(quotas))
+    sizes: dict[Allowance, list[tuple[int, int]]] = {}
+    for role in roles:
+        for allowance, amount in charges(role.pod, quotas, context.policy):
+            sizes.setdefault(allowance, []).append((role.count, amount))
+    needed = {allowance: fewest_needed(each, gang.spare) for allowance, each in sizes.items()}
+    exceeded = {allowance: total for allowance, total in needed.items() if total > allowance.hard}
+    if not exceeded:
+        return
+    if len(roles) == 1 and not gang.spare:
+        cause, fix = _of_one_role(roles[0], exceeded)
+    else:
+        first, total = next(iter(exceeded.items()))
+        asked = f"{first.resource}: {quantity(first.resource, total)}"
+        cause, fix = (
+            f"some Pods will never exist: they need {asked} at once, and {_allows(first)}",
+            _raising(exceeded),
+        )
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix)
+
+
+@object_rule(
+    "gpu-quota",
+    "Warns of a workload that exceeds its GPU quota, or a quota key that limits nothing",
+    advisory=True,
+)
+def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
+    if (whole.group, whole.kind) == ("", "ResourceQuota"):
+        yield from _idle_keys(whole, context)
+    if (
+        whole.namespace not in known_quotas(context)
+        or is_repeat(context)
+        or any(map(holds.is_held, whole.pods))
+    ):
+        return
+    metadata, fleet = mapping(whole.raw, "metadata"), context.facts.fleet
+    # A stored Pod has passed the quota, and a controller's Pod was counted with its workload.
+    if whole.kind == "Pod" and (metadata.get("resourceVersion") or controller_of(metadata)):
+        return
+    found = gangs(whole.raw, whole.group, whole.kind, whole.pods)
+    if whole.kind == "DaemonSet" and fleet:
+        found = [
+            Gang([Role(pod, (admission.suitable_nodes(pod, fleet) & ~fleet.pools).bit_count())])
+            for pod in whole.pods
+        ]
+    for gang in found:
+        yield from _over_quota(gang, whole, context)
