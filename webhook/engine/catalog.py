@@ -13,7 +13,7 @@ from webhook.rules.rule import Rule, object_rule, rule
 _ORDER = (
     *("fork_fields", "resources", "mig", "hami"),
     *("privileges", "visible_devices", "gpu_wanted", "env_from", "annotations", "host", "grants"),
-    *("indices", "typography", "placement", "fit"),
+    *("indices", "typography", "placement", "fit", "quota", "rollout", "sharing", "cuda_driver"),
 )
 
 
@@ -30,7 +30,6 @@ OBJECT_RULES = sorted(object_rule, key=_position)
 BY_ID: dict[str, Rule[Any]] = {each.id: each for listed in (POD_RULES, OBJECT_RULES) for each in listed}
 RULES = tuple(BY_ID.values())
 GUARDS = frozenset(each.id for each in RULES if each.guard)
-FOR_SCALING = [each for each in POD_RULES if each.id == "replica-fit"]
 FOR_POD_UPDATES = [each for each in POD_RULES if each.guard]
 
 

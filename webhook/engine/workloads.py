@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.engine import outcomes
-from webhook.engine.catalog import FOR_SCALING, POD_RULES
+from webhook.engine.catalog import POD_RULES
 from webhook.engine.messages import Tense
 from webhook.engine.request import UPDATE, Request
 from webhook.engine.run_rules import judge_object, judge_pod
@@ -87,12 +87,12 @@ def _updated(request: Request, context: Context, verdict: Verdict) -> _Judged:
     same_pods = new_pods == old_pods
     if same_pods and (_replicas(new) < _replicas(old) or (new_pods and new.get("spec") == old.get("spec"))):
         return _Judged()
-    rules = POD_RULES if not same_pods else FOR_SCALING if _grows(request) else ()
+    rules = () if same_pods else POD_RULES
     known = {_identity(each) for each in _judge(request, old, rules, context, Verdict()).findings}
     judged = _judge(request, new, rules, context, verdict)
     if same_pods:
         judged.of_object = [each for each in judged.of_object if _identity(each) not in known]
-    harmless = set() if _grows(request) else {each.rule for each in judged.of_object} | {"replica-fit"}
+    harmless = set() if _grows(request) else {each.rule for each in judged.of_object}
     for finding in judged.findings:
         if finding.severity == Severity.DENY and (_identity(finding) in known or finding.rule in harmless):
             finding.severity = Severity.WARN
@@ -106,7 +106,7 @@ def _scaled(request: Request, context: Context, verdict: Verdict) -> _Judged:
         return _Judged()
     context.stored = stored
     workload = {**stored, "spec": {**stored["spec"], "replicas": _replicas(request.object)}}
-    return _judge(request, workload, FOR_SCALING, context, verdict)
+    return _judge(request, workload, (), context, verdict)
 
 
 def review(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:

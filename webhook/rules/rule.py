@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypedDict, TypeVar, Unpack
 
+from webhook.fleet.quotas import Quota
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.annotations import IGNORE
 from webhook.pod.finding import Finding
@@ -25,8 +26,13 @@ class Facts:
     """An object that was found, or None for one that is absent. An unknown one has no entry."""
     has_cluster: bool = False
     """Whether there is a cluster to ask, even if it has not answered. Offline defaults need False."""
+    quotas: Mapping[str, Sequence[Quota]] = field(default_factory=dict)
+    """The GPU quotas by namespace. They come from the fleet, and may be known when its nodes are not."""
 
     def __post_init__(self) -> None:
+        if self.fleet is not None:
+            self.quotas = self.fleet.quotas
+            self.fleet = self.fleet if self.fleet.knows_nodes else None
         self.has_cluster = self.has_cluster or self.fleet is not None
 
 
