@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from tests.support.nvml.driver import SimulatedDriver
-from webhook.node.publish import ANNOTATION
+from tests.support.nvml.driver import SimulatedDriver, gpu_uuid
 from webhook.sandbox.processes import wait_until
 
+ANNOTATION = "gpu-warden.io/gpus"
 NODE = {"metadata": {"name": "worker", "annotations": {"other": "kept"}}}
 
 
@@ -37,10 +37,10 @@ def published(plane):
 
 def test_the_annotation_follows_the_driver(plane, fleet, driver, publisher):
     fleet([NODE])
-    wait_until(lambda: published(plane) == ["GPU-0000", "GPU-0001"], "both GPUs")
+    wait_until(lambda: published(plane) == [gpu_uuid(0), gpu_uuid(1)], "both GPUs")
 
     driver.show("la")
-    wait_until(lambda: published(plane) == ["GPU-0001"], "the lost GPU to go")
+    wait_until(lambda: published(plane) == [gpu_uuid(1)], "the lost GPU to go")
 
     driver.show("9")
     wait_until(lambda: annotations(plane) == {"other": "kept"}, "the annotation to go with the driver")

@@ -3,43 +3,44 @@
 import argparse
 import asyncio
 import json
-import re
-import signal
 import sys
-from contextlib import suppress
 from functools import partial
 
+from webhook.cli.daemon import check_node_name, run_until_terminated, seconds
 from webhook.cli.options import add_cluster_options
 from webhook.cluster.client import MERGE_PATCH, Client
 from webhook.errors import UserError
-from webhook.node.nvml import Gpu, read_inventory
-from webhook.node.publish import ANNOTATION, publish_forever
+from webhook.fleet.hardware import PROBE
+from webhook.node.nvml import Gpu, driver, read_inventory
+from webhook.node.publish import publish_forever
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
     parser.add_argument(
-        "--publish", action="store_true", help=f"keep running, and keep the Node's {ANNOTATION} up to date"
+        "--publish", action="store_true", help=f"keep running, and keep the Node's {PROBE} up to date"
     )
     parser.add_argument("--node", metavar="NAME", help="the Node that this machine is; needed by --publish")
     parser.add_argument(
-        "--interval", type=float, default=60, metavar="SECONDS", help="between readings; default: %(default)s"
+        "--interval",
+        type=seconds,
+        default=60,
+        metavar="SECONDS",
+        help="between readings; default: %(default)s",
     )
     add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.publish:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", args.node or ""):
-            raise UserError("--publish needs --node NAME, with this machine's name in `kubectl get nodes`")
-        if not args.interval > 0:
-            raise UserError("--interval must be more than 0 seconds")
+        check_node_name(args.node, "--publish")
         asyncio.run(_publish(args))
         return 0
     if args.node:
         raise UserError("the probe reads only the machine that it runs on; drop --node, or add --publish")
 
-    inventory = read_inventory()
+    with driver():
+        inventory = read_inventory()
     if args.output == "json":
         print(json.dumps(inventory.document(), indent=2))
     elif inventory.gpus:
@@ -54,11 +55,7 @@ def run(args: argparse.Namespace) -> int:
 async def _publish(args: argparse.Namespace) -> None:
     async with await Client.connect(args.kubeconfig, args.context) as client:
         patch_node = partial(client.request, "PATCH", f"/api/v1/nodes/{args.node}", content_type=MERGE_PATCH)
-        publishing = asyncio.create_task(publish_forever(patch_node, args.interval))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, publishing.cancel)
-        await asyncio.wait([publishing])
-        with suppress(asyncio.CancelledError):
-            publishing.result()
+        await run_until_terminated(publish_forever(patch_node, args.interval))
 
 
 def _table(gpus: list[Gpu]) -> str:

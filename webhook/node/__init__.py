@@ -1,1 +1,1 @@
-"""What NVIDIA's driver says about this machine's GPUs."""
+"""What one machine says of its GPUs: NVIDIA's driver, the kubelet and /proc."""

@@ -1,6 +1,7 @@
 """Reads the GPUs through NVML. A GPU that fails costs only its own details."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypedDict
 
 import pynvml
@@ -11,6 +12,10 @@ _MIB = 2**20
 _NO_DRIVER = (
     "no NVIDIA driver here: libnvidia-ml.so.1 was not found. On a machine, install the driver; "
     "in a Pod, ask for a GPU or set runtimeClassName: nvidia"
+)
+MIG_ACCESS = (
+    "A container sees into a MIG card only with SYS_ADMIN and NVIDIA_MIG_MONITOR_DEVICES=all; "
+    "the chart's probe.mig and agent.mig set both"
 )
 _START_FAILURES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: _NO_DRIVER,
@@ -65,12 +70,13 @@ class NoDriverError(UserError):
     pass
 
 
-def read_inventory() -> Inventory:
+@contextmanager
+def driver() -> Iterator[None]:
     """Lets go of the driver afterwards, since an open client blocks a MIG change or a driver update."""
     try:
         pynvml.nvmlInit()
         try:
-            return _read_all()
+            yield
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
@@ -80,21 +86,22 @@ def read_inventory() -> Inventory:
         ) from None
 
 
-def _read_all() -> Inventory:
+def read_inventory() -> Inventory:
+    """Call it within `driver()`."""
     inventory = Inventory([], [], [])
     for index in range(pynvml.nvmlDeviceGetCount()):
         try:
-            inventory.gpus.append(_Reader(index, inventory.gaps).gpu())
+            inventory.gpus.append(_GpuReader(index, inventory.gaps).gpu())
         except pynvml.NVMLError as error:
-            inventory.failures.append(f"GPU {index} cannot be read: {_cause(error)}")
+            inventory.failures.append(f"GPU {index} cannot be read: {cause_of(error)}")
     return inventory
 
 
-def _cause(error: Any) -> str:
+def cause_of(error: Any) -> str:
     return _CAUSES.get(error.value) or f'the driver says "{error}"'
 
 
-class _Reader:
+class _GpuReader:
     def __init__(self, index: int, gaps: list[str]) -> None:
         self._index = index
         self._gaps = gaps
@@ -102,13 +109,16 @@ class _Reader:
 
     def gpu(self) -> Gpu:
         mig_enabled = self._mig_enabled()
+        instances = (mig_enabled and self._optional("MIG instances", self._instances)) or []
+        if mig_enabled and not instances:
+            self._gaps.append(f"GPU {self._index} is in MIG mode but shows no instance. {MIG_ACCESS}")
         return {
             "index": self._index,
             "uuid": pynvml.nvmlDeviceGetUUID(self._handle),
             "product": self._optional("product name", lambda: pynvml.nvmlDeviceGetName(self._handle)),
             "memoryMiB": self._memory("memory size", self._handle),
             "migEnabled": mig_enabled,
-            "migInstances": (mig_enabled and self._optional("MIG instances", self._instances)) or [],
+            "migInstances": instances,
         }
 
     def _optional(self, detail: str, read: Callable[[], Any]) -> Any:
@@ -117,7 +127,7 @@ class _Reader:
         except pynvml.NVMLError as error:
             if error.value not in _NOT_OFFERED:
                 raise
-            self._gaps.append(f"GPU {self._index}: no {detail}, as {_cause(error)}")
+            self._gaps.append(f"GPU {self._index}: no {detail}, as {cause_of(error)}")
             return None
 
     def _memory(self, detail: str, handle: object) -> int | None:

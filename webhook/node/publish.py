@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
 from webhook.errors import UserError
-from webhook.node.nvml import NoDriverError, read_inventory
-
-ANNOTATION = "gpu-warden.io/gpus"
+from webhook.fleet.hardware import PROBE
+from webhook.node.nvml import Inventory, NoDriverError, driver, read_inventory
 
 PatchNode = Callable[[dict[str, Any]], Awaitable[object]]
 
@@ -29,17 +28,21 @@ async def _publish(patch_node: PatchNode) -> list[str]:
     value, news = _current_value()
     try:
         # The API server stores nothing for a patch that changes nothing, so this needs no read first.
-        await patch_node({"metadata": {"annotations": {ANNOTATION: value}}})
+        await patch_node({"metadata": {"annotations": {PROBE: value}}})
     except UserError as error:
         return [*news, f"cannot publish, and will try again: {error}"]
     return [*news, f"published {value}" if value else "no GPU to publish"]
 
 
 def _current_value() -> tuple[str | None, list[str]]:
-    """None removes the annotation: a stale list would promise GPUs that are gone."""
     try:
-        inventory = read_inventory()
+        with driver():
+            inventory = read_inventory()
     except NoDriverError as error:
         return None, [str(error)]
-    value = json.dumps(inventory.document(), separators=(",", ":")) if inventory.gpus else None
-    return value, [*inventory.failures, *inventory.gaps]
+    return annotation_of(inventory), [*inventory.failures, *inventory.gaps]
+
+
+def annotation_of(inventory: Inventory) -> str | None:
+    """None removes the annotation: a stale list would promise GPUs that are gone."""
+    return json.dumps(inventory.document(), separators=(",", ":")) if inventory.gpus else None

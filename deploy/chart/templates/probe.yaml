@@ -4,7 +4,7 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
+  namespace: {{ .Values.probe.namespace | default .Release.Namespace | quote }}
   labels:
     {{- include "gpu-warden.labels" . | nindent 4 }}
 spec:
@@ -20,26 +20,20 @@ spec:
       labels:
         {{- include "gpu-warden.selector" . | nindent 8 }}
         app.kubernetes.io/component: probe
+      {{- with .Values.probe.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       {{- include "gpu-warden.podSettings" . | nindent 6 }}
-      {{- range $key := list "runtimeClassName" "nodeSelector" "tolerations" }}
-      {{- with get $.Values.probe $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+      {{- include "gpu-warden.nodePlacement" .Values.probe | nindent 6 }}
       containers:
         - name: probe
-          {{- include "gpu-warden.containerSettings" . | nindent 10 }}
+          {{- include "gpu-warden.nodeContainerSettings" (list . .Values.probe) | nindent 10 }}
           args: [probe, --publish, --node=$(NODE_NAME)]
           env:
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: spec.nodeName
-            # Every card, with NVML but no CUDA, and none taken from the scheduler.
-            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
-            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            {{- include "gpu-warden.nodeEnv" .Values.probe | nindent 12 }}
           resources:
             {{- toYaml .Values.probe.resources | nindent 12 }}
 {{- end }}
