@@ -11,7 +11,9 @@ from tests.kubelet import debian, images
 from tests.kubelet.guest import PATIENCE, cluster_with_guest
 from tests.kubelet.workloads import Namespace
 
-PROGRAMS = ["qemu-system-x86_64", "debootstrap", "buildah", "mke2fs", "socat"]
+PROGRAMS = ["qemu-system-x86_64", "debootstrap", "buildah", "mke2fs", "socat", "cc"]
+OWN_NAMESPACES = ("gpu-warden", "gpu-warden-agent")
+GPU_NODES = {"nvidia.com/gpu.present": "true"}
 
 if not os.environ.get("GPU_WARDEN_KUBELET_TEST"):
     collect_ignore_glob = ["test_*.py"]
@@ -45,18 +47,19 @@ def plane(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def release(plane):
-    """The chart's defaults but for the image, in a namespace that enforces Pod Security `restricted`."""
+    """The chart, with the probe and the agent. Its namespace enforces Pod Security `restricted`."""
     plane.create_namespace("gpu-warden", labels={"pod-security.kubernetes.io/enforce": "restricted"})
     repository, _, tag = images.WARDEN_IMAGE.partition(":")
     values = {
         "image": {"repository": repository, "tag": tag},
-        "probe": {"enabled": True, "nodeSelector": {"nvidia.com/gpu.present": "true"}},
+        "probe": {"enabled": True, "nodeSelector": GPU_NODES},
+        "agent": {"enabled": True, "nodeSelector": GPU_NODES, "runtimeClassName": "simulated-driver"},
     }
     chart = images.REPOSITORY / "deploy/chart"
     options = ["--namespace=gpu-warden", "--values=-", "--wait", f"--timeout={PATIENCE}s"]
     result = plane.helm("install", "gpu-warden", chart, *options, stdin=values, check=False)
     if result.returncode:
-        pytest.exit(result.stderr + Namespace(plane, "gpu-warden").report(), 1)
+        pytest.exit(result.stderr + "".join(Namespace(plane, name).report() for name in OWN_NAMESPACES), 1)
     return Namespace(plane, "gpu-warden")
 
 

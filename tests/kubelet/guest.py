@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.kubelet import debian
 from tests.kubelet.images import GUEST_FILES
+from tests.support.nvml.driver import SimulatedDriver
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import free_port
 from webhook.sandbox.tools import tool
@@ -38,6 +39,8 @@ def cluster_with_guest(scratch, payload):
         )
         shutil.copytree(GUEST_FILES, payload, dirs_exist_ok=True)
         shutil.copy(tool("kubelet"), payload)
+        (payload / "nvml").mkdir()
+        SimulatedDriver(payload / "nvml")
         (payload / "kubeconfig").write_text(
             plane.kubeconfig.read_text().replace(plane.url, "https://10.96.0.1")
         )
@@ -51,6 +54,7 @@ def cluster_with_guest(scratch, payload):
         # GPU feature discovery's and the GPU Operator's part.
         plane.api.patch(f"/api/v1/nodes/{NODE}", {"metadata": {"labels": {"nvidia.com/gpu.present": "true"}}})
         plane.add_runtime_class("nvidia")
+        plane.add_runtime_class("simulated-driver")
         yield plane
 
 

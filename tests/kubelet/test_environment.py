@@ -1,9 +1,10 @@
 """What containers really get agrees with the precedence that the rules assume."""
 
 from tests.kubelet.workloads import ONE_GPU, config_map, container, pod
+from tests.support.nvml.driver import gpu_uuid
 
 VISIBLE = "NVIDIA_VISIBLE_DEVICES"
-GRANTS = {"GPU-simulated-0", "GPU-simulated-1"}
+GRANTS = {gpu_uuid(0), gpu_uuid(1)}
 
 
 def env(**values):
@@ -36,6 +37,19 @@ def test_env_beats_env_from_beats_the_device_plugin_beats_the_image(namespace):
     # The two faults that the rules exist for.
     assert got[VISIBLE] == "all"
     assert space.environment("app", "sidecar")[VISIBLE] == "all"
+
+
+def test_a_reference_to_the_device_plugins_variable_expands_in_arguments_but_not_in_env(namespace):
+    space = namespace("expansion", None)
+    app = container(resources=ONE_GPU, env=env(COPY=f"$({VISIBLE})"))
+    app["command"].append(f"$({VISIBLE})")
+
+    space.run(pod("app", app))
+
+    got = space.environment("app")
+    argument = space.shell("app", r"tr '\0' '\n' < /proc/1/cmdline").splitlines()[-1]
+    assert got[VISIBLE] in GRANTS
+    assert (got["COPY"], argument) == (f"$({VISIBLE})", got[VISIBLE])
 
 
 def test_with_the_label_only_the_grant_is_visible(namespace):

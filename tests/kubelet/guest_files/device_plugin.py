@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 SOCKETS = "unix:///var/lib/kubelet/device-plugins"
-DEVICES = {"GPU-simulated-0": "/dev/nvidia0", "GPU-simulated-1": "/dev/nvidia1"}
+DEVICES = {f"GPU-00000000-0000-0000-0000-{index:012}": f"/dev/nvidia{index}" for index in (0, 1)}
 # For the test of precedence: each name lists the sources that set it.
 CONTESTED = ["IMAGE_PLUGIN", "IMAGE_PLUGIN_ENVFROM", "IMAGE_PLUGIN_ENVFROM_ENV"]
 

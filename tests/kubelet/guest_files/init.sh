@@ -26,6 +26,8 @@ mknod -m 666 /dev/nvidia1 c 4 11
 mkdir -p /srv/shared && cp /mnt/config.txt /srv/shared/ && chmod 777 /srv/shared
 
 tinyproxy -d -c /mnt/tinyproxy.conf &
+ctr oci spec | python3 /mnt/driver.py spec > /mnt/driver-spec.json
+python3 /mnt/driver.py &
 containerd --config /mnt/containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.5; done
 for image in /mnt/images/*.tar; do ctr --namespace k8s.io images import "$image"; done

@@ -1,0 +1,83 @@
+"""What the agent keeps of each Pod on its node."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from webhook.explain.usage import read_holder
+from webhook.fleet.snapshot import Fleet
+from webhook.gpu import names
+from webhook.gpu.vendors import Unit
+from webhook.pod.model import INIT, Container, Json, Pod
+from webhook.pod.unvalidated import mapping, objects, text, texts
+from webhook.policy.settings import Policy
+
+_MIRROR = "kubernetes.io/config.mirror"
+_NO_NODES = Fleet.from_objects([])
+_KAI_GROUP = "runai-gpu-group"
+_KAI_RESERVATION_PREFIX = "gpu-reservation-"
+_STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
+
+
+@dataclass(frozen=True, slots=True)
+class LocalPod:
+    namespace: str
+    name: str
+    uid: str
+    static_hash: str
+    """A static Pod's cgroup has this in place of its uid."""
+    ending: bool
+    expects_devices: frozenset[str]
+    """The containers for which the kubelet should list a device."""
+    in_gpu_init_step: bool
+    """The kubelet never lists a plain init container's devices."""
+    container_names: dict[str, str]
+    """By the runtime's id."""
+    hami_cards: tuple[str, ...]
+    kai_groups: frozenset[str]
+    manifest: bytes
+    """As JSON text, which takes a fifth of the memory."""
+
+    @property
+    def is_kai_reservation(self) -> bool:
+        return bool(self.kai_groups) and self.name.startswith(_KAI_RESERVATION_PREFIX)
+
+
+def is_nvidia_resource(name: str, policy: Policy) -> bool:
+    resource = policy.resources.get(name) or names.lookup(name)
+    return resource is not None and resource.vendor == names.NVIDIA and resource.unit != Unit.SETTING
+
+
+def _expects_devices(container: Container, policy: Policy) -> bool:
+    return bool(container.resources.get("claims")) or any(
+        amount != "0" and is_nvidia_resource(name, policy) for name, amount in container.limits.items()
+    )
+
+
+def read_local_pod(raw: Json, policy: Policy) -> LocalPod:
+    metadata, status = raw["metadata"], mapping(raw, "status")
+    pod = Pod(raw, metadata["namespace"])
+    expecting = [each for each in pod.containers if _expects_devices(each, policy)]
+    statuses = [each for key in _STATUS_LISTS for each in objects(status.get(key))]
+    finished = {each["name"] for each in statuses if "terminated" in mapping(each, "state")}
+    kept = {key: metadata[key] for key in ("name", "annotations", "labels") if key in metadata}
+    # The scheduler set nodeName, so the rules must not take it for the author's.
+    spec = {key: value for key, value in pod.spec.items() if key != "nodeName"}
+    return LocalPod(
+        namespace=pod.namespace,
+        name=metadata["name"],
+        uid=metadata["uid"],
+        static_hash=text(pod.annotations.get(_MIRROR)),
+        ending="deletionTimestamp" in metadata or status.get("phase") in ("Succeeded", "Failed"),
+        expects_devices=frozenset(each.name for each in expecting if each.kind != INIT),
+        in_gpu_init_step=any(each.kind == INIT and each.name not in finished for each in expecting),
+        container_names={text(each.get("containerID")).rpartition("/")[2]: each["name"] for each in statuses},
+        # A MIG instance follows its card in brackets.
+        hami_cards=tuple(uuid.partition("[")[0] for uuid, _, _ in read_holder(raw, _NO_NODES).shares),
+        kai_groups=frozenset(
+            value
+            for key, value in texts(metadata.get("labels")).items()
+            if key.partition("/")[0] == _KAI_GROUP
+        ),
+        manifest=orjson.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": kept, "spec": spec}),
+    )

@@ -1,0 +1,64 @@
+"""What the admission rules and the policy say of a Pod that reached a GPU without a grant."""
+
+import orjson
+
+from webhook.agent.pods import LocalPod
+from webhook.engine import exemptions
+from webhook.engine.catalog import BY_ID
+from webhook.engine.request import Request
+from webhook.engine.review import review
+from webhook.engine.verdict import Verdict
+from webhook.pod.finding import Finding, Severity
+from webhook.pod.model import Pod
+from webhook.policy.settings import Policy
+from webhook.rules.rule import Facts
+
+ROUTE_RULES = (
+    "privileged",
+    "visible-devices",
+    "runtime-variables",
+    "device-annotation",
+    "marker-mount",
+    "host-path",
+    "image-visible-devices",
+    "capabilities",
+    "host-pid",
+)
+"""The likeliest first."""
+# Whoever is exempt from one of these is meant to see every GPU.
+_SEES_EVERY_GPU = ("privileged", "visible-devices", "image-visible-devices")
+_NO_ROUTE = (
+    "Its spec shows no route; look for NVIDIA_VISIBLE_DEVICES or DOCKER_RESOURCE_GPU "
+    "in its envFrom and its image."
+)
+
+
+def is_exempt(local: LocalPod, container_name: str | None, policy: Policy) -> bool:
+    if not policy.exemptions:
+        return False
+    request = Request.creating(orjson.loads(local.manifest), local.namespace)
+    pod = Pod(request.object, local.namespace)
+    container = next((each for each in pod.containers if each.name == container_name), None)
+    findings = [Finding(Severity.WARN, container, (), "", "", rule=rule) for rule in _SEES_EVERY_GPU]
+    verdict = Verdict()
+    exemptions.remaining(findings, request, pod, policy, verdict)
+    return bool(verdict.exemptions)
+
+
+def _route_id(finding: Finding) -> str:
+    rule = BY_ID.get(finding.rule)
+    return (rule and rule.part_of) or finding.rule
+
+
+def likely_route(local: LocalPod, container_name: str | None, policy: Policy) -> str:
+    verdict = review(Request.creating(orjson.loads(local.manifest), local.namespace), policy, Facts())
+    routes = [
+        finding
+        for finding in verdict.findings
+        if _route_id(finding) in ROUTE_RULES
+        and (finding.container is None or container_name in (None, finding.container.name))
+    ]
+    if not routes:
+        return _NO_ROUTE
+    route = min(routes, key=lambda finding: ROUTE_RULES.index(_route_id(finding)))
+    return f"Likely route: [{route.rule}] {route.cause}; {route.fix}, and recreate the Pod."
