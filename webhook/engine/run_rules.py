@@ -70,6 +70,7 @@ def _run(
             for finding in rule.check(subject, context):
                 finding.rule = rule.id
                 findings.append(finding)
+                context.budget.spend(60 + len(finding.cause) // 32, "its findings")
                 verdict.room -= 1
                 if verdict.room < 0:
                     raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
