@@ -17,11 +17,14 @@ GRANTS = [
     {"nvidia.com/gpu": "0", "nvidia.com/gpumem": "3k"},
     {"volcano.sh/vgpu-memory": "1k"},
     {"aliyun.com/gpu-mem": "3"},
+    {"aliyun.com/gpu-count": "1"},
+    {"nvidia.com/vgpu": "1"},
     {"amd.com/gpu": "1"},
 ]
 FAULTS = [{"nvidia.com/GPU": "1"}, {"nvidia.com/gpu": "500m"}, {"nvidia.com/mig-1g.5g": "1"}]
 VARIABLES = [
     *[NVD] * 4,
+    "AMD_VISIBLE_DEVICES",
     "DOCKER_RESOURCE_GPU",
     "NVIDIA_MIG_CONFIG_DEVICES",
     "NVIDIA_MIG_MONITOR_DEVICES",
@@ -31,7 +34,20 @@ VARIABLES = [
     "GPU_ID",
     "WANTED",
 ]
-VALUES = ["all", "0", "3", "2,3", "", "void", "none", "VOID", " all", "$(WANTED)", "nvidia.com/gpu=all"]
+VALUES = [
+    "all",
+    "0",
+    "3",
+    "2,3",
+    "",
+    "void",
+    "none",
+    "VOID",
+    " all",
+    "$(WANTED)",
+    f"$({NVD})",
+    "nvidia.com/gpu=all",
+]
 CAPABILITIES = ["SYS_ADMIN", "sys_admin", "CAP_SYS_ADMIN", "ALL", "all", "SYS_MODULE", "IPC_LOCK", "chown"]
 MOUNTS = [
     "/var/run/nvidia-container-devices/all",
@@ -48,6 +64,8 @@ HOST_PATHS = [
     "/",
     "/dev/nvidia3",
     "/etc/cdi",
+    "/dev/video0",
+    "/dev/infiniband",
     "/models",
 ]
 ANNOTATIONS = [
@@ -55,6 +73,8 @@ ANNOTATIONS = [
     "nvidia.cdi.k8s.io",
     "nvidia.cdi.k8s.io/pod",
     "devices.gke.io/container.c0",
+    "devices.crio.io",
+    "hami.io/vgpu-devices-to-allocate",
     "a/b",
 ]
 
@@ -106,4 +126,5 @@ def random_pod(rng):
         built["metadata"]["annotations"] = {rng.choice(ANNOTATIONS): "nvidia.com/gpu=all"}
     elif rng.random() < 0.1:
         built["metadata"]["annotations"] = {"gpu-fraction": "0.5"}
+        spec["schedulerName"] = rng.choice(["default-scheduler", "kai-scheduler"])
     return built

@@ -50,6 +50,7 @@ def _bidirectional():
     return built
 
 
+_AMD = {"amd.com/gpu": "1"}
 _ALL = {"name": NVD, "value": "all"}
 _BY_FIELD = {"name": NVD, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}
 _OTHER = gpu_pod(env={"NVIDIA_DRIVER_CAPABILITIES": "all"})
@@ -71,7 +72,19 @@ ROUTES = {
     "variable": Route("visible-devices", "fix", "fix", gpu_pod(env=[_ALL]), _OTHER),
     "variable by reference": Route("visible-devices", "fix", "fix", gpu_pod(env=[_BY_FIELD]), _OTHER),
     "variable repeated": Route("visible-devices", "fix", "fix",
-        _beside(env=[{"name": NVD, "value": "void"}, _ALL]), _beside(env={NVD: "none"})),
+        _beside(env=[{"name": NVD, "value": "void"}, _ALL]), _beside(env={NVD: "void"})),
+    "AMD's variable": Route("visible-devices", "fix", "fix",
+        _beside(env={"AMD_VISIBLE_DEVICES": "all"}), _beside(env={"AMD_VISIBLE_DEVICES": "none"})),
+    "AMD's variable over a grant": Route("visible-devices", "fix", "fix",
+        gpu_pod(limits=_AMD, env={"AMD_VISIBLE_DEVICES": "0-7"}), gpu_pod(limits=_AMD)),
+    "camera": Route("privileged-needed", "deny", "deny",
+        gpu_pod(securityContext=PRIVILEGED, args=["/dev/video0"]),
+        gpu_pod(limits={**GPU, "squat.ai/video": "1"}, args=["/dev/video0"])),
+    "CRI-O annotation": Route("device-annotation", "warn", "deny",
+        _annotated("devices.crio.io"), _annotated("seccomp-profile.crio.io")),
+    **{key: Route("allocation-annotation", "warn", "deny",
+                  _annotated(key), _annotated("hami.io/gpu-scheduler-policy"))
+        for key in ("hami.io/vgpu-devices-to-allocate", "volcano.sh/devices-to-allocate")},
     "envFrom": Route("env-from", "warn", "deny", _from("devices"), _from("devices", prefix="APP_")),
     "envFrom with a prefix": Route("env-from", "warn", "deny",
         _from("tail", prefix="NVIDIA_"), _from("plain", prefix="NV_")),

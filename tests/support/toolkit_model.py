@@ -1,4 +1,6 @@
-"""What a container gets from the kubelet, containerd and NVIDIA's toolkit. It imports none of the product.
+"""What a container gets from the kubelet, containerd and the vendors' runtimes.
+
+It follows the source of NVIDIA's toolkit 1.17 to 1.20 and of AMD's, and imports none of the product.
 
 The node is as open as one can be set up: marker mounts, annotation passthrough and unprivileged variables
 are all on. The image and the tenant's ConfigMaps and Secrets ask for everything.
@@ -10,7 +12,17 @@ import re
 EVERYTHING = "everything"
 GRANTED = "GPU-granted"
 _EXTRAS = ("NVIDIA_MIG_CONFIG_DEVICES", "NVIDIA_MIG_MONITOR_DEVICES", "NVIDIA_IMEX_CHANNELS")
-_NAMES = ("NVIDIA_VISIBLE_DEVICES", "DOCKER_RESOURCE_GPU", *_EXTRAS)
+VERSIONS = ("1.17", "1.18.0", "1.18.1", "1.18.2", "1.19", "1.20")
+# The default is legacy in 1.17, and jit-cdi, which 1.17 lacks, from 1.18.
+TOOLKITS = [
+    (version, mode)
+    for version in VERSIONS
+    for mode in ("legacy", "cdi", "jit-cdi")
+    if (version, mode) != ("1.17", "jit-cdi")
+]
+_DEVICE_ANNOTATION = r"(nvidia\.)?cdi\.k8s\.io|devices\.(gke|crio)\.io|io\.kubernetes\.cri-o\.Devices"
+_ALLOCATION = r"hami\.io/vgpu-devices-to-allocate|volcano\.sh/devices-to-allocate"
+_NAMES = ("NVIDIA_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES", "DOCKER_RESOURCE_GPU", *_EXTRAS)
 # Every tail of every name, so that any prefix can complete one.
 _TENANT_DATA = {name[start:]: "all" for name in _NAMES for start in range(len(name))}
 IMAGES = [{}, {"CUDA_VERSION": "9.0"}, dict.fromkeys(_NAMES, "all")]
@@ -50,24 +62,50 @@ def _owns_the_node(pod, container):
     )
 
 
-def _listed(value):
-    devices = {each.strip() for each in value.split(",")} - {""}
-    return set() if "void" in devices else devices - {"none"}
+def _requested(env, swarm_resource):
+    """The toolkit's VisibleDevices: nothing for void, and one empty name for none."""
+    chooser = swarm_resource if swarm_resource in env else "NVIDIA_VISIBLE_DEVICES"
+    value = env.get(chooser, "all" if "CUDA_VERSION" in env else "")
+    names = [each.strip() for each in value.split(",") if each.strip()]
+    if "void" in names:
+        return []
+    word = next((each for each in names if each in ("all", "none")), None)
+    return {"all": ["all"], "none": [""], None: names}[word]
+
+
+def _injected(names, version, mode):
+    # jit-cdi dropped the empty name, and made a spec for all GPUs when it was left with no names.
+    if names == [""] and mode == "jit-cdi" and version in ("1.18.0", "1.18.1"):
+        return {"all"}
+    return set(names) - {""}
+
+
+def _from_amds_runtime(env):
+    """The last of these variables decides, and words other than `all` name no GPU."""
+    values = [
+        v for name, v in env.items() if name == "AMD_VISIBLE_DEVICES" or name.startswith("DOCKER_RESOURCE_")
+    ]
+    return {
+        f"amd:{each}" for value in values[-1:] for each in value.split(",") if re.fullmatch(r"all|\d+", each)
+    }
+
+
+def fails_to_start(pod, container, image):
+    """In cdi mode `none` names a device that the node's specs lack."""
+    return _requested(_environment(pod, container, image), None) == [""]
 
 
 def devices_seen(pod, container, image, swarm_resource=None):
+    """All that it sees under any of TOOLKITS."""
     if _owns_the_node(pod, container):
         return {EVERYTHING}
-    if any(
-        re.match(r"(nvidia\.)?cdi\.k8s\.io|devices\.gke\.io", key)
-        for key in pod["metadata"].get("annotations", {})
-    ):
-        return {EVERYTHING}
+    for key in pod["metadata"].get("annotations", {}):
+        if re.match(_DEVICE_ANNOTATION, key) or (re.match(_ALLOCATION, key) and allocation(pod, container)):
+            return {EVERYTHING}
     for mount in container.get("volumeMounts", []):
         if posixpath.normpath(f"/./{mount['mountPath']}").startswith("/var/run/nvidia-container-devices"):
             return {EVERYTHING}
     env = _environment(pod, container, image)
-    chooser = swarm_resource if swarm_resource in env else "NVIDIA_VISIBLE_DEVICES"
-    legacy_default = "all" if "CUDA_VERSION" in env else ""
     extras = {f"{name}={env[name]}" for name in _EXTRAS if env.get(name)}
-    return _listed(env.get(chooser, legacy_default)) | extras
+    names = _requested(env, swarm_resource)
+    return extras.union(_from_amds_runtime(env), *(_injected(names, *toolkit) for toolkit in TOOLKITS))

@@ -96,7 +96,7 @@ def _grant(pod: Pod, container: Container, context: Context) -> Grant | None:
 
 
 def assign(pod: Pod, context: Context) -> None:
-    kai = kai_container(pod) if pod.annotations and trusts_kai(context) else None
+    kai = kai_container(pod) if pod.annotations and trusts_kai(pod, context) else None
     pod.gpu_containers = []
     for container in pod.containers:
         grant = _grant(pod, container, context) if container.resources else None

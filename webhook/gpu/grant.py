@@ -18,9 +18,6 @@ class GrantSource(StrEnum):
     ANNOTATION = "annotation"
 
 
-RESOURCE, CLAIM, ANNOTATION = GrantSource.RESOURCE, GrantSource.CLAIM, GrantSource.ANNOTATION
-
-
 @dataclass(frozen=True, slots=True)
 class Grant:
     vendor: str | None

@@ -1,5 +1,6 @@
 """The resource names that grant a GPU, and the misspellings that do not."""
 
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -20,13 +21,11 @@ HAMI_CORES = "nvidia.com/gpucores"
 HAMI_PRIORITY = "nvidia.com/priority"
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
 
-DEVICES, REPLICAS, SHARE, SETTING = Unit.DEVICES, Unit.REPLICAS, Unit.SHARE, Unit.SETTING
-
 
 @dataclass(frozen=True, slots=True)
 class Resource:
     vendor: str
-    unit: str
+    unit: Unit
     by_env: bool = True
     """Whether NVIDIA_VISIBLE_DEVICES may be how the device reaches the container."""
     counted_by: str | None = None
@@ -53,6 +52,19 @@ def lookup(name: str) -> Resource | None:
             if fnmatchcase(name, pattern):
                 return Resource(vendor.name, unit, vendor.by_env)
     return None
+
+
+# Administrators rename resources after a size, a model or a kind of sharing.
+_GPU_LIKE = (
+    r"gpu|(?<![a-z])(mig|tesla|geforce|quadro|titan|grid|[rg]tx)"
+    r"|(?<![a-z0-9])(g?[abhv]\d{2,3}|g[apvhb]\d{3}|ad\d{3}|tu\d{3}|[tlpak]\d{1,2}|[pa]\d{3,4})(?!\d)"
+)
+
+
+def says_gpu(name: str) -> bool:
+    """Whether a resource name that we do not know reads like a GPU's: nvidia.com/vgpu, nvidia.com/a100."""
+    pattern = _GPU_LIKE if "nvidia" in name.lower() else "gpu"
+    return re.search(pattern, name.rpartition("/")[2].lower()) is not None
 
 
 def _letters(name: str) -> str:

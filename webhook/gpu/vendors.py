@@ -41,7 +41,7 @@ VENDORS = (
             "volcano.sh/vgpu-number": Unit.DEVICES,
             "volcano.sh/gpu-number": Unit.DEVICES,
             "volcano.sh/gpu-memory": Unit.SHARE,
-            "aliyun.com/gpu-count": Unit.DEVICES,
+            "aliyun.com/gpu-count": Unit.SETTING,  # a Node reports it, but no plugin allocates it
             "aliyun.com/gpu-mem": Unit.SHARE,
             "aliyun.com/gpu-core.percentage": Unit.SHARE,
         },

@@ -8,15 +8,63 @@ from collections.abc import Iterator
 
 from webhook.gpu import names
 from webhook.gpu.bypasses import KAI_AMOUNTS, KAI_CONTAINER
+from webhook.gpu.grant import GrantSource
 from webhook.gpu.quantity import milli
 from webhook.pod.finding import Action, Edit, Finding, Severity
-from webhook.pod.model import CONTAINER, EPHEMERAL, Container, Pod
+from webhook.pod.model import CONTAINER, EPHEMERAL, Container, Json, Pod
 from webhook.rules.rule import Context, rule
 
 
-def trusts_kai(context: Context) -> bool:
-    trusted = context.policy.trust_kai
-    return not context.strict if trusted is None else trusted
+def unknown_gpu(container: Container, context: Context) -> str | None:
+    """A resource in its limits that we do not know, and that may be a GPU."""
+    fleet = context.facts.fleet
+    for name, amount in container.limits.items():
+        if "/" not in name or not milli(amount) or name in context.policy.resources or names.lookup(name):
+            continue
+        is_offered = fleet is not None and fleet.offers(name) and not fleet.served_by_dra(name)
+        if names.says_gpu(name) and (
+            is_offered or (name.startswith("nvidia.com/") and not names.near_miss(name))
+        ):
+            return name
+    return None
+
+
+def offered_gpus(context: Context, *vendors: str) -> list[str]:
+    """The resources of those vendors that the nodes offer, plainest first."""
+    offered = context.facts.fleet.gpu_resources if context.facts.fleet else {}
+    return sorted(
+        (name for name in offered if offered[name] in vendors),
+        key=lambda name: (name not in names.KNOWN, name),
+    )
+
+
+def resource_to_ask_for(context: Context, vendor: str = names.NVIDIA) -> str:
+    usual = next(name for name, resource in names.KNOWN.items() if resource.vendor == vendor)
+    offered = offered_gpus(context, vendor)
+    return usual if usual in offered or not offered else offered[0]
+
+
+def _kai_refusal(pod: Pod, context: Context) -> tuple[str, str] | None:
+    """Why KAI's annotations grant this Pod nothing, and what would change that."""
+    trusted, schedulers = context.policy.trust_kai, context.policy.kai_schedulers
+    if not (not context.strict if trusted is None else trusted) or not schedulers:
+        return "in this namespace", "Your administrator can allow KAI's fractions with isolation.trustKai."
+    if pod.spec.get("schedulerName") not in schedulers:
+        return (
+            "unless schedulerName names KAI's scheduler",
+            f'For a fraction, set "schedulerName: {schedulers[0]}".',
+        )
+    return None
+
+
+def trusts_kai(pod: Pod, context: Context) -> bool:
+    return _kai_refusal(pod, context) is None
+
+
+def is_kai_reference(container: Container, entry: Json) -> bool:
+    """KAI delivers the device and its limit from a ConfigMap that it fills when it binds the Pod."""
+    by_annotation = container.grant is not None and container.grant.source is GrantSource.ANNOTATION
+    return by_annotation and "configMapKeyRef" in (entry.get("valueFrom") or ())
 
 
 def _kai_annotation(pod: Pod) -> str | None:
@@ -35,16 +83,17 @@ def kai_container(pod: Pod) -> Container | None:
     return next((each for each in pod.containers if each.kind == CONTAINER), None)
 
 
-@rule("annotation-grant", "KAI's annotations draw a warning where the policy does not trust them")
+@rule("annotation-grant", "KAI's annotations draw a warning where they grant nothing")
 def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
-    if not trusts_kai(context) and (key := _kai_annotation(pod)):
+    if (key := _kai_annotation(pod)) and (refusal := _kai_refusal(pod, context)):
+        where, advice = refusal
         yield Finding(
             Severity.WARN,
             kai_container(pod),
             ("metadata", "annotations", key),
-            f"the annotation {key} grants no GPU in this namespace",
-            'add "nvidia.com/gpu: 1" under resources.limits',
-            advice="Your administrator can allow KAI's fractions with isolation.trustKai.",
+            f"the annotation {key} grants no GPU {where}",
+            f'add "{resource_to_ask_for(context)}: 1" under resources.limits',
+            advice=advice,
         )
 
 
@@ -77,12 +126,15 @@ def node_name(pod: Pod, context: Context) -> Iterator[Finding]:
         return
     fleet = context.facts.fleet
     for container in pod.gpu_containers:
-        grant = container.grant
-        if (
-            grant
-            and grant.by_env
-            and not (fleet and any(fleet.node_offers(node, name) for name in grant.resources))
-        ):
+        if not (container.grant and container.grant.by_env):
+            continue
+        # Another vendor's resource, or a share of a card, brings no NVIDIA allocation.
+        kinds = {
+            name: context.policy.resources.get(name) or names.lookup(name)
+            for name in container.grant.resources
+        }
+        allocating = [kind.counted_by or name for name, kind in kinds.items() if kind and kind.by_env]
+        if not (fleet and any(fleet.node_offers(node, name) for name in allocating)):
             yield Finding(
                 Severity.DENY,
                 container,

@@ -3,28 +3,31 @@
 from collections.abc import Iterator
 
 from webhook.gpu import bypasses, names
+from webhook.gpu.grant import GrantSource
 from webhook.gpu.quantity import milli, whole
-from webhook.pod.finding import Finding, Severity
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
-from webhook.rules.env import removals
+from webhook.rules.env import removal
+from webhook.rules.grants import is_kai_reference
 from webhook.rules.resources import asked
 from webhook.rules.rule import Context, rule
 
 # No card has a million MiB, and any amount written with M, Mi, G or Gi reaches it.
 _TOO_MANY_MIB = 1_000_000
+_KAI_LIMIT = "CUDA_DEVICE_MEMORY_LIMIT"
 _RANGES = {
     names.HAMI_MEMORY_PERCENTAGE: (100, "a percentage of the card's memory, from 0 to 100"),
     names.HAMI_CORES: (100, "a percentage of the card's compute, from 0 to 100"),
     names.HAMI_PRIORITY: (1, "0 (high) or 1 (low)"),
 }
-LIMIT_VARIABLES, PER_DEVICE_LIMITS = bypasses.LIMIT_VARIABLES.exact, bypasses.LIMIT_VARIABLES.prefixes
 
 
 def is_limited_by_hami(pod: Pod, container: Container) -> bool:
-    """Volcano's vGPUs count too: they use HAMi's library."""
+    """Volcano's vGPUs and KAI's fractions count too: they can use HAMi's library."""
     grant = container.grant
     return grant is not None and (
-        pod.spec.get("schedulerName") == "hami-scheduler"
+        grant.source is GrantSource.ANNOTATION
+        or pod.spec.get("schedulerName") == "hami-scheduler"
         or any(
             name.startswith((names.HAMI_MEMORY, names.HAMI_CORES, "volcano.sh/vgpu"))
             for name in grant.resources
@@ -50,6 +53,11 @@ def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
                 path,
                 f"{name} counts MiB and takes no unit, so {amount} means {number:,} MiB",
                 f'write "{name}: {mebibytes}"',
+                suggestion=[
+                    Edit(Action.SET, (*container.path, "resources", side, name), mebibytes)
+                    for side in ("limits", "requests")
+                    if whole((container.resources.get(side) or {}).get(name)) == number
+                ],
             )
 
 
@@ -80,13 +88,15 @@ def hami_memory_twice(pod: Pod, context: Context) -> Iterator[Finding]:
 def hami_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
         for name in bypasses.LIMIT_VARIABLES.among(container.env_names):
-            if is_limited_by_hami(pod, container):
-                yield Finding(
-                    Severity.FIX,
-                    container,
-                    (*container.path, "env"),
-                    f"{name} overrides the share of the GPU that HAMi gave it",
-                    "remove it from env",
-                    removals(container, name),
-                    advice=f"For a larger share, raise {names.HAMI_MEMORY} or {names.HAMI_CORES}.",
-                )
+            positions = [
+                at
+                for at in container.positions(name)
+                if not (name == _KAI_LIMIT and is_kai_reference(container, container.env[at]))
+            ]
+            if positions and is_limited_by_hami(pod, container):
+                finding = removal(container, name, f"{name} overrides its share of the GPU", positions)
+                if shares := [
+                    each for each in container.limits if (kind := names.lookup(each)) and kind.counted_by
+                ]:
+                    finding.advice = f"For a larger share, raise {' or '.join(shares)}."
+                yield finding

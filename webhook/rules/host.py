@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from webhook.gpu.bypasses import MARKER_FOLDER, exposed_by
+from webhook.gpu import names
+from webhook.gpu.bypasses import GPU_DEVICES, MARKER_FOLDER, exposed_by
 from webhook.pod.file_paths import cleaned
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import EPHEMERAL, Container, Pod
 from webhook.policy.patterns import matches
+from webhook.rules.grants import offered_gpus, resource_to_ask_for
 from webhook.rules.rule import Context, rule
 
 
@@ -34,6 +36,29 @@ def _containers_by_volume(pod: Pod) -> dict[str, dict[Container, None]]:
     return users
 
 
+def _in_place_of_devices(path: str, container: Container | None, context: Context) -> str | None:
+    """What to write for a hostPath to GPU devices; None for any other."""
+    if path == "/dev" or exposed_by(path) != GPU_DEVICES:
+        return None
+    if path.startswith("/dev/dri"):
+        # Every vendor's cards are here, but NVIDIA's apps seldom open them this way.
+        offered = offered_gpus(context, names.INTEL, names.AMD)
+        wanted = offered or offered_gpus(context, names.NVIDIA)[:1]
+        wanted = wanted or [resource_to_ask_for(context, each) for each in (names.INTEL, names.AMD)]
+    else:
+        offered, wanted = (
+            [],
+            [resource_to_ask_for(context, names.AMD if path == "/dev/kfd" else names.NVIDIA)],
+        )
+    grant = container.grant if container else None
+    if grant and not (offered and grant.vendor == names.NVIDIA):
+        return "remove that volume, since a granted GPU needs no mount"
+    limits = " or ".join(
+        f'"{name}: 1"' for name in [name for name in wanted if not name.endswith("monitoring")][:2]
+    )
+    return f"replace that volume with {limits} under resources.limits"
+
+
 @rule(
     "host-path",
     "A hostPath to GPUs or the runtime draws a warning; strict allows only listed ones",
@@ -56,11 +81,14 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
         elif exposed := exposed_by(path):
             severity = Severity.WARN
             cause = f'volume "{name}" is the hostPath {path}, which exposes {exposed}'
-            fix = "remove that volume, since a granted GPU needs no mount"
+            fix = (
+                "mount only what it needs, or ask your administrator to add that path to isolation.hostPaths"
+            )
         else:
             continue
         for container in users.get(name) or [None]:
-            yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fix)
+            fitted = _in_place_of_devices(path, container, context) or fix
+            yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fitted)
 
 
 @rule("host-pid", "hostPID draws a warning; strict denies it", guard=True)

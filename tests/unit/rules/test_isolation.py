@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import toolkit_model
 from tests.support.builders import (
     GPU,
     NVD,
@@ -11,7 +12,6 @@ from tests.support.builders import (
     gpu_pod,
     node,
     pod,
-    workload,
 )
 from tests.support.routes import CONFIG_MAPS, ROUTES
 from webhook.engine.catalog import GUARDS
@@ -37,49 +37,6 @@ def test_every_guard_has_a_route_or_a_test_below():
     below = {"image-visible-devices", "share-without-count", "node-name"}
 
     assert {route.rule for route in ROUTES.values()} | below == GUARDS
-
-
-def test_the_warning_for_a_stripped_container_says_what_to_use_instead():
-    assert Answer(gpu_pod(securityContext=PRIVILEGED)).messages == [
-        '[privileged] container "app": privileged shows it every GPU on its node; gpu-warden removed '
-        '"privileged: true". Root needs no privilege, a camera needs a device plugin, and RDMA needs the '
-        "IPC_LOCK capability. If a config file names a GPU that is now gone, list it in the annotation "
-        "gpu-warden.io/config-files."
-    ]
-
-
-@pytest.mark.parametrize(
-    ("listed", "is_advised"),
-    [("other:/b.txt\n/etc/a.txt", False), ("a.txt", False), ("other:/b.txt", True)],
-)
-def test_the_advice_to_list_files_reads_the_list_as_the_init_step_does(listed, is_advised):
-    app = container(limits=GPU, securityContext=PRIVILEGED, workingDir="/srv")
-    sent = pod(
-        app, container("other", GPU, workingDir="/"), annotations={"gpu-warden.io/config-files": listed}
-    )
-
-    (message,) = [each for each in Answer(sent).messages if each.startswith("[privileged]")]
-
-    assert ("gpu-warden.io/config-files" in message) == is_advised
-
-
-def test_a_privileged_sidecar_is_told_of_hami():
-    answer = Answer(pod(container(limits=GPU), container("net", securityContext=PRIVILEGED)))
-
-    assert answer.messages[0].endswith("HAMi 2.10 denies a GPU Pod that has any privileged container.")
-    assert answer.object["spec"]["containers"][1]["securityContext"] == PRIVILEGED
-
-
-@pytest.mark.parametrize(
-    ("sent", "is_told"),
-    [(pod(container()), False), (workload(pod(container())), False), (pod(container(env={NVD: "0"})), True),
-     (pod(container(securityContext=PRIVILEGED)), True), (workload(pod(container()), "DaemonSet"), True)],
-)  # fmt: skip
-def test_void_is_silent_unless_the_author_may_expect_gpus(sent, is_told):
-    answer = Answer(sent)
-
-    assert env_of(answer.object["spec"].get("template", answer.object)) == {NVD: "void"}
-    assert any(NVD in warning for warning in answer.verdict.warnings) == is_told
 
 
 def test_a_missing_void_is_denied_only_in_strict():
@@ -191,3 +148,108 @@ def test_needs_names_claims_and_config_maps_but_never_a_secret():
         ("ResourceClaimTemplate", "team", "t"),
         ("ConfigMap", "team", "settings"),
     }
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "is_granted"), [("default-scheduler", False), ("kai-scheduler", False), ("batch", True)]
+)
+def test_kais_scheduler_may_have_another_name(scheduler, is_granted):
+    sent = pod(container(), annotations={"gpu-memory": "2000"}, schedulerName=scheduler)
+
+    answer = Answer(sent, policy=Policy(kai_schedulers=("batch",)))
+
+    assert (NVD not in env_of(answer.object)) == is_granted
+    assert ("runtimeClassName" in answer.object["spec"]) == is_granted
+    assert any('"schedulerName: batch"' in each for each in answer.messages) != is_granted
+
+
+def test_kais_own_limit_stays_and_the_authors_goes():
+    limit = "CUDA_DEVICE_MEMORY_LIMIT"
+    kais = {"name": limit, "valueFrom": {"configMapKeyRef": {"name": "p-abc-0", "key": limit}}}
+    sent = kai_pod()
+    sent["spec"]["containers"][1]["env"] += [kais, {"name": f"{limit}_0", "value": "80000m"}]
+
+    assert Answer(sent).object["spec"]["containers"][1]["env"] == [*KAI_ENV, kais]
+
+
+@pytest.mark.parametrize(
+    ("mode", "policy", "spec", "expected"),
+    [
+        ("strict", None, {}, "void"),
+        ("enforce", Policy(), {}, "void"),
+        ("enforce", None, {}, "none"),
+        ("enforce", Policy(), {"runtimeClassName": "nvidia"}, "none"),
+    ],
+)
+def test_none_stays_only_outside_strict_and_our_class(mode, policy, spec, expected):
+    sent = pod(container(limits=GPU), container("side", env={NVD: "none"}), **spec)
+
+    result = Answer(sent, mode, policy=policy).object
+
+    side = result["spec"]["containers"][1]
+    assert env_of(result, 1)[NVD] == expected
+    assert toolkit_model.fails_to_start(result, side, {}) == (expected == "none")
+    assert bool(toolkit_model.devices_seen(result, side, {})) == (expected == "none")
+
+
+def test_a_none_that_hami_appends_under_our_class_is_voided_quietly():
+    first = Answer(pod(container(limits=GPU), container("side")), policy=Policy()).object
+    first["spec"]["containers"][1]["env"].append({"name": NVD, "value": "none"})
+
+    second = Answer(first, policy=Policy())
+
+    assert second.object["spec"]["containers"][1]["env"] == [{"name": NVD, "value": "void"}]
+    assert second.told == []
+
+
+@pytest.mark.parametrize(("offers", "allowed"), [(GPU, True), ({"amd.com/gpu": "1"}, False)])
+def test_strict_insists_on_amds_void_only_where_there_are_amd_gpus(offers, allowed):
+    from_an_older_replica = Answer(pod(container()), "strict").object
+    env = from_an_older_replica["spec"]["containers"][0]["env"]
+    env.remove({"name": "AMD_VISIBLE_DEVICES", "value": "void"})
+
+    answer = Answer(from_an_older_replica, "strict", facts=cluster(node(offers=offers)), validating=True)
+
+    assert answer.allowed == allowed
+
+
+@pytest.mark.parametrize(
+    ("limits", "value", "expected"),
+    [(GPU, "3", "0"), ({"nvidia.com/gpu": "2"}, "2,3", "0,1"), (GPU, "all", "all")],
+)
+def test_no_reference_to_a_removed_variable_dangles(limits, value, expected):
+    reference = f"$({NVD})"
+    env = {NVD: value, "CUDA_VISIBLE_DEVICES": reference, "CARDS": f"on {reference}", "TEXT": f"${reference}"}
+
+    result = Answer(gpu_pod(limits=limits, env=env, args=[f"--cards={reference}"])).object
+
+    assert env_of(result) == {"CARDS": f"on {expected}", "TEXT": f"${reference}"}
+    assert result["spec"]["containers"][0]["args"] == [f"--cards={expected}"]
+
+
+def test_an_allocation_on_a_stored_pod_is_no_fault_in_audit():
+    sent = pod(container(limits=GPU), annotations={"hami.io/vgpu-devices-allocated": "GPU-a,NVIDIA,1,0:;"})
+    sent["metadata"]["uid"] = "stored"
+
+    assert Answer(sent, "strict").allowed
+    assert not Answer(sent, "strict", userInfo={"username": "tenant"}).allowed
+
+
+@pytest.mark.parametrize(
+    ("path", "limits", "offers", "fix"),
+    [
+        ("/dev/nvidia0", GPU, GPU, "remove that volume, since a granted GPU needs no mount"),
+        ("/dev/nvidia0", None, GPU, 'replace that volume with "nvidia.com/gpu: 1" under resources.limits'),
+        ("/dev/kfd", None, GPU, 'replace that volume with "amd.com/gpu: 1" under resources.limits'),
+        ("/dev/dri", GPU, {"gpu.intel.com/xe": "1"}, 'with "gpu.intel.com/xe: 1" under resources.limits'),
+        ("/", GPU, GPU, "add that path to isolation.hostPaths"),
+        ("/dev", None, GPU, "add that path to isolation.hostPaths"),
+    ],
+)
+def test_the_advice_on_a_host_path_fits_the_container(path, limits, offers, fix):
+    app = container(limits=limits, volumeMounts=[{"name": "v", "mountPath": "/mnt"}])
+    sent = pod(app, volumes=[{"name": "v", "hostPath": {"path": path}}])
+
+    messages = Answer(sent, facts=cluster(node(offers=offers))).messages
+
+    assert next(each for each in messages if each.startswith("[host-path]")).endswith(fix)
