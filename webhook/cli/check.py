@@ -1,37 +1,133 @@
 """`gpu-warden check`: the webhook's verdict on files, with no cluster."""
 
 import argparse
-import io
+import os
 import sys
+from dataclasses import replace
+from pathlib import Path
 
-from webhook.cli.options import add_mode_option, add_policy_option, chosen_policy
+from webhook.cli.options import add_policy_option, chosen_policy
 from webhook.errors import UserError
-from webhook.manifests.checking import check
-from webhook.manifests.reports import FORMATS
+from webhook.manifests import ci_reports, reports, settings_file
+from webhook.manifests.checking import Checker, read_cluster
+from webhook.manifests.finding_files import Exclusions
+from webhook.manifests.fixing.rounds import Fixes, fixes
+from webhook.manifests.fixing.saving import save
+from webhook.manifests.inputs import Inputs, add_rendered, gather
+from webhook.manifests.reports import Report, counted
+from webhook.policy.modes import Mode
+from webhook.reading.source import STDIN, SourceError
+from webhook.terminal import printable, wrapped
+
+_FORMATS = {
+    "text": reports.as_text,
+    "json": reports.as_json,
+    "yaml": reports.as_yaml,
+    "sarif": ci_reports.as_sarif,
+    "junit": ci_reports.as_junit,
+    "github": ci_reports.as_github,
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 admitted, 1 denied, 2 unreadable."
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
-    add_mode_option(parser)
+    parser.epilog = "Exit status: 0 admitted, 1 denied (or --diff has changes), 2 unreadable."
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
+    add(
+        "--mode", choices=list(map(str, Mode)), help="default: a Namespace's label in the input, else enforce"
+    )
     add_policy_option(parser)
-    parser.add_argument("--nodes", metavar="FILE", help="the output of `kubectl get nodes -o yaml`")
-    parser.add_argument("-n", "--namespace", default="default", help="for objects that name none")
-    parser.add_argument("-o", "--output", choices=FORMATS, default="text")
+    add("--nodes", metavar="FILE", help="`kubectl get nodes -o yaml`, and any other objects of the cluster")
+    add("-n", "--namespace", help="for objects that name none; default: default")
+    add("-o", "--output", choices=_FORMATS, default="text")
+    add("-v", "--verbose", action="store_true", help="also show routine repairs, and every object")
+    add("--fix", action="store_true", help="write each fix that has one right answer into its file")
+    add("--diff", action="store_true", help="show what --fix would write, and write nothing")
+    add("--render", action="store_true", help="build charts and kustomizations with your helm and kubectl")
+    add("--exclude", metavar="GLOB", action="append", default=[], help="files to leave out, as in .gitignore")
+    add("--fail-on", choices=settings_file.FAIL_ON, help="warn also exits 1 for warnings and repairs")
+    add("--as-folder", action="store_true", help="pass over even a lone file if it is no manifest")
+    add("--config", metavar="FILE", help=f"settings; default: the nearest {settings_file.NAME}")
+
+
+def _apply_settings(args: argparse.Namespace) -> list[Exclusions]:
+    """A flag outranks the settings file, and the exclusions of both count."""
+    settings = settings_file.read_settings(args.config or settings_file.find(args.paths[0]))
+    for key, value in ({"namespace": "default"} | settings.values).items():
+        option = "fail_on" if key == "failOn" else key
+        setattr(args, option, getattr(args, option) or value)
+    folders = [Path(path) for path in (".", *args.paths) if os.path.isdir(path)]
+    return [Exclusions(args.exclude, folders), Exclusions(settings.exclude, [settings.folder])]
+
+
+def _note(text: object) -> None:
+    print(wrapped(text, rest="    "), file=sys.stderr)
+
+
+def _summary(verb: str, found: Fixes) -> str:
+    rules = ", ".join(f"{count} {rule}" for rule, count in found.counts.items())
+    findings, files = counted(found.counts.total(), "finding"), counted(len(found.rewrites), "file")
+    return f"{verb} {findings} in {files}: {rules}"
+
+
+def _print_diff(found: Fixes) -> None:
+    for line in (line for rewrite in found.rewrites for line in rewrite.diff()):
+        # A patch must keep its tabs and line ends, so in a pipe only a line that could do harm is escaped.
+        plain = " ".join(line.replace("\ufeff", "").replace("\u200b", "").split())
+        is_harmless = printable(plain) == plain and "\r" not in line[:-1] and "\n" not in line
+        print(line if is_harmless and not sys.stdout.isatty() else printable(line.removesuffix("\r")))
+    _note(_summary("--fix would mend", found) if found.rewrites else "--fix would change nothing")
+
+
+def _write_fixes(inputs: Inputs, checker: Checker) -> tuple[Fixes, list[SourceError]]:
+    found = fixes(inputs.files, checker.check, os.path.isfile)
+    if locked := {each.file for each in found.rewrites if not os.access(each.file, os.W_OK)}:
+        found = fixes(inputs.files, checker.check, lambda name: os.path.isfile(name) and name not in locked)
+    save(found.rewrites)
+    cause = "it is read-only, so it was not fixed"
+    return found, [SourceError(name, None, cause, "make it writable") for name in sorted(locked)]
+
+
+def _report(inputs: Inputs, checker: Checker, args: argparse.Namespace) -> Report:
+    results = checker.check(inputs.files)
+    has_filter = args.as_folder or args.exclude or any(map(os.path.isdir, args.paths))
+    if not (results or inputs.errors or inputs.passed_over or has_filter):
+        # A failed `helm template | gpu-warden check -` must not look like a pass.
+        raise UserError(f"no Kubernetes object in {', '.join(args.paths)}; check that the input is not empty")
+    told = [result for result in results if result.manifest.templates or result.problems]
+    return Report(told, inputs.errors, inputs.passed_over, args.fail_on == "warn", args.verbose)
 
 
 def run(args: argparse.Namespace) -> int:
-    results, errors = check(args.paths, chosen_policy(args), args.mode, args.nodes, args.namespace)
-    if not results and not errors:
-        # A failed `helm template | gpu-warden check -` must not look like a pass.
-        raise UserError(f"no Kubernetes object in {', '.join(args.paths)}; check that the input is not empty")
-    for error in errors:
-        print(error, file=sys.stderr)
-    if args.output in ("json", "yaml"):
-        for result in results:
-            for remark in () if result.reviewed else result.findings:
-                print(f"{result.manifest.file}: {remark.message}", file=sys.stderr)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    print(FORMATS[args.output](results, errors))
-    return 2 if errors else int(not all(result.allowed for result in results))
+    if args.fix and not args.diff and STDIN in args.paths:
+        raise UserError("--fix cannot write to stdin; name the files, or use --diff")
+    exclusions = _apply_settings(args)
+    mode = Mode(args.mode) if args.mode else None
+    checker = Checker(
+        chosen_policy(args), read_cluster(args.nodes) if args.nodes else [], args.namespace, mode
+    )
+    # warn mode has no repairs to write, only news of those that enforce would make.
+    enforcing = replace(checker, may_only_warn=False)
+    inputs = gather(args.paths, exclusions, as_folder=args.as_folder, render=args.render)
+    if args.diff:
+        found = fixes(inputs.files, enforcing.check, lambda _: True)
+        inputs.files = found.files
+        for error in inputs.errors:
+            print(printable(error), file=sys.stderr)
+        _print_diff(found)
+        return 2 if inputs.errors else int(bool(found.rewrites))
+    if args.fix:
+        found, refusals = _write_fixes(inputs, enforcing)
+        inputs.files = found.files
+        inputs.failures += refusals
+        if found.rewrites:
+            _note(_summary("fixed", found))
+    if args.render:
+        add_rendered(inputs, args.namespace)
+    report = _report(inputs, checker, args)
+    for error in report.errors:
+        print(printable(error), file=sys.stderr)
+    print(_FORMATS[args.output](report))
+    if args.output != "text" and report.passed_over:
+        _note(report.passed_over_line)
+    return 2 if report.errors else int(any(map(report.fails, report.results)))

@@ -6,6 +6,7 @@ from webhook.fleet.hardware import MEMORY_LABEL, PRODUCT_LABEL
 from webhook.fleet.selectors import REQUIRED
 from webhook.gpu import names
 from webhook.gpu.grant import from_resources
+from webhook.pod.finding import Action, Edit
 from webhook.pod.model import CONTAINER_LISTS, Container, Json, Pod
 from webhook.pod.unvalidated import integer, mapping, objects, sequence, text
 
@@ -31,16 +32,22 @@ def _definitions(pod: Pod) -> list[Json]:
     return objects(pod.spec.get("extendedResources"))
 
 
+def _requests(container: Container) -> list[object]:
+    requested = container.raw["extendedResourceRequests"]
+    return sequence(requested) or [requested]
+
+
+def _asked(definition: Json) -> dict[str, int]:
+    asked = mapping(definition, "resources", "limits") or mapping(definition, "resources", "requests")
+    return {key: number for key, count in asked.items() if (number := integer(count)) is not None}
+
+
 def limits_of(container: Container, pod: Pod) -> dict[str, int]:
     """The limits that stand for a container's requests. One GPU where the definition says nothing."""
-    requested = container.raw["extendedResourceRequests"]
-    defined = {text(each.get("name")): mapping(each, "resources") for each in _definitions(pod)}
+    defined = {text(each.get("name")): _asked(each) for each in _definitions(pod)}
     limits: dict[str, int] = {}
-    for name in sequence(requested) or [requested]:
-        resources = defined.get(text(name), {})
-        asked = mapping(resources, "limits") or mapping(resources, "requests")
-        counts = {key: number for key, count in asked.items() if (number := integer(count)) is not None}
-        for resource, count in (counts or {names.GPU: 1}).items():
+    for name in _requests(container):
+        for resource, count in (defined.get(text(name)) or {names.GPU: 1}).items():
             limits[resource] = limits.get(resource, 0) + count
     return limits
 
@@ -64,6 +71,30 @@ def expressions_of(pod: Pod) -> tuple[list[Json], list[str]]:
 
 def affinity_of(expressions: list[Json]) -> Json:
     return {REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}}
+
+
+def edits_for(pod: Pod) -> list[Edit]:
+    """The edits to today's form; none if it would lose or contradict something that the author wrote."""
+    expressions, unknown = expressions_of(pod)
+    requesting = [container for container in pod.containers if "extendedResourceRequests" in container.raw]
+    requested = {text(name) for container in requesting for name in _requests(container)}
+    counts = {text(each.get("name")): _asked(each) for each in _definitions(pod)}
+    if unknown or requested != set(counts) or not all(counts.values()):
+        return []
+    edits = [Edit(Action.REMOVE, ("spec", "extendedResources"))] if counts else []
+    for container in requesting:
+        edits.append(Edit(Action.REMOVE, (*container.path, "extendedResourceRequests")))
+        for name, count in limits_of(container, pod).items():
+            if {integer(each.get(name, count)) for each in (container.limits, container.requests)} != {count}:
+                return []
+            edits.append(Edit(Action.SET, (*container.path, "resources", "limits", name), count))
+    at = ("spec", *REQUIRED, "nodeSelectorTerms")
+    terms = objects(mapping(pod.spec, *REQUIRED).get("nodeSelectorTerms"))
+    if expressions and not terms:
+        edits.append(Edit(Action.SET, at, [{"matchExpressions": expressions}]))
+    for index in range(len(terms)):
+        edits += [Edit(Action.APPEND, (*at, index, "matchExpressions"), each) for each in expressions]
+    return edits
 
 
 def translated(pod: Pod) -> Pod:

@@ -1,114 +1,127 @@
-"""Runs the engine over manifests, with the other objects among them as its facts."""
+"""Runs the engine over manifests."""
 
-import os
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from webhook.engine.request import Request
 from webhook.engine.review import admitted, review
 from webhook.engine.verdict import Verdict
 from webhook.errors import UserError
-from webhook.fleet.snapshot import Fleet
-from webhook.manifests.layout import checked_templates
-from webhook.manifests.reader import Manifest, files_under, read_manifests, read_objects
+from webhook.manifests.loading import ManifestFile
+from webhook.manifests.reader import Manifest, read_manifests
+from webhook.manifests.surroundings import Neighbours, Surroundings
+from webhook.pod import templates
 from webhook.pod.finding import Severity
 from webhook.pod.model import Json, dotted
-from webhook.policy.modes import Mode
+from webhook.pod.unvalidated import mapping, text
+from webhook.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode, labelled_mode
 from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts, Need
-
-_READABLE = ("ConfigMap", "ResourceClaim", "ResourceClaimTemplate")
+from webhook.reading.documents import CURLY_QUOTES
 
 
-class Line(NamedTuple):
-    """A finding, or a remark on the file itself."""
+@dataclass
+class Problem:
+    """A rule's finding, or a remark on the text itself, at its line."""
 
     rule: str
     severity: Severity
     path: str
     message: str
     line: int
-    silent: bool = False
+    excerpt: str
+    routine: bool = False
 
 
+@dataclass
 class Result:
-    def __init__(self, manifest: Manifest, reviewed: tuple[Request, Verdict] | None) -> None:
-        self.manifest = manifest
-        self.reviewed = reviewed
-        """None for an object that holds no Pod spec."""
-        self.allowed = reviewed is None or reviewed[1].allowed
-        self.findings = [
-            Line(
-                each.rule,
-                Severity.WARN,
-                "",
-                f"[{each.rule}] line {each.line}: {each.cause}; {each.fix}",
-                each.line,
-            )
-            for each in manifest.remarks
-        ] + [
-            Line(
-                each.rule,
-                each.severity,
-                dotted(each.path),
-                each.message,
-                manifest.line_of(each.path),
-                each.silent,
-            )
-            for each in (reviewed[1].findings if reviewed else ())
-        ]
+    manifest: Manifest
+    namespace: str
+    neighbours: Neighbours
+    verdict: Verdict = field(default_factory=Verdict)
+    skipped: str = ""
+    """Why the webhook would not look at it."""
+
+    @property
+    def file(self) -> str:
+        return self.manifest.source.name
+
+    @property
+    def line(self) -> int:
+        return self.manifest.source.reported(self.manifest.line_of(()))
+
+    @property
+    def request(self) -> Request:
+        return Request.creating(self.manifest.raw, self.namespace)
 
     @property
     def admitted(self) -> Json:
-        return admitted(*self.reviewed) if self.reviewed else self.manifest.raw
+        return admitted(self.request, self.verdict) if self.manifest.raw else {}
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        manifest, source = self.manifest, self.manifest.source
+        found = []
+        for each in self.verdict.findings:
+            line = manifest.line_of(each.path)
+            place = source.reported(line), source.line(line).strip()
+            found.append(
+                Problem(each.rule, each.severity, dotted(each.path), each.message, *place, each.routine)
+            )
+        told = {(each.rule, each.line) for each in found if each.rule == CURLY_QUOTES}
+        remarked = []
+        for remark in () if self.skipped else dict.fromkeys(manifest.remarks):
+            line, excerpt = source.reported(remark.line), source.line(remark.line).strip()
+            if (remark.rule, line) not in told:
+                message = f"[{remark.rule}] line {line}: {remark.cause}; {remark.fix}"
+                remarked.append(Problem(remark.rule, Severity.WARN, "", message, line, excerpt))
+        return remarked + found
+
+    @property
+    def notable(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.routine]
+
+    def config_map(self, name: str) -> Manifest | None:
+        return self.neighbours.manifests.get(("ConfigMap", self.namespace, name))
 
 
-def _read_all(paths: list[str], errors: list[str]) -> list[Manifest]:
-    manifests = []
-    for path in paths:
-        is_folder = os.path.isdir(path)
-        for file in files_under(path) if is_folder else [path]:
-            try:
-                manifests += read_manifests(file, only_if_kubernetes=is_folder)
-            except UserError as error:
-                errors.append(str(error))
-    return manifests
+def read_cluster(path: str) -> list[Manifest]:
+    """The objects of --nodes."""
+    found = read_manifests(path)
+    if all((templates.group_of(each.raw), each.kind) in templates.BUILT_IN for each in found):
+        raise UserError(f"{path}: it holds no Node; save one with `kubectl get nodes -o yaml`")
+    return found
 
 
-def _namespace(manifest: Manifest, default: str) -> str:
-    return str(manifest.metadata.get("namespace") or default)
+@dataclass
+class Checker:
+    policy: Policy
+    cluster: list[Manifest]
+    namespace: str
+    """For objects that name none."""
+    mode: Mode | None
+    """None: each namespace's own, if the input has its label, or else enforce."""
+    may_only_warn: bool = True
 
+    def _result(self, manifest: Manifest, neighbours: Neighbours) -> Result:
+        is_namespace = manifest.kind == "Namespace"
+        namespace = manifest.name if is_namespace else manifest.namespace or self.namespace
+        result = Result(manifest, namespace, neighbours)
+        stored = neighbours.facts.objects.get(("Namespace", "", namespace))
+        labelled = labelled_mode(text(mapping(stored, "metadata", "labels").get(MODE_LABEL)))
+        if namespace == NEVER_CHECKED:
+            result.skipped = f"the webhook never sees {NEVER_CHECKED}"
+        elif labelled is None:
+            result.skipped = f'gpu-warden is off in the namespace "{namespace}"'
+        elif manifest.raw:
+            mode = self.mode or labelled
+            mode = mode if self.may_only_warn or mode != Mode.WARN else Mode.ENFORCE
+            result.verdict = review(result.request, self.policy, neighbours.facts, mode)
+        return result
 
-def _facts(manifests: list[Manifest], nodes_file: str | None, namespace: str) -> Facts:
-    objects: dict[Need, Json | None] = {
-        (each.kind, _namespace(each, namespace), each.name): each.raw
-        for each in manifests
-        if each.kind in _READABLE
-    }
-    if nodes_file is None:
-        return Facts(None, objects)
-    cluster = read_objects(nodes_file)
-    if not any(each["kind"] == "Node" for each in cluster):
-        raise UserError(f"{nodes_file}: it holds no Node; save one with `kubectl get nodes -o yaml`")
-    classes = [each.raw for each in manifests if each.kind == "DeviceClass"]
-    return Facts(Fleet.from_objects(cluster + classes), objects)
-
-
-def check(
-    paths: list[str], policy: Policy, mode: Mode, nodes_file: str | None, namespace: str
-) -> tuple[list[Result], list[str]]:
-    """A result for each object, and an error for each file or object that could not be read."""
-    errors: list[str] = []
-    manifests = _read_all(paths, errors)
-    facts = _facts(manifests, nodes_file, namespace)
-    results = []
-    for manifest in manifests:
-        try:
-            holds_pods = checked_templates(manifest)
-        except UserError as error:
-            errors.append(str(error))
-            continue
-        request = Request.creating(manifest.raw, _namespace(manifest, namespace))
-        results.append(
-            Result(manifest, (request, review(request, policy, facts, mode)) if holds_pods else None)
-        )
-    return results, errors
+    def check(self, files: list[ManifestFile]) -> list[Result]:
+        surroundings = Surroundings(files, self.cluster, self.namespace)
+        results = []
+        for file in files:
+            neighbours = surroundings.of(file)
+            results += [self._result(manifest, neighbours) for manifest in file.manifests]
+        return results

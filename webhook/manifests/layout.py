@@ -16,6 +16,8 @@ from webhook.pod.model import CONTAINER_LISTS, FieldPath, Json, dotted
 from webhook.pod.templates import Template
 from webhook.pod.unvalidated import dig
 from webhook.reading.documents import Remark
+from webhook.reading.source import UNRENDERED, UnrenderedError
+from webhook.rules.custom_resources import asked_outside
 
 FIELDS_FILE = Path(__file__).with_name("pod_fields.json")
 """Generated from the Kubernetes client's models."""
@@ -29,6 +31,7 @@ _IN_CONTAINER = {
 }
 # These have a rule of their own.
 _FORK = (("the Pod's spec", "extendedResources"), ("a container", "extendedResourceRequests"))
+UNCHECKED, UNKNOWN_FIELD = "unchecked", "unknown-field"
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _LOST = "its indentation was probably lost"
 
@@ -79,9 +82,14 @@ def _slip(place: str, key: str) -> tuple[str, str] | None:
 
 def _check_types(manifest: Manifest, template: Template) -> None:
     for path, cause, fix in field_types.faults(template.raw):
-        if isinstance(value := dig(template.raw, path), str) and "$" in value and "quantity" in cause:
+        value, line = dig(template.raw, path), manifest.line_of(template.locate(path))
+        if isinstance(value, str) and "{{" in value:
+            raise manifest.source.error(line, *UNRENDERED)
+        if isinstance(value, str) and ("$" in value if "quantity" in cause else value.startswith("$")):
             unfilled = f"{dotted(path)} is {value}, a variable that was never filled in"
-            raise manifest.error(template.locate(path), unfilled, "write a number, or run envsubst first")
+            raise UnrenderedError(
+                manifest.source.name, line, unfilled, "write its value, or run envsubst first"
+            )
         raise manifest.error(template.locate(path), cause, fix)
 
 
@@ -97,17 +105,9 @@ def _check(manifest: Manifest, template: Template, built_in: bool) -> None:
         else:
             cause = f'"{key}" is not a known field of {place}, so no rule reads it'
             manifest.remarks.append(
-                Remark("unknown-field", manifest.line_of(located), cause, "check its spelling")
+                Remark(UNKNOWN_FIELD, manifest.line_of(located), cause, "check its spelling")
             )
     _check_types(manifest, template)
-
-
-def _gpu_mentions(node: Any, at: FieldPath) -> Iterator[FieldPath]:
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(value, dict | list):
-            yield from _gpu_mentions(value, (*at, key))
-        elif isinstance(key, str) and "/" in key and names.lookup(key) and at[-1] in ("limits", "resources"):
-            yield (*at, key)
 
 
 def _check_kind(manifest: Manifest, holds_pods: bool) -> None:
@@ -120,8 +120,8 @@ def _check_kind(manifest: Manifest, holds_pods: bool) -> None:
         raise manifest.error(("kind",), cause, f'write "apiVersion: {version}" and "kind: {kind}"')
 
 
-def checked_templates(manifest: Manifest) -> list[Template]:
-    """The object's Pod specs. A field that the rules could miss is an error; lesser doubts become remarks."""
+def inspect(manifest: Manifest) -> None:
+    """Finds its Pod specs. A field that the rules could miss is an error; lesser doubts become remarks."""
     group = templates.group_of(manifest.raw)
     built_in = (group, manifest.kind) in templates.BUILT_IN
     found = templates.find(manifest.raw, group, manifest.kind)
@@ -133,15 +133,9 @@ def checked_templates(manifest: Manifest) -> list[Template]:
                 template.at, f"{dotted(template.at)} is empty, so {_LOST}", "indent the Pod under it"
             )
         _check(manifest, template, built_in)
-    if (
-        not found
-        and not built_in
-        and manifest.kind != "LimitRange"
-        and isinstance(manifest.raw.get("spec"), dict)
-    ):
-        for path in _gpu_mentions(manifest.raw["spec"], ("spec",)):
-            cause = f"{dotted(path)} is in no Pod spec that gpu-warden can find, so it was not checked"
-            manifest.remarks.append(
-                Remark("unchecked", manifest.line_of(path), cause, "check the Pods that it makes")
-            )
-    return found
+    manifest.templates = found
+    for ask in asked_outside(manifest.raw, group, manifest.kind):
+        cause = f"{dotted(ask.path)} is in no Pod spec that gpu-warden can find, so it was not checked"
+        manifest.remarks.append(
+            Remark(UNCHECKED, manifest.line_of(ask.path), cause, "check the Pods that it makes")
+        )

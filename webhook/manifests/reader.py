@@ -1,57 +1,50 @@
-"""The Kubernetes objects in files, folders and stdin."""
+"""The Kubernetes objects in a YAML or JSON document."""
 
-import os
+from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.errors import UserError
 from webhook.pod.model import FieldPath, Json
+from webhook.pod.templates import Template
+from webhook.pod.unvalidated import mapping
 from webhook.reading.documents import Document, Remark, parse
-from webhook.reading.source import read
-
-_SUFFIXES = (".yaml", ".yml", ".json")
+from webhook.reading.source import Source, SourceError, read
 
 
+@dataclass(eq=False)
 class Manifest:
     """One object, and where it stands."""
 
-    def __init__(self, document: Document, at: FieldPath, raw: Json, remarks: list[Remark]) -> None:
-        self.document = document
-        self.at = at
-        self.raw = raw
-        self.remarks = remarks
-        self.kind: str = raw["kind"]
-        metadata = raw.get("metadata")
-        self.metadata: Json = metadata if isinstance(metadata, dict) else {}
-        self.name = str(self.metadata.get("name") or self.metadata.get("generateName") or "")
-        self.file = document.source.name
+    document: Document
+    at: FieldPath
+    raw: Json
+    remarks: list[Remark] = field(default_factory=list)
+    templates: list[Template] = field(default_factory=list)
+
+    @property
+    def source(self) -> Source:
+        return self.document.source
+
+    @property
+    def kind(self) -> str:
+        return str(self.raw.get("kind", ""))
+
+    @property
+    def name(self) -> str:
+        metadata = mapping(self.raw, "metadata")
+        return str(metadata.get("name") or metadata.get("generateName") or "")
+
+    @property
+    def namespace(self) -> str:
+        return str(mapping(self.raw, "metadata").get("namespace") or "")
 
     def line_of(self, path: FieldPath) -> int:
         return self.document.line_of(self.at + path)
 
-    def error(self, path: FieldPath, cause: str, fix: str) -> UserError:
+    def error(self, path: FieldPath, cause: str, fix: str) -> SourceError:
         line = self.line_of(path)
-        return self.document.source.diagnosed([line, line + 1], cause, fix)
-
-
-def files_under(folder: str) -> list[str]:
-    def refuse(error: OSError) -> None:
-        raise UserError(f"{error.filename}: {error.strerror}; check its permissions")
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        wanted = (name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith("._"))
-        found += [os.path.join(parent, name) for name in sorted(wanted)]
-    if not found:
-        raise UserError(f"{folder}: it holds no {', '.join(_SUFFIXES)} file; name the files themselves")
-    return found
-
-
-def _looks_meant_for_kubernetes(value: Any) -> bool:
-    if isinstance(value, list):
-        return any(isinstance(item, dict) and "apiVersion" in item and "kind" in item for item in value)
-    return isinstance(value, dict) and any(str(key).strip().lower() in ("kind", "spec") for key in value)
+        return self.source.diagnosed([line, line + 1], cause, fix)
 
 
 def _manifests(document: Document, at: FieldPath, value: Any, inherited: Json) -> Iterator[Manifest]:
@@ -64,33 +57,30 @@ def _manifests(document: Document, at: FieldPath, value: Any, inherited: Json) -
         raise document.source.diagnosed(
             [line], "this is not a Kubernetes object", "write apiVersion and kind"
         )
-    for key, implied in inherited.items():
-        value.setdefault(key, implied)
+    raw = value | {key: implied for key, implied in inherited.items() if key not in value}
     for key in ("apiVersion", "kind"):
-        if not value.get(key) or not isinstance(value[key], str):
+        if not raw.get(key) or not isinstance(raw[key], str):
             fix = "add it at the top level, and check the spelling and the indentation"
             raise document.source.diagnosed([line, line + 1], f"this object has no {key}", fix)
-    if value["kind"].endswith("List") and isinstance(value.get("items"), list):
+    if raw["kind"].endswith("List") and isinstance(raw.get("items"), list):
         # The items of a PodList, as the API serves it, have no kind of their own.
-        implied = {"apiVersion": value["apiVersion"], "kind": value["kind"].removesuffix("List")}
-        for index, item in enumerate(value["items"]):
+        implied = {"apiVersion": raw["apiVersion"], "kind": raw["kind"].removesuffix("List")}
+        for index, item in enumerate(raw["items"]):
             yield from _manifests(document, (*at, "items", index), item, implied)
     else:
-        yield Manifest(document, at, value, [])
+        yield Manifest(document, at, raw)
 
 
-def read_manifests(path: str, *, only_if_kubernetes: bool = False) -> list[Manifest]:
-    """`only_if_kubernetes` passes over other YAML, such as the values.yaml in a folder."""
-    manifests: list[Manifest] = []
-    for document in parse(read(path)):
-        if only_if_kubernetes and not _looks_meant_for_kubernetes(document.value):
-            continue
-        found = list(_manifests(document, (), document.value, {}))
-        for remark in document.remarks if found else ():
-            above = [each for each in found if each.line_of(()) <= remark.line]
-            (above or found)[-1].remarks.append(remark)
-        manifests += found
-    return manifests
+def manifests_in(document: Document) -> list[Manifest]:
+    found = list(_manifests(document, (), document.value, {}))
+    starts = [manifest.line_of(()) for manifest in found]
+    for remark in document.remarks if found else ():
+        found[max(bisect_right(starts, remark.line) - 1, 0)].remarks.append(remark)
+    return found
+
+
+def read_manifests(path: str) -> list[Manifest]:
+    return [manifest for document in parse(read(path)) for manifest in manifests_in(document)]
 
 
 def read_objects(path: str) -> list[Json]:

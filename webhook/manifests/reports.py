@@ -1,109 +1,121 @@
-"""The output formats of `check`."""
+"""The output of `check` for people, and as JSON or YAML."""
 
 import json
-from urllib.parse import quote
+from collections import Counter
+from dataclasses import dataclass
 
-import yaml
-
-from webhook import __version__
-from webhook.engine.catalog import RULES
-from webhook.manifests.checking import Line, Result
+from webhook.manifests import writing
+from webhook.manifests.checking import Problem, Result
+from webhook.manifests.loading import PassedOver
 from webhook.pod.finding import Severity
 from webhook.pod.model import Json
+from webhook.reading.source import SourceError
+from webhook.terminal import BOLD, CYAN, RED, YELLOW, columns, printable, styled, wrapped
 
-_SARIF_LEVELS = {Severity.DENY: "error", Severity.WARN: "warning", Severity.FIX: "note"}
+_COLOURS = {Severity.DENY: RED, Severity.WARN: YELLOW, Severity.FIX: CYAN}
+_MARGIN = " " * 8
+# In a longer list, the objects with nothing to say would bury the others.
+_MOST_LISTED = 20
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count} {one if count == 1 else several or one + 's'}"
+
+
+@dataclass
+class Report:
+    results: list[Result]
+    """Of the objects that hold a Pod spec or drew a finding."""
+    errors: list[SourceError]
+    passed_over: Counter[PassedOver]
+    fail_on_warning: bool
+    verbose: bool
+
+    def shown(self, result: Result) -> list[Problem]:
+        return result.problems if self.verbose else result.notable
+
+    def fails(self, result: Result) -> bool:
+        return not result.verdict.allowed or (self.fail_on_warning and bool(result.notable))
+
+    @property
+    def totals(self) -> str:
+        denied = sum(not each.verdict.allowed for each in self.results)
+        skipped = sum(bool(each.skipped) for each in self.results)
+        passed = sum(
+            bool(each.manifest.templates and each.verdict.allowed and not each.skipped)
+            for each in self.results
+        )
+        failing = sum(map(self.fails, self.results)) - denied
+        others = {"with warnings": failing, "not checked": skipped, "unreadable": len(self.errors)}
+        listed = [f"{count} {what}" for what, count in others.items() if count]
+        return ", ".join([f"{passed} admitted, {denied} denied", *listed])
+
+    @property
+    def passed_over_line(self) -> str:
+        kinds = [
+            counted(self.passed_over[each], *each.value) for each in PassedOver if self.passed_over[each]
+        ]
+        return f"passed over {', '.join(kinds)}" if kinds else ""
+
+
+def title(result: Result) -> str:
+    return f"{result.manifest.kind} {result.manifest.name}".strip() or "template"
 
 
 def _outcome(result: Result) -> str:
-    if result.reviewed is None:
-        return "no Pod spec"
-    if not result.allowed:
+    if result.skipped:
+        return f"not checked, since {result.skipped}"
+    if not result.verdict.allowed:
         return "denied"
-    return (
-        "admitted with changes"
-        if any(each.severity == Severity.FIX for each in result.findings)
-        else "admitted"
-    )
+    if not result.manifest.templates:
+        return "no Pod spec"
+    changed = any(each.severity == Severity.FIX for each in result.notable)
+    return "admitted with changes" if changed else "admitted"
 
 
-def text(results: list[Result], errors: list[str]) -> str:
+def _problem_lines(problem: Problem) -> list[str]:
+    message = wrapped(problem.message, _MARGIN, _MARGIN).removeprefix(_MARGIN)
+    excerpt = printable(f"{_MARGIN}{problem.line} | {problem.excerpt[: columns()]}")
+    excerpt = excerpt if len(excerpt) <= columns() else excerpt[: columns() - 3] + "..."
+    label = styled(f"{problem.severity:4}", _COLOURS[problem.severity])
+    return [f"  {label}  {message}", *([] if problem.routine else [excerpt])]
+
+
+def as_text(report: Report) -> str:
     lines = []
-    for result in results:
-        if result.reviewed or result.findings:
-            manifest = result.manifest
-            place = f"{manifest.file}:{manifest.line_of(())}"
-            lines.append(f"{place}: {manifest.kind} {manifest.name}: {_outcome(result)}")
-            lines += [f"  {each.severity:4}  {each.message}" for each in result.findings]
-    checked = [result for result in results if result.reviewed]
-    denied = sum(not result.allowed for result in checked)
-    unreadable = f", {len(errors)} unreadable" if errors else ""
-    lines.append(f"{len(checked) - denied} admitted, {denied} denied{unreadable}")
-    return "\n".join(lines)
+    lists_all = report.verbose or len(report.results) <= _MOST_LISTED
+    for result in report.results:
+        if (problems := report.shown(result)) or lists_all:
+            heading = wrapped(
+                f"{result.file}:{result.line}: {title(result)}: {_outcome(result)}", rest="    "
+            )
+            lines.append(styled(heading, BOLD) if problems else heading)
+            lines += [line for problem in problems for line in _problem_lines(problem)]
+    return "\n".join(filter(None, [*lines, report.totals, wrapped(report.passed_over_line)]))
 
 
-def _report(results: list[Result], errors: list[str]) -> Json:
-    report: Json = {
-        "results": [
-            {
-                "kind": result.manifest.kind,
-                "name": result.manifest.name,
-                "file": result.manifest.file,
-                "allowed": result.allowed,
-                "findings": [
-                    {key: getattr(each, key) for key in ("rule", "severity", "path", "message", "line")}
-                    for each in result.findings
-                ],
-                "object": result.admitted,
-            }
-            for result in results
-            if result.reviewed
-        ]
-    }
-    return report | {"errors": errors} if errors else report
+def _data(report: Report) -> Json:
+    results = [
+        {
+            "kind": result.manifest.kind,
+            "name": result.manifest.name,
+            "file": result.file,
+            "allowed": result.verdict.allowed,
+            **({"skipped": result.skipped} if result.skipped else {}),
+            "findings": [
+                {key: getattr(each, key) for key in ("rule", "severity", "path", "message", "line")}
+                for each in result.problems
+            ],
+            "object": result.admitted,
+        }
+        for result in report.results
+    ]
+    return {"results": results} | ({"errors": list(map(str, report.errors))} if report.errors else {})
 
 
-def as_json(results: list[Result], errors: list[str]) -> str:
-    return json.dumps(_report(results, errors), indent=2)
+def as_json(report: Report) -> str:
+    return json.dumps(_data(report), indent=2)
 
 
-class _Dumper(yaml.SafeDumper):
-    """Also quotes what PyYAML takes for text and kubectl does not."""
-
-    def represent_text(self, value: str) -> yaml.ScalarNode:
-        doubtful = value.lower() in ("y", "n") or value.lstrip("+-.")[:1].isdigit()
-        return self.represent_scalar("tag:yaml.org,2002:str", value, '"' if doubtful else None)
-
-
-_Dumper.add_multi_representer(str, _Dumper.represent_text)  # enums too
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def as_yaml(results: list[Result], errors: list[str]) -> str:
-    return yaml.dump(_report(results, errors), Dumper=_Dumper, sort_keys=False).rstrip("\n")
-
-
-def _sarif_result(result: Result, finding: Line) -> Json:
-    place = {"artifactLocation": {"uri": quote(result.manifest.file)}, "region": {"startLine": finding.line}}
-    return {
-        "ruleId": finding.rule,
-        "level": _SARIF_LEVELS[finding.severity],
-        "message": {"text": finding.message},
-        "locations": [{"physicalLocation": place}],
-    }
-
-
-def sarif(results: list[Result], errors: list[str]) -> str:
-    rules = [{"id": rule.id, "shortDescription": {"text": rule.summary}} for rule in RULES]
-    notices = [{"level": "error", "message": {"text": error}} for error in errors]
-    run = {
-        "tool": {"driver": {"name": "gpu-warden", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": notices}],
-        "results": [
-            _sarif_result(result, each) for result in results for each in result.findings if not each.silent
-        ],
-    }
-    schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
-
-
-FORMATS = {"text": text, "json": as_json, "yaml": as_yaml, "sarif": sarif}
+def as_yaml(report: Report) -> str:
+    return writing.as_yaml(_data(report)).rstrip("\n")

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from webhook.errors import UserError
-from webhook.reading.source import Source
+from webhook.reading.source import ODD_SPACES, Source
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEEPEST = 100
 _MOST_ALIASED = 1_000_000
 _WORDS: dict[str, Any] = {
@@ -31,6 +31,10 @@ _WORDS: dict[str, Any] = {
 _INTEGER = r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|[1-9][0-9]*|0)"
 _FLOAT = r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?"
 
+_STRAY_SPACE = re.compile(f"^[{ODD_SPACES}]|:[{ODD_SPACES}]|[{ODD_SPACES}]$")
+CURLY_QUOTES, NO_BREAK_SPACE, REPEATED_KEY = "curly-quotes", "no-break-space", "repeated-key"
+PASTED = (CURLY_QUOTES, NO_BREAK_SPACE)
+
 Keys = tuple[str | int, ...]
 
 
@@ -43,10 +47,13 @@ class Remark(NamedTuple):
     fix: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Document:
     source: Source
     line: int
+    start: int
+    """Where it starts in the source's text."""
+    end: int = 0
     value: Any = None
     remarks: list[Remark] = field(default_factory=list)
     lines: dict[tuple[int, str | int], int] = field(default_factory=dict)
@@ -65,7 +72,8 @@ class Document:
         return line
 
 
-def _plain(text: str) -> Any:
+def plain_value(text: str) -> Any:
+    """What a scalar without quotes stands for."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789" or len(text) > 40:
@@ -130,8 +138,11 @@ class _Builder:
             return text
         if not text.isascii() and text[0] in "\u2018\u201c\u201e":
             cause = "curly quotes from a web page become part of the value"
-            self.remark("curly-quotes", event, cause, 'type straight quotes (")')
-        return _plain(text)
+            self.remark(CURLY_QUOTES, event, cause, 'type straight quotes (")')
+        elif not text.isascii() and _STRAY_SPACE.search(text):
+            cause = "a no-break space from a web page becomes part of a key or value"
+            self.remark(NO_BREAK_SPACE, event, cause, "type a plain space")
+        return plain_value(text)
 
     def remark(self, rule: str, event: Any, cause: str, fix: str) -> None:
         self.document.remarks.append(Remark(rule, event.start_mark.line + 1, cause, fix))
@@ -151,13 +162,13 @@ class _Builder:
             if isinstance(key, dict | list):
                 raise self.error(start, "a key here is a list or a mapping", "put it in quotes")
             value = self.node(next(self.events), depth + 1)
-            if key == "<<":
+            if key == "<<" and not getattr(event, "style", ""):
                 self.merge(fields, own, value, event)
                 continue
             key = key if isinstance(key, str) else json.dumps(key)
             if key in own:
                 self.remark(
-                    "repeated-key", event, f'"{key}" is given twice, and the last one wins', "delete one"
+                    REPEATED_KEY, event, f'"{key}" is given twice, and the last one wins', "delete one"
                 )
             own.add(key)
             fields[key] = value
@@ -174,23 +185,26 @@ class _Builder:
 
 
 def _yaml_documents(source: Source) -> Iterator[Document]:
-    events = iter(yaml.parse(source.text, Loader=_LOADER))
+    events: Iterator[Any] = iter(yaml.parse(source.text, Loader=LOADER))
     for event in events:
+        start = event.start_mark.index
         if type(event) is yaml.DocumentStartEvent:
-            root: Any = next(events)
-            document = Document(source, root.start_mark.line + 1)
+            root = next(events)
+            document = Document(source, root.start_mark.line + 1, start)
             document.value = _Builder(document, events).node(root, 0)
+            document.end = next(events).start_mark.index
             yield document
 
 
 def _json_documents(source: Source) -> Iterator[Document]:
     """For what only JSON allows: one object after another, and surrogate pairs."""
     decoder, text, position = json.JSONDecoder(), source.text.rstrip(), 0
+    document = Document(source, 1, 0)
     while position < len(text):
         if text[position].isspace():
             position += 1
             continue
-        document = Document(source, text.count("\n", 0, position) + 1)
+        document = Document(source, document.line + text.count("\n", document.start, position), position)
         try:
             document.value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
@@ -201,6 +215,7 @@ def _json_documents(source: Source) -> Iterator[Document]:
             raise source.error(
                 document.line, "this nests too deeply, or has a huge number", "simplify it"
             ) from None
+        document.end = position
         yield document
 
 

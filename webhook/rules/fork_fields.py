@@ -34,9 +34,18 @@ def fork_fields(pod: Pod, context: Context) -> Iterable[Finding]:
 
 def _findings(pod: Pod, context: Context) -> Iterator[Finding]:
     requesting = [container for container in pod.containers if _REQUESTS in container.raw]
+    # The limits and the definitions that they come from change together, so one finding carries it all.
+    suggestion = old_fork.edits_for(pod)
     for container in requesting:
         fix = f"replace it with resources: {old_fork.flow({'limits': old_fork.limits_of(container, pod)})}"
-        yield Finding(Severity.DENY, container, (*container.path, _REQUESTS), f"{_REQUESTS} {_CAUSE}", fix)
+        yield Finding(
+            Severity.DENY,
+            container,
+            (*container.path, _REQUESTS),
+            f"{_REQUESTS} {_CAUSE}",
+            fix,
+            suggestion=suggestion if container is requesting[0] else (),
+        )
     if _DEFINITIONS not in pod.spec:
         return
     expressions, unknown = old_fork.expressions_of(pod)

@@ -1,14 +1,17 @@
 """MIG resource names. One that the cluster offers is valid, always."""
 
+import re
 from collections.abc import Iterator
 
+from webhook.fit.sharing import means_mig_slices
 from webhook.gpu import mig, names
 from webhook.gpu.quantity import milli, whole
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
-from webhook.rules.resources import asked, is_offered
+from webhook.rules.resources import asked, is_offered, renamed
 from webhook.rules.rule import Context, rule
 
+_UNITS = ("g", "gb", "gi", "gib", "b")
 _STRATEGIES = {
     "single": "its MIG strategy is single, where a slice has the same name as a whole GPU",
     "none": "its MIG strategy is none, so it hands out whole GPUs only",
@@ -35,6 +38,11 @@ def _nearest_name(name: str, profile: str, context: Context) -> str:
     return names.MIG_PREFIX + best + (names.SHARED if name.endswith(names.SHARED) else "")
 
 
+def _meaning(profile: str) -> list[str]:
+    """Its numbers and its variant, without units and punctuation."""
+    return [part for part in re.findall("[0-9]+|[a-z]+", profile.lower()) if part not in _UNITS]
+
+
 def _is_unknown_profile(name: str) -> bool:
     profile = mig.attempted_profile(name)
     return profile is not None and not (name.startswith(names.MIG_PREFIX) and profile in mig.PROFILES)
@@ -46,14 +54,17 @@ def mig_profile(pod: Pod, context: Context) -> Iterator[Finding]:
         well_named = name.startswith(names.MIG_PREFIX)
         if not _is_unknown_profile(name) or (well_named and profile in context.policy.mig_profiles):
             continue
-        fix = f'write "{_nearest_name(name, profile, context)}"'
+        nearest = _nearest_name(name, profile, context)
+        is_respelling = _meaning(profile) == _meaning(mig.profile_of(nearest))
         if well_named and mig.is_well_formed(profile):
             cause = f"no known GPU has the MIG profile {profile}"
             advice = "For a newer GPU, your administrator can add it to mig.profiles in the policy."
         else:
             cause = f'"{name}" is not a MIG name, which reads nvidia.com/mig-<slices>g.<memory>gb'
             advice = ""
-        yield Finding(Severity.DENY, container, path, cause, fix, advice=advice)
+        suggestion = renamed(container, name, nearest) if is_respelling else []
+        fix = f'write "{nearest}"'
+        yield Finding(Severity.DENY, container, path, cause, fix, advice=advice, suggestion=suggestion)
 
 
 @rule("mig-strategy", "A MIG name is denied where the MIG strategy is none or single")
@@ -68,7 +79,7 @@ def mig_strategy(pod: Pod, context: Context) -> Iterator[Finding]:
         yield Finding(severity, container, path, cause, f'ask for "{names.GPU}" instead')
 
 
-@rule("mig-count", "More than one MIG device in a container draws a warning", gpu_only=True)
+@rule("mig-count", "More than one MIG device in a container draws a warning", gpu_only=True, advisory=True)
 def mig_count(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
         slices = {
@@ -76,11 +87,15 @@ def mig_count(pod: Pod, context: Context) -> Iterator[Finding]:
             for name, amount in container.limits.items()
             if name.startswith(names.MIG_PREFIX)
         }
+        path = (*container.path, "resources", "limits")
+        doubt = "a process may be able to use only one"
         if (total := sum(slices.values())) > 1:
-            yield Finding(
-                Severity.WARN,
-                container,
-                (*container.path, "resources", "limits"),
-                f"it asks for {total} MIG devices, and a process may be able to use only one",
-                "ask for one larger profile, unless it runs a process for each",
-            )
+            cause = f"it asks for {total} MIG devices, and {doubt}"
+            fix = "ask for one larger profile, unless it runs a process for each"
+            yield Finding(Severity.WARN, container, path, cause, fix)
+        elif (total := whole(container.limits.get(names.GPU)) or 0) > 1 and means_mig_slices(
+            pod, context.facts.fleet
+        ):
+            cause = f"here {names.GPU} means MIG slices, so it gets {total} of those, and {doubt}"
+            fix = "ask for one, or choose nodes with whole GPUs, unless it runs a process for each"
+            yield Finding(Severity.WARN, container, path, cause, fix, raisable=False)

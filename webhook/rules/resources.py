@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.gpu import mig, names
 from webhook.gpu.names import STANDARD
 from webhook.gpu.quantity import milli, whole
-from webhook.pod.finding import Finding, Severity
+from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
 from webhook.rules.rule import Context, rule
 
@@ -32,6 +32,22 @@ def _is_gpu(name: str, context: Context) -> bool:
     )
 
 
+def renamed(container: Container, name: str, meant: str) -> list[Edit]:
+    """The edits that respell a resource; none if the container asks for both spellings."""
+    if meant in container.limits or meant in container.requests:
+        return []
+    return [
+        Edit(Action.RENAME, (*container.path, "resources", part, name), meant)
+        for part, amounts in (("limits", container.limits), ("requests", container.requests))
+        if name in amounts
+    ]
+
+
+def _may_mean_another_vendor(name: str, container: Container) -> bool:
+    image = str(container.raw.get("image")).lower()
+    return name.lower() in ("gpu", "gpus") and any(word in image for word in ("rocm", "amdgpu", "intel"))
+
+
 def _shown(amount: object) -> object:
     """The amount as its author would have typed it: the API server sends 3000 as 3k, and 0.5 as 500m."""
     thousandths = milli(amount)
@@ -51,6 +67,9 @@ def gpu_name(pod: Pod, context: Context) -> Iterator[Finding]:
                 path,
                 f'no node offers a resource spelt "{name}", so the Pod would never start',
                 f'write "{meant}"',
+                suggestion=()
+                if _may_mean_another_vendor(name, container)
+                else renamed(container, name, meant),
             )
 
 
@@ -87,12 +106,15 @@ def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
                 continue
             path = (*container.path, "resources", "requests", name)
             if limit is None:
+                added = Edit(Action.SET, (*container.path, "resources", "limits", name), amount)
+                is_sound = not (_is_no_count(amount) or names.near_miss(name))
                 yield Finding(
                     Severity.DENY,
                     container,
                     path,
                     f"{name} is under requests but not under limits, which is where GPUs are asked for",
                     f'add "{name}: {_shown(amount)}" under resources.limits',
+                    suggestion=[added] if is_sound else (),
                 )
             elif milli(limit) != milli(amount):
                 yield Finding(

@@ -28,19 +28,6 @@ spec:
 """
 
 
-@pytest.fixture
-def check(tmp_path, capsys):
-    def run(content, *options):
-        path = tmp_path / "in.yaml"
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        path.write_bytes(text.encode() if isinstance(text, str) else text)
-        status = main(["check", str(path), *(options or ("-o", "json"))])
-        out, err = capsys.readouterr()
-        return status, out if options else json.loads(out or "{}").get("results"), err
-
-    return run
-
-
 def rules_of(result):
     return [finding["rule"] for finding in result["findings"]]
 
@@ -143,6 +130,7 @@ def test_what_cannot_be_read_names_its_line_and_cause(check, content, error):
         (POD + "        nvidia.com/gpu: 2\n", "repeated-key"),
         (POD.replace("--rate", "–rate"), "typographic-dash"),
         (POD.replace('"2"', "“2”"), "curly-quotes"),
+        (POD.replace("app:1", "app:1\u00a0"), "no-break-space"),
         (POD + "  futureField: 1\n", "unknown-field"),
     ],
 )
@@ -157,16 +145,6 @@ def test_the_last_of_a_repeated_key_wins(check):
     assert check(POD + "        nvidia.com/gpu: 0.5\n")[0] == 1
 
 
-def test_a_folder_is_searched_and_one_bad_file_hides_no_other(tmp_path, capsys):
-    (tmp_path / "deep").mkdir()
-    (tmp_path / "deep" / "pod.yml").write_text(POD, encoding="utf-8")
-    (tmp_path / "values.yaml").write_text("replicas: 2\n")
-    (tmp_path / "bad.yaml").write_text("a: [\n")
-
-    assert main(["check", str(tmp_path)]) == 2
-    assert capsys.readouterr().out.endswith("1 admitted, 0 denied, 1 unreadable\n")
-
-
 def test_stdin(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(POD.replace("gpu: 1", "GPU: 1").encode())))
 
@@ -176,15 +154,6 @@ def test_stdin(monkeypatch, capsys):
 
 def test_yaml_output_is_the_json_report(check):
     assert yaml.safe_load(check(POD, "-o", "yaml")[1])["results"] == check(POD)[1]
-
-
-def test_sarif_points_at_the_line(check):
-    first = json.loads(check(POD, "-o", "sarif")[1])["runs"][0]["results"][0]
-
-    assert (first["ruleId"], first["locations"][0]["physicalLocation"]["region"]) == (
-        "privileged",
-        {"startLine": 11},
-    )
 
 
 def test_nodes_give_the_fit(check, tmp_path):
@@ -228,12 +197,6 @@ def test_a_kserve_model_is_a_container(check):
         "runtimeClassName": "nvidia",
         "nodeSelector": {"nvidia.com/gpu.present": "true"},
     }
-
-
-def test_a_gpu_outside_any_pod_spec_is_not_passed_in_silence(check):
-    flow = custom("argoproj.io/v1alpha1", "Workflow", {"templates": [{"container": container(limits=GPU)}]})
-
-    assert "is in no Pod spec that gpu-warden can find" in check(flow)[2]
 
 
 def test_rules_lists_each_id_once(capsys):

@@ -1,0 +1,1 @@
+"""Writes into manifests what the findings say, and changes no other byte."""
