@@ -156,7 +156,10 @@ def test_a_user_who_may_not_list_pods_still_learns_what_fits(plane, fleet, team,
 
 def test_mistakes_get_a_plain_message(run):
     assert 'there is no Pod "absent" in the namespace default' in run("explain", "absent", status=2)
-    assert "is not the name of a Pod" in run("explain", "deployment/app", status=2)
+    assert "is not the name of a Pod" in run("explain", "App?", status=2)
+    assert 'there is no Deployment "app"' in run("explain", "deploy/app", status=2)
+    assert '"thing" is no kind of workload' in run("explain", "thing/app", status=2)
+    assert 'there is no namespace "absent"' in run("explain", "-n", "absent", status=2)
     assert "get-contexts" in run("capacity", "--context", "absent", status=2)
     assert "No node offers a GPU" in run("capacity", "--context", "sandbox")
 

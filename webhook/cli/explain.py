@@ -1,43 +1,115 @@
-"""`gpu-warden explain POD`: why a Pod is Pending now."""
+"""`gpu-warden explain`: why a GPU workload does not run, and what to do."""
 
 import argparse
 import asyncio
 import re
+import sys
+from contextlib import suppress
 
 from webhook.cli import kubectl_style
-from webhook.cli.kubectl_style import printable, styled
-from webhook.cli.options import chosen_policy
-from webhook.cluster.client import Client
-from webhook.cluster.survey import read_cluster
+from webhook.cli.options import given_policy
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.discovery import ServedKind, served_kinds
+from webhook.cluster.family import Families
+from webhook.cluster.inquiry import WAITS_FOR_ROOM, Explanation, Inquiry
+from webhook.cluster.installation import read_installation
 from webhook.errors import UserError
-from webhook.explain import pending
+from webhook.explain.status import phase, scheduler_message
 from webhook.pod.model import Json
+from webhook.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
 
 _MOST_HOLDERS = 20
+_INDENT = 11
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pod", metavar="POD", help="NAME or pod/NAME")
+    parser.add_argument(
+        "target",
+        nargs="*",
+        metavar="[KIND/]NAME",
+        help="a Pod, or any owner of Pods; default: every GPU workload of the namespace that is in trouble",
+    )
     kubectl_style.add_options(parser, "default: the context's namespace")
 
 
-def _checked(name: str, what: str) -> str:
+def _checked(name: str, kind: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", name):
-        raise UserError(
-            f'"{printable(name)}" is not the name of a {what}; `kubectl get {what.lower()}s` lists them'
-        )
+        raise UserError(f'"{name}" is not the name of a {kind}; `kubectl get {kind.lower()}` lists them')
     return name
 
 
-async def _explain(args: argparse.Namespace) -> Json:
-    name = _checked(re.sub(r"^(po|pods?)/", "", args.pod), "Pod")
-    policy = chosen_policy(args)
+async def _families(client: Client, namespace: str, kinds: list[ServedKind], inquiry: Inquiry) -> Families:
+    families = Families(client, namespace, kinds)
+    await families.read()
+    if families.refused:
+        inquiry.gaps["workloads"] = f"you may not list {', '.join(families.refused)}, so they are left out"
+    return families
+
+
+async def _explain_one(client: Client, namespace: str, target: str, inquiry: Inquiry) -> Explanation:
+    typed, _, name = target.rpartition("/")
+    kinds = await served_kinds(client)
+    served = next((each for each in kinds if each.is_called(typed or "pod")), None)
+    if served is None or served.kind == "Secret":
+        raise UserError(f'"{typed}" is no kind of workload here; `kubectl api-resources` lists the kinds')
+    raw = await client.get(f"{served.path(namespace)}/{_checked(name, served.kind)}")
+    if raw is None:
+        hint = (
+            "name another with -n" if typed else f"name another with -n, or a kind, as in deployment/{name}"
+        )
+        raise UserError(f'there is no {served.kind} "{name}" in the namespace {namespace}; {hint}')
+    if served.kind == "Pod":
+        found = Explanation(raw, await inquiry.of_pod(raw), raw)
+        if found.answer.reason in WAITS_FOR_ROOM:
+            with suppress(ApiError):  # to get one Pod takes fewer rights than to list them
+                inquiry.look_around(found, await _families(client, namespace, kinds, inquiry))
+        return found
+    families = await _families(client, namespace, kinds, inquiry)
+    return await inquiry.of_workload(raw, families) or inquiry.all_is_well(raw, families)
+
+
+async def _explain_all(client: Client, namespace: str, inquiry: Inquiry) -> list[Explanation]:
+    families = await _families(client, namespace, await served_kinds(client), inquiry)
+    heads = sorted(families.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
+    if not heads:
+        await client.require_namespace(namespace)
+    found = [
+        await inquiry.of_workload(each, families) for each in heads if await inquiry.uses_gpus(each, families)
+    ]
+    return [each for each in found if each and each.answer.reason != "Suspended"]
+
+
+async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
+    chosen = given_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
         namespace = _checked(args.namespace or client.namespace, "namespace")
-        pod = await client.get(f"/api/v1/namespaces/{namespace}/pods/{name}")
-        if pod is None:
-            raise UserError(f'there is no Pod "{name}" in the namespace {namespace}; name another with -n')
-        return pending.from_status(pod) or pending.from_cluster(pod, await read_cluster(client, policy))
+        inquiry = Inquiry(client, namespace, (await read_installation(client, chosen)).policy)
+        if args.target:
+            found = [await _explain_one(client, namespace, "/".join(args.target), inquiry)]
+        else:
+            found = await _explain_all(client, namespace, inquiry)
+    for gap in inquiry.gaps.values():
+        print(printable(f"gpu-warden: {gap}"), file=sys.stderr)
+    return namespace, found
+
+
+def _report(explanation: Explanation) -> Json:
+    subject, answer, pod = explanation.subject, explanation.answer, explanation.pod
+    return {
+        "kind": subject["kind"],
+        "name": subject["metadata"]["name"],
+        "namespace": subject["metadata"]["namespace"],
+        "pod": pod and pod["metadata"]["name"],
+        "phase": pod and phase(pod),
+        "node": pod and pod["spec"].get("nodeName"),
+        "reason": answer.reason,
+        "cause": answer.cause,
+        "fix": answer.fix or None,
+        "evidence": answer.evidence or None,
+        "scheduler": (pod and scheduler_message(pod)) or None,
+        "holders": answer.holders,
+        "migReconfigurations": answer.reconfigurations,
+    }
 
 
 def _print_holders(holders: list[Json]) -> None:
@@ -51,32 +123,41 @@ def _print_holders(holders: list[Json]) -> None:
         for holder in holders[:_MOST_HOLDERS]
     ]
     print()
-    kubectl_style.print_table(("NODE", "NAMESPACE", "POD", "HOLDS"), rows)
+    print_table(("NODE", "NAMESPACE", "POD", "HOLDS"), rows)
     if len(holders) > _MOST_HOLDERS:
         print(f"and {len(holders) - _MOST_HOLDERS} more; -o json lists them all")
 
 
-def _print(report: Json) -> None:
-    colour = {"Pending": kubectl_style.YELLOW, "Failed": kubectl_style.RED}.get(
-        report["phase"], kubectl_style.GREEN
-    )
-    print(f"Pod {report['namespace']}/{report['pod']} is {styled(report['phase'], colour)}")
-    lines = [("Cause", report["cause"]), ("Fix", report["fix"]), ("Scheduler", report["scheduler"])]
+def _print(report: Json, *, in_full: bool) -> None:
+    title = f"{report['kind']} {report['namespace']}/{report['name']}"
+    if report["pod"]:
+        which = "" if report["kind"] == "Pod" else f": its Pod {report['pod']}"
+        title += f"{which} is {report['phase']}"
+    is_well = report["reason"] in ("Healthy", "NotPending")
+    print(styled(wrapped(title), GREEN if is_well else YELLOW if report["phase"] == "Pending" else RED))
+    lines = [("Cause", report["cause"]), ("Fix", report["fix"]), ("Seen", report["evidence"])]
+    lines += [("Scheduler", report["scheduler"])] if in_full else []
     for each in report["migReconfigurations"]:
         state = "has failed" if each["state"] == "failed" else f"is {each['state']}"
         change = f"the reconfiguration of node {each['node']} to {each['config'] or 'a new layout'} {state}"
         lines.append(("MIG", f"{change}; see the log of its nvidia-mig-manager Pod"))
-    for title, text in lines:
+    for heading, text in lines:
         if text:
-            print(styled(f"{title}:".ljust(10), kubectl_style.BOLD), printable(text))
-    if report["holders"]:
+            paragraph = wrapped(text, f"{heading}:".ljust(_INDENT), " " * _INDENT)
+            print(styled(paragraph[:_INDENT], BOLD) + paragraph[_INDENT:])
+    if in_full and report["holders"]:
         _print_holders(report["holders"])
 
 
 def run(args: argparse.Namespace) -> int:
-    report = asyncio.run(_explain(args))
-    if args.output == "text":
-        _print(report)
+    namespace, found = asyncio.run(_explain(args))
+    reports = list(map(_report, found))
+    if args.output != "text":
+        kubectl_style.print_data(reports[0] if args.target else {"items": reports}, args.output)
+    elif not reports:
+        print(f"No GPU workload in the namespace {namespace} is in trouble.")
     else:
-        kubectl_style.print_data(report, args.output)
+        for position, report in enumerate(reports):
+            print(end="\n" if position else "")
+            _print(report, in_full=bool(args.target))
     return 0

@@ -22,5 +22,9 @@ def add_policy_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="FILE", help="the administrator's policy file")
 
 
+def given_policy(args: argparse.Namespace) -> Policy | None:
+    return None if args.policy is None else load_policy(args.policy)
+
+
 def chosen_policy(args: argparse.Namespace) -> Policy:
-    return Policy() if args.policy is None else load_policy(args.policy)
+    return given_policy(args) or Policy()

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -141,6 +142,18 @@ class Client:
 
     async def items(self, path: str, query: Query | None = None) -> list[Json]:
         return [item async for page in self.pages(path, query) for item in page["items"]]
+
+    async def require_namespace(self, name: str) -> Json | None:
+        """The Namespace, or None if the user may not read it. Raises if there is none."""
+        try:
+            found = await self.get(f"/api/v1/namespaces/{quote(name, safe='')}")
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+        if found is None:
+            raise UserError(f'there is no namespace "{name}"; `kubectl get namespaces` lists them')
+        return found
 
     async def is_ready(self, *, timeout: float) -> bool:
         """Whether the API server has finished starting. Until then it refuses what RBAC would allow."""

@@ -1,22 +1,26 @@
-"""Why a Pod is Pending now."""
+"""Why a Pod has no node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from webhook.explain import usage
+from webhook.explain import scheduler, usage
+from webhook.explain.answer import Answer, first_of
+from webhook.explain.status import scheduler_message
 from webhook.explain.usage import Holder
-from webhook.fit import needs
+from webhook.fit import autoscaling, needs
 from webhook.fit.admission import is_modelled
-from webhook.fit.demand import Demand, fits_cards, read_demand
-from webhook.fit.nearest_node import MIG_STATE_LABEL, diagnose, gpu_requests
+from webhook.fit.demand import Demand, fits_cards, gpu_requests, read_demand
+from webhook.fit.nearest_node import MIG_STATE_LABEL, diagnose
 from webhook.fit.phrases import counted, listing, quantity
 from webhook.fit.replicas import HAMI_ROOM
 from webhook.fleet.node import Node
 from webhook.fleet.node_index import LABEL, NodeSet
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
+from webhook.pod.finding import Finding
 from webhook.pod.model import Json, Pod
-from webhook.pod.unvalidated import mapping, objects
+from webhook.pod.unvalidated import objects
 
 
 class Cluster(NamedTuple):
@@ -26,50 +30,11 @@ class Cluster(NamedTuple):
     """By node. None if the Pods could not be read."""
 
 
-def _report(raw: Json, reason: str, cause: str, fix: str = "", **details: list[Json]) -> Json:
-    status = mapping(raw, "status")
-    refusals = (
-        condition.get("message")
-        for condition in objects(status.get("conditions"))
-        if condition.get("type") == "PodScheduled" and condition.get("status") == "False"
-    )
-    return {
-        "pod": raw["metadata"]["name"],
-        "namespace": raw["metadata"]["namespace"],
-        "phase": status.get("phase", "Pending"),
-        "node": raw["spec"].get("nodeName"),
-        "reason": reason,
-        "cause": cause,
-        "fix": fix or None,
-        "scheduler": next(refusals, None),
-        "holders": [],
-        "migReconfigurations": [],
-        **details,
-    }
-
-
-def from_status(raw: Json) -> Json | None:
-    """The answer for a Pod that is not waiting for a node, which takes nothing but the Pod."""
-    spec, status = raw["spec"], mapping(raw, "status")
-    node = spec.get("nodeName")
-    if status.get("phase", "Pending") != "Pending":
-        detail = f": {status['message']}" if status.get("message") else ""
-        return _report(raw, "NotPending", f"it is not waiting, and its node is {node or 'unset'}{detail}")
-    if gates := objects(spec.get("schedulingGates")):
+def gated(raw: Json) -> Answer | None:
+    if gates := objects(raw["spec"].get("schedulingGates")):
         cause = f"it is held by the scheduling gate {listing(gate['name'] for gate in gates)}"
-        return _report(raw, "Gated", cause, "wait for the controller that owns the gate, such as a job queue")
-    if not node:
-        return None
-    waiting = [
-        f'container "{each["name"]}": {state.get("reason", "waiting")} {state.get("message", "")}'.strip()
-        for each in objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses"))
-        if (state := mapping(each, "state", "waiting"))
-    ]
-    cause = (
-        f"it has node {node}, and is starting there ({'; '.join(waiting) or 'no word from the kubelet yet'})"
-    )
-    where = f"-n {raw['metadata']['namespace']} {raw['metadata']['name']}"
-    return _report(raw, "Starting", cause, f"see the events in `kubectl describe pod {where}`")
+        return Answer("Gated", cause, "wait for the controller that owns the gate, such as a job queue")
+    return None
 
 
 def _reconfigurations(fleet: Fleet) -> list[Json]:
@@ -104,13 +69,15 @@ def _holding(holder: Holder, resources: Sequence[str]) -> Json:
     return {**where, "holds": held, "terminating": holder.terminating}
 
 
-def _crowding(demand: Demand, cluster: Cluster, fitting: NodeSet) -> tuple[str, str, str, list[Json]]:
-    """Reason, cause, fix and holders, for a Pod that would fit these nodes if they were empty."""
+def _crowding(demand: Demand, cluster: Cluster, fitting: NodeSet, refusal: str) -> Answer:
+    """For a Pod that would fit these nodes if they were empty."""
     fleet = cluster.fleet
     suitable = counted(fitting.bit_count(), "node")
     if cluster.holders is None:
         cause = f"it would fit {suitable} if empty, but you may not list the Pods that run there"
-        return "Unknown", cause, "ask for permission to list Pods in all namespaces", []
+        return scheduler.by_tally(refusal, gpu_requests(demand, fleet)) or Answer(
+            "Unknown", cause, "ask for permission to list Pods in all namespaces"
+        )
     lacking: list[str] = []
     holdings = []
     for node in sorted(fleet.nodes.members(fitting), key=lambda node: node.name):
@@ -118,48 +85,73 @@ def _crowding(demand: Demand, cluster: Cluster, fitting: NodeSet) -> tuple[str, 
         short = _short_of(demand, node, cluster, holders)
         if not short:
             cause = f"node {node.name} has room for it, so its GPUs are not what it waits for"
-            fix = (
-                "check its volumes, claims, host ports, Pod affinity and spread, and that its scheduler runs"
-            )
-            return "HasRoom", cause, fix, []
+            fix = "wait a moment, then check that its scheduler runs"
+            return scheduler.beyond_gpus(refusal, "HasRoom") or Answer("HasRoom", cause, fix)
         lacking += short
         shown = [*gpu_requests(demand, fleet), *(name for name in short if name != "pods")]
         holdings += [each for holder in holders if (each := _holding(holder, shown))["holds"]]
     cause = f"it fits {suitable}, but other Pods there leave too little of {listing(lacking)}"
-    return "Busy", cause, "wait for one of them to end, delete one, or add a node", holdings
+    return Answer("Busy", cause, "wait for one of them to end, delete one, or add a node", holders=holdings)
 
 
-def from_cluster(raw: Json, cluster: Cluster) -> Json:
+def _other_scheduler(pod: Pod) -> Answer:
+    cause = f"it waits for the scheduler {pod.spec['schedulerName']}, whose rules are its own"
+    return Answer("OtherScheduler", cause, "check that this scheduler runs, and read its queue and events")
+
+
+def from_cluster(pod: Pod, cluster: Cluster, findings: list[Finding]) -> Answer:
     """The answer for a Pod that waits for a node."""
     fleet = cluster.fleet
-    pod = Pod(raw, raw["metadata"]["namespace"])
     demand = read_demand(pod, fleet, admitted=True)
-    reconfigurations = _reconfigurations(fleet)
     if not is_modelled(pod, fleet):
-        cause = f"it waits for the scheduler {pod.spec['schedulerName']}, whose rules are its own"
-        fix = "check that this scheduler runs, and read its queue and events"
-        return _report(raw, "OtherScheduler", cause, fix, migReconfigurations=reconfigurations)
-    if not gpu_requests(demand, fleet):
-        return _without_gpu_request(raw, pod, fleet)
-    fitting = needs.fitting(demand, fleet, as_scheduler=True)
-    if nodes := fitting & ~fleet.pools:
-        reason, cause, fix, holders = _crowding(demand, cluster, nodes)
-        return _report(raw, reason, cause, fix, holders=holders, migReconfigurations=reconfigurations)
-    if fitting:
+        answer = _other_scheduler(pod)
+    elif not gpu_requests(demand, fleet):
+        return _without_gpu_request(pod, fleet, findings)
+    elif nodes := (fitting := needs.fitting(demand, fleet, as_scheduler=True)) & ~fleet.pools:
+        answer = _crowding(demand, cluster, nodes, scheduler_message(pod.raw))
+    elif fitting:
         suitable = listing(each.name for each in fleet.nodes.members(fitting))
         cause = f"it fits no node, but would fit the pool {suitable}"
-        return _report(raw, "AwaitsPool", cause, "wait for the autoscaler, or read its events")
-    misfit = diagnose(demand, fleet)
-    fix = ". ".join(filter(None, (misfit.fix, misfit.advice)))
-    return _report(raw, "CannotFit", misfit.cause, fix, migReconfigurations=reconfigurations)
+        return Answer("AwaitsPool", cause, "wait for the autoscaler, or read its events")
+    else:
+        misfit = diagnose(demand, fleet)
+        reason = "AwaitsPool" if autoscaling.serving_pools(demand, fleet) else "CannotFit"
+        answer = Answer(reason, misfit.cause, ". ".join(filter(None, (misfit.fix, misfit.advice))))
+    answer.reconfigurations = _reconfigurations(fleet)
+    return answer
 
 
-def _without_gpu_request(raw: Json, pod: Pod, fleet: Fleet) -> Json:
-    asked = [name for container in pod.containers for name in (*container.limits, *container.requests)]
-    if pod.spec.get("resourceClaims") or any(map(fleet.served_by_dra, asked)):
-        fix = f"see `kubectl describe resourceclaims -n {pod.namespace}`"
-        return _report(raw, "Claims", "its devices come through DRA, which the nodes do not show", fix)
+def _asked(pod: Pod) -> list[str]:
+    return [name for container in pod.containers for name in (*container.limits, *container.requests)]
+
+
+def _misspelt(asked: Iterable[str]) -> Answer | None:
     for name in asked:
-        if not fleet.offers(name) and (meant := names.near_miss(name)):
-            return _report(raw, "CannotFit", f"it asks for {name}, which no node offers", f"write {meant}")
-    return _report(raw, "NoGpu", "it asks for no GPU, so only the scheduler can say why it waits")
+        if meant := names.near_miss(name):
+            return Answer("CannotFit", f"it asks for {name}, which no node offers", f"write {meant}")
+    return None
+
+
+def _without_gpu_request(pod: Pod, fleet: Fleet, findings: list[Finding]) -> Answer:
+    told = scheduler.by_tally(scheduler_message(pod.raw), ())
+    if pod.spec.get("resourceClaims") or any(map(fleet.served_by_dra, _asked(pod))):
+        if finding := first_of(findings, "gpu-fit"):
+            return Answer.of_finding("CannotFit", finding)
+        fix = f"see `kubectl describe resourceclaims -n {pod.namespace}`"
+        return replace(
+            told or Answer("", "it waits for its DRA claims to be allocated", fix), reason="Claims"
+        )
+    return _misspelt(name for name in _asked(pod) if not fleet.offers(name)) or replace(
+        told or Answer("", "it asks for no GPU, and the scheduler has not said why it waits"), reason="NoGpu"
+    )
+
+
+def from_scheduler(pod: Pod) -> Answer:
+    """The same for a user who may not list the nodes."""
+    message = scheduler_message(pod.raw)
+    short = [name for name in _asked(pod) if "/" in name and f"Insufficient {name}" in message]
+    if answer := _misspelt(short) or scheduler.by_tally(message, short):
+        return answer
+    if pod.spec.get("schedulerName", "default-scheduler") != "default-scheduler":
+        return _other_scheduler(pod)
+    return Answer("Unknown", "the scheduler has not said why it waits", "ask for permission to list Nodes")
