@@ -20,7 +20,9 @@ STORY = [
     '"nvidia.com/mig-1g.6gb"',
     "Denied. [gpu-limit]",
     "[gpu-fit] no node can run this Pod",
+    "[gpu-count]",
 ]
+DENY_MISFITS = "apiVersion: gpu-warden.io/v1\nseverities: [{rule: gpu-fit, severity: deny}]"
 
 
 def untold(output):
@@ -72,18 +74,23 @@ def test_it_shows_each_example_and_cleans_up(demo):
     assert (demo.process.returncode, untold(output)) == (0, []), output
     assert output.count("scheduled on l4-node") == 2
     assert "left Pending by the scheduler" in output
+    assert "lobby-camera" in output.partition("Who holds the GPUs")[2]
     assert demo.leftovers() == []
 
 
-def test_keep_serves_kubectl_until_ctrl_c(demo, tmp_path):
-    process = demo.start("--keep")
+def test_keep_serves_kubectl_under_the_given_policy_until_ctrl_c(demo, tmp_path):
+    (tmp_path / "policy.yaml").write_text(DENY_MISFITS)
+    process = demo.start("--keep", "--policy", "policy.yaml")
     (kubeconfig,) = next(found for line in process.stdout if (found := re.findall(r"KUBECONFIG=(.*)", line)))
     kubectl = [tool("kubectl"), f"--kubeconfig={kubeconfig}", f"--cache-dir={tmp_path}"]
 
     pods = subprocess.run([*kubectl, "get", "pods", "-o", "name"], capture_output=True, text=True, check=True)
     process.send_signal(signal.SIGINT)
 
-    assert pods.stdout.split() == ["pod/garage-camera", "pod/lobby-camera", "pod/training"]
+    assert [each for each in pods.stdout.split() if "chat" not in each] == [
+        "pod/garage-camera",
+        "pod/lobby-camera",
+    ]
     assert "Traceback" not in process.communicate()[0]
     assert (process.returncode, demo.leftovers()) == (0, [])
 
@@ -106,3 +113,11 @@ def test_without_the_programs_it_says_so_and_uses_check(demo):
 
     assert output.startswith("No control plane can run here: cannot write to")
     assert (demo.process.returncode, untold(output)) == (0, []), output
+
+
+def test_a_mistake_in_the_policy_shows_before_anything_starts(demo, tmp_path):
+    (tmp_path / "policy.yaml").write_text(DENY_MISFITS.replace("gpu-fit", "gpu-fitt"))
+
+    output, _ = demo.start("--policy", "policy.yaml").communicate()
+
+    assert output.startswith('gpu-warden: policy.yaml:2: severities[0].rule cannot be "gpu-fitt"; did you')

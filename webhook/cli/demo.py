@@ -1,6 +1,8 @@
 """`gpu-warden demo`: example workloads against the webhook, on a throwaway control plane."""
 
 import argparse
+import errno
+import os
 import shlex
 import signal
 import time
@@ -10,12 +12,17 @@ from typing import NoReturn
 
 from rich.console import Console
 
+from webhook.cli.options import add_policy_option
+from webhook.engine.catalog import BY_ID, GUARDS
+from webhook.policy.load import from_source
+from webhook.reading.source import read
 from webhook.sandbox import tour
 from webhook.sandbox.control_plane import MODE_LABEL, ControlPlane
 from webhook.sandbox.processes import SandboxError
 from webhook.sandbox.story import tell
 from webhook.sandbox.tools import ToolUnavailableError, kubernetes_version, tool
 from webhook.sandbox.warden import Warden
+from webhook.terminal import printable
 
 _NAMESPACE = "default"
 
@@ -24,18 +31,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--keep", action="store_true", help="keep the cluster up until Ctrl-C, to try your own manifests"
     )
+    add_policy_option(parser)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> NoReturn:
+        """rich would exit with status 1, and say nothing."""
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+
+def _checked_policy(path: str | None) -> str | None:
+    """Its text. A mistake in it shows before anything is downloaded or started."""
+    if path is None:
+        return None
+    source = read(path)
+    from_source(source, list(BY_ID), sorted(GUARDS))
+    return source.text
 
 
 def run(args: argparse.Namespace) -> int:
-    console = Console(highlight=False, markup=False, emoji=False)
+    policy = _checked_policy(args.policy)
+    console = _Console(highlight=False, markup=False, emoji=False)
     console.width = min(console.width, 110)
     try:
         for name in ("kube-apiserver", "etcd", "kubectl"):
             tool(name)
     except ToolUnavailableError as error:
-        console.print(f"No control plane can run here: {error}.", soft_wrap=True)
+        console.print(printable(f"No control plane can run here: {error}."), soft_wrap=True)
         console.print("These are the same examples through `gpu-warden check`.")
-        _show(console, tour.through_check)
+        _show(console, partial(tour.through_check, policy))
         if args.keep:
             raise SandboxError("there is no cluster to keep") from None
         return 0
@@ -47,12 +71,14 @@ def run(args: argparse.Namespace) -> int:
         plane.add_runtime_class("nvidia")
         plane.set_nodes(tour.nodes())
         plane.create_namespace(_NAMESPACE, "enforce")
-        warden = Warden(plane)
+        warden = Warden(plane, policy=policy)
         warden.start()
         warden.register()
         console.print("Nodes: l4-node (2 GPUs), a30-node (4 MIG slices), cpu-node.")
         console.print(f"The namespace is labelled {MODE_LABEL}=enforce.")
         _show(console, partial(tour.through_api_server, plane, _NAMESPACE))
+        console.print("\nWho holds the GPUs now: gpu-warden top -A", style="bold")
+        console.print(tour.output_of(plane, "top", "-A"), soft_wrap=True, end="")
         if args.keep:
             _keep(console, plane, warden)
     console.print("\nThe cluster is gone. To try your own manifests: gpu-warden demo --keep")
@@ -78,7 +104,8 @@ def _keep(console: Console, plane: ControlPlane, warden: Warden) -> None:
         f"export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}",
         f'export PATH="$PATH":{shlex.quote(str(tool("kubectl").parent))}',
         "gpu-warden capacity",
-        "gpu-warden explain training",
+        "gpu-warden top -A",
+        "gpu-warden explain",
         f"kubectl apply -f {shlex.quote(str(tour.EXAMPLES / '3-mig-typo.yaml'))}",
     ]
     try:

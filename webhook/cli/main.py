@@ -20,12 +20,14 @@ COMMANDS = {
     "demo": "try it on a throwaway control plane with simulated GPU nodes",
     "check": "check manifests without a cluster",
     "audit": "show what would change for the Pods that already run",
-    "explain": "say why a GPU Pod is Pending",
+    "explain": "say why a GPU workload does not run, and what to do",
     "capacity": "list each node's GPUs: total, used and free",
+    "top": "show who holds which GPUs, and who waits",
     "remap": "rewrite the GPU indices in app configs",
     "rules": "list the rules",
     "probe": "show the GPUs that this machine or container sees",
     "serve": "run the webhook",
+    "agent": "report what really runs on this node's GPUs (the chart's DaemonSet runs this)",
     "overlay": "make a Pod's patched config copies (the injected init step runs this)",
 }
 

@@ -69,9 +69,19 @@ def _placement(plane: ControlPlane, pod: Json) -> str:
     return f"scheduled on {node}" if node else "left Pending by the scheduler"
 
 
-def through_check(example: Example) -> Outcome:
+def output_of(plane: ControlPlane, *arguments: str) -> str:
+    """Of one of our commands, against the demo's cluster."""
+    command = [sys.executable, "-m", "webhook", *arguments]
+    run = subprocess.run(command, env=plane.environment(), capture_output=True, encoding="utf-8", check=False)
+    if run.returncode:
+        raise SandboxError(f"`gpu-warden {arguments[0]}` failed:").with_details(run.stderr)
+    return run.stdout
+
+
+def through_check(policy: str | None, example: Example) -> Outcome:
     command = [sys.executable, "-m", "webhook", "check", str(example.file), f"--nodes={FLEET}", "-o", "json"]
-    run = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    command += [] if policy is None else ["--policy=-"]
+    run = subprocess.run(command, input=policy, capture_output=True, encoding="utf-8", check=False)
     if not run.stdout or run.returncode > 1:
         raise SandboxError(f"`gpu-warden check` failed on {example.file}:").with_details(run.stderr)
     (result,) = json.loads(run.stdout)["results"]
