@@ -1,16 +1,19 @@
-"""Runs the benchmark on loopback and prints its table: python -m tests.benchmarks"""
+"""Runs the benchmark on loopback and prints its table."""
 
 import argparse
 import shutil
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks import creation, offline, table, throughput
+from tests.benchmarks import creation, loads, offline, pods, table, throughput
 
-PARTS = {"throughput": throughput, "creation": creation, "offline": offline}
+PARTS = {"creation": creation.rows, "throughput": throughput.rows, "offline": offline.rows}
 
 
 class Size(NamedTuple):
+    distinct: int
+    """Pods in a built-in load."""
     seconds: int
     rounds: int
     nodes: int
@@ -20,17 +23,26 @@ class Size(NamedTuple):
     repeats: int
 
 
-FULL = Size(seconds=3, rounds=7, nodes=5000, reviews=500_000, pods=2000, turns=7, repeats=61)
-QUICK = Size(seconds=1, rounds=1, nodes=40, reviews=1, pods=40, turns=1, repeats=3)
+FULL = Size(distinct=350, seconds=2, rounds=5, nodes=5000, reviews=500_000, pods=2000, turns=2, repeats=21)
+QUICK = Size(distinct=10, seconds=1, rounds=1, nodes=40, reviews=1, pods=60, turns=1, repeats=3)
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-parser.add_argument("--only", choices=PARTS, help="run one part")
+parser.add_argument("--pods", type=Path, metavar="FILE", help="also use these Pods, one JSON object a line")
+parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
 parser.add_argument("--quick", action="store_true", help="only show that it works; the figures mean nothing")
 arguments = parser.parse_args()
-if arguments.only != "offline" and not (shutil.which("wrk") and shutil.which("taskset")):
+size = QUICK if arguments.quick else FULL
+if arguments.only != ["offline"] and not (shutil.which("wrk") and shutil.which("taskset")):
     sys.exit("the benchmark needs Linux, wrk and taskset; on Debian: apt-get install wrk util-linux")
+chosen = [loads.Load("built-in", pods.typical(size.distinct))]
+if arguments.pods:
+    try:
+        chosen.append(loads.read(arguments.pods))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        parser.error(f"cannot read {arguments.pods} as one Pod a line, in JSON: {error}")
 rows = []
-for name in [arguments.only] if arguments.only else PARTS:
-    print(f"measuring: {name}", file=sys.stderr)
-    rows += PARTS[name].rows(QUICK if arguments.quick else FULL)
+for name in arguments.only or PARTS:
+    for row in PARTS[name](size, chosen):
+        print(f"{row.measure}: {row.result}", file=sys.stderr)
+        rows.append(row)
 table.show(rows)

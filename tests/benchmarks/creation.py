@@ -1,19 +1,24 @@
-"""Pods created through a real API server, behind the chart's webhook configurations."""
+"""Pods created through a real API server: behind the chart's entries, and behind one bare call."""
 
 import asyncio
 import base64
-import random
+import itertools
 import ssl
 import time
 from statistics import median
 
 import aiohttp
 
-from tests.benchmarks import mix, servers
+from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import Row, at_most
+from tests.support.builders import container, pod
 from tests.support.chart import Release
+from webhook.engine import scope
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_until
+
+OURS, BARE = "ours", "bare"
+_BATCH = 250
 
 
 async def _create_all(plane, namespace, pods):
@@ -29,66 +34,90 @@ async def _create_all(plane, namespace, pods):
     async with aiohttp.ClientSession(
         connector=connector, headers={"Authorization": f"Bearer {plane.token}"}
     ) as session:
-        started = time.perf_counter()
         await asyncio.gather(*(create(session) for _ in range(servers.CONNECTIONS)))
-        return time.perf_counter() - started
 
 
-def _seconds_to_create(plane, name, mode, pods):
-    namespace = plane.create_namespace(name, mode)
-    wait_until(lambda: plane.api.submit(pods[0], namespace, dry_run=True).ok, "the webhook")
-    seconds = asyncio.run(_create_all(plane, namespace, pods))
-    plane.api.delete(f"/api/v1/namespaces/{namespace}/pods")
-    return seconds
+def _cost(plane, namespace, webhook, pods):
+    """Seconds on the clock, then of the API server's CPU and of the webhook's."""
+
+    def clocks():
+        return time.perf_counter(), *map(servers.cpu_seconds, (plane.processes["kube-apiserver"], webhook))
+
+    before = clocks()
+    asyncio.run(_create_all(plane, namespace, pods))
+    return [now - then for now, then in zip(clocks(), before, strict=True)]
 
 
-def _release(plane, pair):
-    plane.create_namespace("gpu-warden")
-    data = {
-        key: base64.b64encode(path.read_bytes()).decode()
-        for key, path in zip(("tls.crt", "tls.key"), pair, strict=True)
+def _register_bare(plane):
+    handler = servers.bare_handler(plane)
+    entry = {
+        "name": "bare.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {
+            "url": handler.url,
+            "caBundle": base64.b64encode(plane.ca_file.read_bytes()).decode(),
+        },
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": BARE}},
+        "rules": scope.NEW_PODS,
     }
-    plane.api.create(
-        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pair"}, "data": data}, "gpu-warden"
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    plane.api.create({**kind, "metadata": {"name": BARE}, "webhooks": [entry]})
+    wait_until(
+        lambda: "runtimeClassName" in plane.api.submit(pod(container()), BARE, dry_run=True).json()["spec"],
+        "the bare handler",
     )
-    return Release(
-        plane, {"tls": {"source": "secret", "secretName": "pair", "caBundle": plane.ca_file.read_text()}}
-    )
+    return handler.process
 
 
-def rows(size):
-    rng, kinds = random.Random(2), [kind for kind in mix.KINDS if kind != "denied"]
-    pods = [mix.authored_pod(kinds[index % len(kinds)], index, rng) for index in range(size.pods)]
-    rounds = []
-    with ControlPlane() as plane:
-        servers.add_nodes(plane, 5)
-        pair = plane.credentials.serving_pair("chart", ["gpu-warden.gpu-warden.svc", "127.0.0.1"])
-        with _release(plane, pair) as release:
-            release.wait_until_blocking()
-            _seconds_to_create(plane, "warm-up", None, pods[:200])
-            for turn in range(size.turns):
-                none = _seconds_to_create(plane, f"none-{turn}", None, pods)
-                handler = servers.empty_handler(plane, release.port, pair)
-                empty = _seconds_to_create(plane, f"empty-{turn}", "enforce", pods)
-                handler.process.kill()
-                handler = servers.empty_handler(plane, release.port, pair, ["patch"])
-                patching = _seconds_to_create(plane, f"patching-{turn}", "enforce", pods)
-                handler.process.kill()
-                servers.pin(release.start_replica().process)
-                ours = _seconds_to_create(plane, f"ours-{turn}", "enforce", pods)
-                release.stop_replicas()
-                rounds.append((ours, patching, empty, none))
-    ours, patching, empty, none = map(median, zip(*rounds, strict=True))
+def _round(plane, webhooks, pods):
+    """The costs of both sides. They take turns in batches, so that noise reaches both alike."""
+    costs = {namespace: [] for namespace in webhooks}
+    for turn, start in enumerate(range(0, len(pods), _BATCH)):
+        for namespace in sorted(webhooks, reverse=turn % 2 == 1):
+            costs[namespace].append(
+                _cost(plane, namespace, webhooks[namespace], pods[start : start + _BATCH])
+            )
+    return {
+        namespace: [sum(each) for each in zip(*batches, strict=True)] for namespace, batches in costs.items()
+    }
+
+
+def _measure(plane, replica, load, size):
+    webhooks = {OURS: replica.process, BARE: _register_bare(plane)}
+    admitted = [
+        each
+        for each in load.pods
+        if all(plane.api.submit(loads.renamed(each, 0), name, dry_run=True).ok for name in webhooks)
+    ]
+    supply = (loads.renamed(each, number) for number, each in enumerate(itertools.cycle(admitted)))
+    validations = replica.reviews("validate")
+    rounds = [_round(plane, webhooks, list(itertools.islice(supply, size.pods))) for _ in range(size.turns)]
+    twice = (replica.reviews("validate") - validations) / (size.pods * size.turns)
+    ours, bare = (
+        [median(each) for each in zip(*(one[name] for one in rounds), strict=True)] for name in webhooks
+    )
+
+    def per_pod(cost):
+        return " + ".join(f"{seconds / size.pods * 1000:.2f}" for seconds in cost[1:])
+
+    cpu = f"{per_pod(ours)} / {per_pod(bare)} ms"
     yield at_most(
-        f"creating {size.pods:,} Pods, against an empty handler",
-        f"{ours:.1f} / {empty:.1f} s",
-        ours / empty,
-        1.2,
+        f"{load.name}: CPU for each Pod, against one bare call", cpu, sum(ours[1:]) / sum(bare[1:]), 1.5
     )
-    # Any patch makes the API server run admission twice. This row leaves that cost out.
-    yield Row(
-        "the same, against one that adds an annotation",
-        f"{ours:.1f} / {patching:.1f} s",
-        f"{ours / patching:.2f}x",
-    )
-    yield Row("the empty handler, against no webhook", f"{empty:.1f} / {none:.1f} s", f"{empty / none:.2f}x")
+    took = f"{ours[0]:.1f} / {bare[0]:.1f} s"
+    yield at_most(f"{load.name}: creating {size.pods:,} Pods, against the same", took, ours[0] / bare[0], 1.5)
+    used = f"{len(admitted)} of {len(load.pods)} Pods are admitted"
+    yield Row(f"{load.name}: Pods that take a second call", used, f"{twice:.0%}")
+
+
+def rows(size, chosen):
+    for load in chosen:
+        with ControlPlane() as plane, Release(plane) as release:
+            for namespace, mode in ((OURS, "enforce"), (BARE, None)):
+                loads.furnish(plane, plane.create_namespace(namespace, mode), load.pods)
+            nodes.add_suitable(plane, load.pods)
+            replica = release.start_replica()
+            servers.pin(replica.process)
+            release.wait_until_serving()
+            yield from _measure(plane, replica, load, size)

@@ -2,7 +2,6 @@
 -- A uid begins with the right answer, so every response is checked.
 
 local bodies, sent, threads = {}, 0, {}
-local is_checked
 wrong = 0
 
 function setup(thread)
@@ -10,10 +9,9 @@ function setup(thread)
 end
 
 function init(args)
-  is_checked = args[2] == "check"
   local headers = { ["Content-Type"] = "application/json" }
   for line in io.lines(args[1]) do
-    local text = wrk.format("POST", nil, headers, (line:gsub("%-@", "-@@@@@@@@@", 1)))
+    local text = wrk.format("POST", nil, headers, (line:gsub('%-@"', '-@@@@@@@@@"', 1)))
     table.insert(bodies, { text:match("^(.-)@@@@@@@@@(.*)$") })
   end
 end
@@ -29,10 +27,11 @@ local function has(body, text)
 end
 
 function response(status, headers, body)
-  -- Every Pod in the mix that is admitted gets a patch.
-  local right = not is_checked
-    or (has(body, '"uid":"deny-') and has(body, '"allowed":false'))
-    or (has(body, '"uid":"allow-') and has(body, '"allowed":true') and has(body, '"patch":"'))
+  local outcome = "deny"
+  if has(body, '"allowed":true') then
+    outcome = has(body, '"patch":"') and "patch" or "allow"
+  end
+  local right = has(body, '"uid":"' .. outcome .. "-")
   if status ~= 200 or not right then
     wrong = wrong + 1
   end

@@ -3,7 +3,6 @@
 import compileall
 import contextlib
 import io
-import random
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from statistics import median
 import yaml
 
 import webhook
-from tests.benchmarks import mix
+from tests.benchmarks import loads, pods
 from tests.benchmarks.table import at_most
 from tests.support.builders import pod
 from webhook.cli.main import main
@@ -48,20 +47,15 @@ def _quietly(*arguments):
 
 
 def _reviewing(_, scale):
-    rng = random.Random(3)
-    usual = [mix.authored_pod("gpu", index, rng)["spec"]["containers"][0] for index in range(3)]
-    sent = pod(*(each | {"name": f"{each['name']}-{copy}"} for copy in range(scale) for each in usual))
+    usual = [each["spec"]["containers"][0] | {"volumeMounts": []} for each in pods.with_an_index(3)]
+    sent = pod(*(each | {"name": f"app-{number}"} for number, each in enumerate(usual * scale)))
     policy = Policy()
     return lambda: review(Request.creating(sent, "team"), policy, Facts())
 
 
 def _config(folder, scale):
     path = folder / f"config-{scale}.txt"
-    path.write_text(
-        "".join(
-            f"[source{each}]\nenable=1\ngpu-id=1\nuri=rtsp://camera/{each}\n" for each in range(50 * scale)
-        )
-    )
+    path.write_text(loads.deepstream_config(50 * scale, index=1))
     return path
 
 
@@ -70,10 +64,10 @@ def _remapping(folder, scale):
 
 
 def _manifests(folder, scale):
-    rng, folder = random.Random(4), folder / f"manifests-{scale}"
+    folder = folder / f"manifests-{scale}"
     folder.mkdir(exist_ok=True)
-    for index in range(20 * scale):
-        (folder / f"{index}.yaml").write_text(yaml.safe_dump(mix.authored_pod("gpu", index, rng)))
+    for index, each in enumerate(pods.with_an_index(20 * scale)):
+        (folder / f"{index}.yaml").write_text(yaml.safe_dump(each))
     return folder
 
 
@@ -85,7 +79,7 @@ def _starting(*arguments):
     return partial(subprocess.run, [sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
-def rows(size):
+def rows(size, _loads):
     # pip compiles what it installs; uv and an editable checkout leave that undone.
     for package in (webhook, yaml):
         compileall.compile_dir(Path(package.__file__).parent, quiet=2)

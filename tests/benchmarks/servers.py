@@ -5,11 +5,12 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks import mix
+from tests.benchmarks.loads import review_of
+from tests.support.builders import container, pod
 from webhook.sandbox.api import Api
 from webhook.sandbox.processes import free_port
 from webhook.sandbox.tools import tool
@@ -20,17 +21,17 @@ CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, LOAD_CORE = str(CORES[0]), str(CORES[-1])
 
 
-class Load(NamedTuple):
-    reviews: int
+class Result(NamedTuple):
     per_second: float
     p99_ms: float
 
 
 class Server:
-    def __init__(self, plane, name, command, port, path, is_checked=True):
-        self.plane, self.path, self.is_checked = plane, path, is_checked
+    def __init__(self, plane, name, command, port, path):
+        self.plane, self.path = plane, path
         self.url = f"https://127.0.0.1:{port}{path}"
         self.api = Api(port, plane.ca_file)
+        self.answered = 0
         self.process = plane.supervisor.spawn(
             f"{name}-{port}", ["taskset", "-c", SERVER_CORE, *command], plane.environment()
         )
@@ -38,40 +39,43 @@ class Server:
 
     def _answers(self):
         try:
-            return self.answer(mix.reviews(1)[0])
+            return self.answer(review_of(pod(container()), "ready"))
         except OSError:
             return False
 
     def answer(self, review):
         return self.api.request("POST", self.path, review).json()["response"]
 
-    def load(self, seconds):
-        bodies = self.plane.directory / "reviews.jsonl"
-        if not bodies.exists():
-            bodies.write_text(
-                "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in mix.reviews())
-            )
-        wrk = [
-            "wrk",
-            "-t1",
-            f"-c{CONNECTIONS}",
-            f"-d{seconds}s",
-            "--timeout=30s",
-            "-s",
-            HERE / "load.lua",
-            self.url,
-        ]
-        command = ["taskset", "-c", LOAD_CORE, *wrk, "--", bodies, "check" if self.is_checked else "count"]
+    def prepare(self, reviews):
+        """Writes a file for `drive`. Each uid gains what the answer under load must be like."""
+        with tempfile.NamedTemporaryFile("w", dir=self.plane.directory, delete=False) as file:
+            for review in reviews:
+                answer = self.answer(review)
+                outcome = ("patch" if "patch" in answer else "allow") if answer["allowed"] else "deny"
+                request = review["request"] | {"uid": f"{outcome}-{review['request']['uid']}"}
+                print(json.dumps(review | {"request": request}, separators=(",", ":")), file=file)
+        return file.name
+
+    def drive(self, bodies, seconds):
+        wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s", "-s", HERE / "load.lua"]
+        command = ["taskset", "-c", LOAD_CORE, *wrk, self.url, "--", bodies]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         reviews, microseconds, p99, failed = map(int, output.splitlines()[-1].split())
         assert reviews, f"{self.url} answered nothing"
         assert not failed, f"{self.url} gave {failed} wrong answers of {reviews}"
         os.truncate(self.process.log_file, 0)
-        return Load(reviews, reviews / microseconds * 1e6, p99 / 1000)
+        self.answered += reviews
+        return Result(reviews / microseconds * 1e6, p99 / 1000)
 
     def resident_mib(self):
         status = Path(f"/proc/{self.process.popen.pid}/status").read_text()
         return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()
+    user, system = fields[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _pair(plane):
@@ -105,17 +109,11 @@ def opa(plane):
     return Server(plane, "opa", [*command, HERE / "core_rules.rego"], port, "/")
 
 
-def empty_handler(plane, port=None, pair=None, options=()):
-    port = port or free_port()
-    command = [sys.executable, HERE / "empty_handler.py", str(port), *(pair or _pair(plane)), *options]
-    return Server(plane, "empty", command, port, "/mutate/enforce", is_checked=False)
+def bare_handler(plane):
+    port = free_port()
+    command = [sys.executable, HERE / "bare_handler.py", str(port), *_pair(plane)]
+    return Server(plane, "bare", command, port, "/")
 
 
-def add_nodes(plane, count):
-    plane.add_runtime_class("nvidia")
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda index: plane.api.create(mix.real_sized_node(index)), range(count)))
-
-
-def pin(process):
-    subprocess.run(["taskset", "-acp", SERVER_CORE, str(process.popen.pid)], check=True, capture_output=True)
+def pin(process, core=SERVER_CORE):
+    subprocess.run(["taskset", "-acp", core, str(process.popen.pid)], check=True, capture_output=True)

@@ -20,7 +20,8 @@ def at_least(measure, figures, ratio, target):
 
 
 def at_most(measure, figures, value, target, unit="x"):
-    return Row(measure, figures, f"{value:.2f}{unit}", f"at most {target}{unit}", value <= target)
+    digits = 0 if abs(value) >= 20 else 2
+    return Row(measure, figures, f"{value:.{digits}f}{unit}", f"at most {target}{unit}", value <= target)
 
 
 def show(rows):

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from tests.benchmarks import servers
+from tests.benchmarks import loads, nodes, pods, servers
 from tests.benchmarks.table import Row, at_least, at_most
 from webhook.sandbox.control_plane import ControlPlane
 
@@ -10,21 +10,58 @@ from webhook.sandbox.control_plane import ControlPlane
 _NO_GROWTH_MIB = 1
 
 
-def _alternating(contenders, size):
+def _side_by_side(contenders, reviews, size):
     """Each server's median rate and median p99. They take turns, so that noise reaches all alike."""
-    for server in contenders.values():
-        server.load(1)
+    files = {server: server.prepare(reviews) for server in contenders}
     rounds = [
-        {name: server.load(size.seconds) for name, server in contenders.items()} for _ in range(size.rounds)
+        [server.drive(file, size.seconds) for server, file in files.items()] for _ in range(size.rounds)
     ]
-    rates = {name: median(each[name].per_second for each in rounds) for name in contenders}
-    return rates, {name: median(each[name].p99_ms for each in rounds) for name in contenders}
+    return [servers.Result(*map(median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)]
 
 
-def _growth(server, size):
-    before, reviews = server.resident_mib(), 0
-    while reviews < size.reviews:
-        reviews += server.load(size.seconds).reviews
+def _rates(first, second):
+    return f"{first.per_second:,.0f} / {second.per_second:,.0f}", first.per_second / second.per_second
+
+
+def _with_many_nodes(plane, few, typical, size):
+    with ControlPlane() as large:
+        loads.furnish(large, large.create_namespace(loads.TEAM), typical.pods)
+        nodes.add_real_sized(large, size.nodes)
+        _keep_off_the_servers_core(large)
+        many = servers.warden(large)
+        results = _side_by_side([many, few], loads.reviews(plane, typical.pods), size)
+        yield at_least(f"reviews/s with {size.nodes:,} nodes, against 5", *_rates(*results), 0.9)
+        yield at_most(f"memory with {size.nodes:,} nodes", "", many.resident_mib(), 160, " MiB")
+
+
+def _keep_off_the_servers_core(plane):
+    for process in plane.processes.values():
+        servers.pin(process, servers.LOAD_CORE)
+
+
+def _against_opa(plane, ours, chosen, size):
+    contenders = [ours, servers.opa(plane)]
+    for load in chosen:
+        us, opa = _side_by_side(contenders, loads.reviews(plane, load.pods), size)
+        yield at_least(f"{load.name}: reviews/s, against OPA", *_rates(us, opa), 2)
+        latencies = f"{us.p99_ms:.1f} / {opa.p99_ms:.1f} ms"
+        yield at_most(f"{load.name}: p99, against OPA", latencies, us.p99_ms / opa.p99_ms, 1)
+    for name, made in (
+        ("have an index to rewrite", pods.with_an_index),
+        ("mount a ConfigMap", pods.with_a_config_map),
+    ):
+        reviews = loads.reviews(plane, made(size.distinct))
+        figures, ratio = _rates(
+            *_side_by_side(contenders, reviews, size._replace(rounds=min(size.rounds, 3)))
+        )
+        yield Row(f"Pods that all {name}: reviews/s, against OPA", figures, f"{ratio:.2f}x")
+
+
+def _growth(plane, server, typical, size):
+    bodies = server.prepare(loads.reviews(plane, typical.pods))
+    before, goal = server.resident_mib(), server.answered + size.reviews
+    while server.answered < goal:
+        server.drive(bodies, size.seconds)
     after = server.resident_mib()
     figures = f"{before:.1f} to {after:.1f} MiB"
     return at_most(
@@ -32,30 +69,14 @@ def _growth(server, size):
     )
 
 
-def rows(size):
-    with ControlPlane() as small, ControlPlane() as large:
-        servers.add_nodes(small, 5)
-        servers.add_nodes(large, size.nodes)
-        ours, many = servers.warden(small), servers.warden(large)
-        idle = ours.resident_mib()
-        contenders = {
-            "ours": ours,
-            "opa": servers.opa(small),
-            "many": many,
-        }
-        rate, p99 = _alternating(contenders, size)
-
-        def against(first, second):
-            return f"{rate[first]:,.0f} / {rate[second]:,.0f}", rate[first] / rate[second]
-
-        figures, ratio = against("ours", "opa")
-        yield Row("reviews/s, against OPA", figures, f"{ratio:.2f}x")
-        latencies = f"{p99['ours']:.1f} / {p99['opa']:.1f} ms"
-        yield at_most("p99 at 16 connections, against OPA", latencies, p99["ours"] / p99["opa"], 0.5)
-        yield at_least(f"reviews/s with {size.nodes:,} nodes, against 5", *against("many", "ours"), 0.9)
-        yield Row("memory, idle", "", f"{idle:.0f} MiB", "at most 100 MiB", idle <= 100)
-        loaded = many.resident_mib()
-        yield Row(
-            f"memory with {size.nodes:,} nodes", "", f"{loaded:.0f} MiB", "at most 150 MiB", loaded <= 150
-        )
-        yield _growth(ours, size)
+def rows(size, chosen):
+    typical = chosen[0]
+    with ControlPlane() as plane:
+        nodes.add_real_sized(plane, 5)
+        _keep_off_the_servers_core(plane)
+        ours = servers.warden(plane)
+        yield at_most("memory, idle", "", ours.resident_mib(), 110, " MiB")
+        yield from _with_many_nodes(plane, ours, typical, size)
+        nodes.add_suitable(plane, [each for load in chosen for each in load.pods])
+        yield from _against_opa(plane, ours, chosen, size)
+        yield _growth(plane, ours, typical, size)

@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonpatch
 import pytest
 
-from tests.benchmarks import mix, servers
+from tests.benchmarks import loads, pods, servers
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("wrk") and not os.environ.get("CI"), reason="the benchmark needs wrk"
@@ -17,40 +17,52 @@ pytestmark = pytest.mark.skipif(
 
 
 def decision(server, review):
-    """The Pod's spec as admitted, or None. Indices are not among the core rules."""
+    """What the core rules decide of a Pod, or None for a denial."""
     response = server.answer(review)
     assert response["uid"] == review["request"]["uid"]
     if not response["allowed"]:
         return None
-    spec = jsonpatch.apply_patch(
-        review["request"]["object"], json.loads(base64.b64decode(response["patch"]))
-    )["spec"]
-    for container in spec["containers"]:
-        container["env"] = [
-            each for each in container.get("env", []) if each["name"] != "CUDA_VISIBLE_DEVICES"
-        ]
-    return spec
+    patch = json.loads(base64.b64decode(response["patch"]))
+    spec = jsonpatch.apply_patch(review["request"]["object"], patch)["spec"]
+    return {
+        key: spec.get(key) for key in ("containers", "initContainers", "runtimeClassName", "nodeSelector")
+    }
 
 
-def test_opa_decides_the_mix_as_we_do(plane):
+def test_opa_decides_the_built_in_load_as_we_do(plane):
     ours, opa = servers.warden(plane, with_cluster=False), servers.opa(plane)
     try:
-        for review in mix.reviews():
-            decided = decision(ours, review)
+        reviews = loads.reviews(plane, pods.typical(100))
+        decided = [decision(ours, review) for review in reviews]
 
-            assert decision(opa, review) == decided
-            assert (decided is None) == review["request"]["uid"].startswith("deny")
+        assert [decision(opa, review) for review in reviews] == decided
+        assert (len(decided), decided.count(None)) == (100, 2)
     finally:
         ours.process.kill()
         opa.process.kill()
 
 
-def test_the_benchmark_prints_every_row():
-    command = [sys.executable, "-m", "tests.benchmarks", "--quick"]
+def benchmark(*arguments):
+    command = [sys.executable, "-m", "tests.benchmarks", "--quick", *arguments]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
 
-    result = subprocess.run(
-        command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False
-    )
+
+def test_the_benchmark_prints_every_row(tmp_path):
+    (tmp_path / "own.jsonl").write_text("".join(json.dumps({"pod": each}) + "\n" for each in pods.typical(3)))
+
+    result = benchmark("--pods", tmp_path / "own.jsonl")
 
     assert result.returncode == 0, result.stderr
-    assert sum("| at " in line for line in result.stdout.splitlines()) == 11
+    with_target = [line for line in result.stdout.splitlines() if "| at " in line]
+    assert [sum(load in line for line in with_target) for load in ("built-in:", "own.jsonl:")] == [4, 4]
+    for measure in ("index to rewrite", "mount a ConfigMap", "40 nodes", "idle", "growth", "cold start"):
+        assert measure in result.stdout
+
+
+def test_a_file_that_holds_no_pods_is_named(tmp_path):
+    (tmp_path / "list.jsonl").write_text("[]\n")
+
+    result = benchmark("--pods", tmp_path / "list.jsonl")
+
+    assert result.returncode == 2
+    assert "list.jsonl as one Pod a line" in result.stderr
