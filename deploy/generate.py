@@ -8,13 +8,14 @@ from typing import Any
 
 import yaml
 
-from webhook.engine import scope
+from webhook.engine import mark, scope
 from webhook.engine.catalog import RULES
+from webhook.fleet.collections import COLLECTIONS
 from webhook.gpu import bypasses, names
 from webhook.gpu.vendors import VENDORS
 from webhook.pod.kinds import SCALABLE
 from webhook.pod.model import Json
-from webhook.policy.modes import Mode
+from webhook.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode
 from webhook.policy.schema import values_schema
 from webhook.sandbox.tools import tool
 
@@ -48,37 +49,62 @@ def gpu_name_pattern() -> str:
 
 
 def _is_in(subject: str, wanted: bypasses.NameSet) -> str:
+    """The API server pays for each step, so prefixes that are whole domains are looked up in one."""
+    domains = [each[:-1] for each in wanted.prefixes if each.find("/") == len(each) - 1]
     tests = [f"{subject} in {list(wanted.exact)}"] if wanted.exact else []
-    return " || ".join(tests + [f"{subject}.startsWith({prefix!r})" for prefix in wanted.prefixes])
+    tests += [f"{subject}.split('/')[0] in {domains}"] if domains else []
+    tests += [f"{subject}.startsWith({each!r})" for each in wanted.prefixes if each[:-1] not in domains]
+    return " || ".join(tests)
 
 
 def _conditions() -> dict[str, str]:
     """Pieces of CEL. Python's repr of these strings and lists is also their CEL."""
     harmless = {name: list(values) for name, values in bypasses.DEVICE_VARIABLES.items()}
+    granting = bypasses.DEVICE_ANNOTATIONS | bypasses.NameSet(bypasses.KAI_AMOUNTS)
     return {
         "gpuName": repr(gpu_name_pattern()),
         "capability": repr("(?i)" + "|".join(bypasses.CAPABILITIES)),
         "markerFolder": repr(PurePosixPath(bypasses.MARKER_FOLDER).name),
         "hostPaths": repr([place.removesuffix("*") for place in bypasses.HOST_PATHS]),
-        "choosesDevices": f"variable.name in {list(harmless)} "
+        "isGuardedVariable": f"variable.name in {list(harmless)} "
         f"? !(variable.?value.orValue('') in {harmless}[variable.name]) "
-        f": {_is_in('variable.name', bypasses.RUNTIME_VARIABLES)}",
-        "isDeviceAnnotation": _is_in("key", bypasses.DEVICE_ANNOTATIONS),
-        "grantAnnotations": repr(list(bypasses.KAI_AMOUNTS)),
+        f": {_is_in('variable.name', bypasses.RUNTIME_VARIABLES | bypasses.LIMIT_VARIABLES)}",
+        "grantsDevices": _is_in("key", granting),
+        "isAllocation": _is_in("key", bypasses.ALLOCATION_ANNOTATIONS),
+        "grantsOrAllocatesDevices": _is_in("key", granting | bypasses.ALLOCATION_ANNOTATIONS),
         "kaiAnnotations": repr([*bypasses.KAI_AMOUNTS, bypasses.KAI_CONTAINER]),
+        "modeLabel": repr(MODE_LABEL),
+        "mark": f"object.{'.?'.join(mark.FIELD)}.orValue('')",
+        "markPrefix": repr(mark.PREFIX),
+        "tellMark": repr(mark.TELL),
+        "reinvokedMark": repr(mark.REINVOKED),
     }
 
 
-def tables() -> str:
+def _access() -> Json:
+    """RBAC rules. The templates add the verbs for the fleet."""
     scalable = scope.by_group((kind.group, kind.resource) for kind in SCALABLE.values())
+    whole = scope.by_group((each.group, each.resource) for each in COLLECTIONS if not each.name)
+    named = [
+        {"apiGroups": [each.group], "resources": [each.resource], "resourceNames": [each.name]}
+        for each in COLLECTIONS
+        if each.name
+    ]
+    return {"scalable": [rule | {"verbs": ["get"]} for rule in scalable], "fleet": whole + named}
+
+
+def tables() -> str:
     data = {
         "rules": {
             "newPods": scope.NEW_PODS,
             "podUpdates": scope.POD_UPDATES,
+            "podStatus": scope.POD_STATUS,
             "workloads": scope.WORKLOAD_CHANGES,
+            "namespaces": scope.NAMESPACE_CHANGES,
         },
-        "namespaces": {mode: scope.namespaces_in(mode) for mode in Mode},
-        "access": {"scalable": [rule | {"verbs": ["get"]} for rule in scalable]},
+        "namespaces": {**{mode: scope.namespaces_in(mode) for mode in Mode}, "unknown": scope.UNKNOWN_MODE},
+        "neverChecked": NEVER_CHECKED,
+        "access": _access(),
     }
     plain = json.loads(json.dumps(data))  # without enums, and without shared lists that YAML would alias
     text = yaml.safe_dump(plain, default_flow_style=None, sort_keys=False, width=110)

@@ -51,6 +51,8 @@ properties:
     properties:
       read: {enum: [all, namespaces, none]}
       namespaces: *names
+  explainRole:
+    properties: {enabled: *boolean, subjects: *objects, allPods: *boolean}
   events: *boolean
   logLevel: {enum: [debug, info, warning, error]}
   drainSeconds: {type: integer, minimum: 0}
@@ -81,9 +83,18 @@ properties:
       dashboard:
         properties: {enabled: *boolean, labels: *labels}
   probe:
-    properties:
+    properties: &node-settings
       enabled: *boolean
+      namespace: {type: string, pattern: '^([a-z0-9]([a-z0-9-]*[a-z0-9])?)?$'}
+      mig: *boolean
       runtimeClassName: *string
       nodeSelector: *labels
       tolerations: *objects
+      podAnnotations: *labels
       resources: *object
+  agent:
+    properties:
+      <<: *node-settings
+      intervalSeconds: {type: integer, minimum: 1}
+      idleAfterSeconds: {type: integer, minimum: 1}
+      kubeletRoots: {type: array, minItems: 1, uniqueItems: true, items: {type: string, pattern: ^/}}

@@ -19,10 +19,10 @@ webhooks:
   failClosed: true
   # Never checked, whatever their label. kube-system and the release's own namespace never are either.
   excludeNamespaces: []
-  # For requests that are refused without an answer, and for those that go on without one.
+  # For requests that may be refused without an answer, and for those that go on without one.
   failClosedTimeoutSeconds: 5
   failOpenTimeoutSeconds: 3
-  # Custom kinds whose Pod templates are checked at apply, such as {apiGroups: [ray.io], resources: [rayjobs]}.
+  # Custom kinds to check at apply, beyond those in tables.yaml: {apiGroups: [example.com], resources: [trainings]}.
   extraWorkloads: []
 
 tls:
@@ -44,6 +44,14 @@ configMaps:
   # Where app configs may be read: all, namespaces (those listed below) or none.
   read: all
   namespaces: []
+
+# What `explain`, `capacity`, `top` and `audit` read beyond a user's own namespace.
+explainRole:
+  enabled: false
+  # Who gets it, as in a RoleBinding: {kind: Group, name: gpu-users}.
+  subjects: []
+  # Lets them see who holds the GPUs, and with that every tenant's Pod specs.
+  allPods: false
 
 # Record findings as Events.
 events: true
@@ -102,6 +110,11 @@ monitoring:
 # Publishes each node's GPUs on its Node, for clusters without GPU feature discovery (docs/probe.md).
 probe:
   enabled: false
+  # An existing namespace. Empty for the release's.
+  namespace: ""
+  # Lets it list MIG instances, which takes SYS_ADMIN. Pod Security "baseline" forbids that, so set a namespace too.
+  mig: false
+  podAnnotations: {}
   # Empty where NVIDIA's runtime is the default.
   runtimeClassName: nvidia
   # Required: a label that only GPU nodes have.
@@ -109,6 +122,35 @@ probe:
   tolerations:
     - key: nvidia.com/gpu
       operator: Exists
+  resources:
+    requests:
+      cpu: 10m
+      memory: 96Mi
+    limits:
+      memory: 192Mi
+
+# Reports Pods on a GPU that they were not granted, and idle grants (docs/agent.md). It does the probe's job too.
+agent:
+  enabled: false
+  # An existing namespace that allows hostPID and hostPath. If empty, the chart makes one, gpu-warden-agent.
+  namespace: ""
+  # Empty where NVIDIA's runtime is the default.
+  runtimeClassName: nvidia
+  # Required: a label that only GPU nodes have.
+  nodeSelector: {}
+  tolerations:
+    - key: nvidia.com/gpu
+      operator: Exists
+  podAnnotations: {}
+  # Lets it see into MIG cards, which takes SYS_ADMIN.
+  mig: false
+  intervalSeconds: 10
+  idleAfterSeconds: 1800
+  # The folder pod-resources under each is mounted, and made where it is missing. Keep the ones that your nodes use.
+  kubeletRoots:
+    - /var/lib/kubelet
+    - /var/snap/microk8s/common/var/lib/kubelet
+    - /var/lib/k0s/kubelet
   resources:
     requests:
       cpu: 10m

@@ -75,21 +75,46 @@ metadata:
     app.kubernetes.io/instance: "gpu-warden"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  # The view of the cluster's GPUs.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
-    verbs: [list, watch]
-  # Whether an autoscaler may add nodes.
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
-    verbs: [list, watch]
+  # The view of the cluster's GPUs, and of what may add or limit them.
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    - resourcequotas
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - node.k8s.io
+    resources:
+    - runtimeclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - deviceclasses
+    - resourceslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - karpenter.sh
+    resources:
+    - nodepools
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resourceNames:
+    - cluster-autoscaler-status
+    resources:
+    - configmaps
+    verbs:
+    - list
+    - watch
   # Whether a claim is for a GPU.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceclaimtemplates]
@@ -113,9 +138,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
+  # Findings. A repeat is counted in its Event's series.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -334,6 +360,8 @@ webhooks:
           operator: In
           values:
           - warn
+          - Warn
+          - WARN
     rules:
       - apiGroups:
         - ""
@@ -392,64 +420,108 @@ webhooks:
         - replicationcontrollers
         - replicationcontrollers/scale
         scope: Namespaced
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
-  - name: other-pods.enforce.gpu-warden.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 3
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service:
-        name: gpu-warden
-        namespace: "gpu-warden"
-        port: 443
-        path: /mutate/enforce
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","gpu-warden"]
-        - key: gpu-warden.io/mode
-          operator: Exists
-        - key: gpu-warden.io/mode
-          operator: NotIn
-          values:
-          - warn
-          - strict
-    rules:
       - apiGroups:
-        - ""
+        - argoproj.io
         apiVersions:
-        - v1
+        - '*'
         operations:
         - CREATE
+        - UPDATE
         resources:
-        - pods
+        - rollouts
+        scope: Namespaced
+      - apiGroups:
+        - batch.volcano.sh
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobs
+        scope: Namespaced
+      - apiGroups:
+        - jobset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobsets
+        scope: Namespaced
+      - apiGroups:
+        - kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jaxjobs
+        - mpijobs
+        - notebooks
+        - paddlejobs
+        - pytorchjobs
+        - tfjobs
+        - xgboostjobs
+        scope: Namespaced
+      - apiGroups:
+        - leaderworkerset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - leaderworkersets
+        scope: Namespaced
+      - apiGroups:
+        - ray.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - rayclusters
+        - rayjobs
+        - rayservices
+        scope: Namespaced
+      - apiGroups:
+        - serving.kserve.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - inferenceservices
+        - llminferenceservices
+        scope: Namespaced
+      - apiGroups:
+        - trainer.kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - trainjobs
         scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
+      - name: everything
         expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
+            request.resource.resource == 'pods' &&
+            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
-      - name: other-pods
-        expression: |-
-          !(has(object.spec.resourceClaims) ||
-          object.metadata.?annotations.orValue({}).exists(key, key in ['gpu-fraction', 'gpu-memory']) ||
-          object.spec.containers != null && (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-            c.?resources.?requests.orValue({}).exists(name,
-              name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))) ||
-          object.spec.containers.exists(c, c.?env.orValue([]).exists(variable,
-            variable.name == 'NVIDIA_VISIBLE_DEVICES' && variable.?value.orValue('') in ['void', 'none']))
   - name: gpu-pods.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
-    failurePolicy: Fail
+    failurePolicy: Ignore
     timeoutSeconds: 5
     reinvocationPolicy: IfNeeded
     clientConfig:
@@ -469,7 +541,20 @@ webhooks:
           operator: NotIn
           values:
           - warn
+          - Warn
+          - WARN
           - strict
+          - Strict
+          - STRICT
+          - "off"
+          - "Off"
+          - "OFF"
+          - "false"
+          - "False"
+          - "FALSE"
+          - disabled
+          - Disabled
+          - DISABLED
     rules:
       - apiGroups:
         - ""
@@ -480,19 +565,6 @@ webhooks:
         resources:
         - pods
         scope: Namespaced
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
-      - name: gpu-pods
-        expression: |-
-          has(object.spec.resourceClaims) ||
-          object.metadata.?annotations.orValue({}).exists(key, key in ['gpu-fraction', 'gpu-memory']) ||
-          object.spec.containers != null && (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-            c.?resources.?requests.orValue({}).exists(name,
-              name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))
   - name: updates-and-workloads.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -516,7 +588,20 @@ webhooks:
           operator: NotIn
           values:
           - warn
+          - Warn
+          - WARN
           - strict
+          - Strict
+          - STRICT
+          - "off"
+          - "Off"
+          - "OFF"
+          - "false"
+          - "False"
+          - "FALSE"
+          - disabled
+          - Disabled
+          - DISABLED
     rules:
       - apiGroups:
         - ""
@@ -566,10 +651,103 @@ webhooks:
         - replicationcontrollers
         - replicationcontrollers/scale
         scope: Namespaced
+      - apiGroups:
+        - argoproj.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - rollouts
+        scope: Namespaced
+      - apiGroups:
+        - batch.volcano.sh
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobs
+        scope: Namespaced
+      - apiGroups:
+        - jobset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobsets
+        scope: Namespaced
+      - apiGroups:
+        - kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jaxjobs
+        - mpijobs
+        - notebooks
+        - paddlejobs
+        - pytorchjobs
+        - tfjobs
+        - xgboostjobs
+        scope: Namespaced
+      - apiGroups:
+        - leaderworkerset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - leaderworkersets
+        scope: Namespaced
+      - apiGroups:
+        - ray.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - rayclusters
+        - rayjobs
+        - rayservices
+        scope: Namespaced
+      - apiGroups:
+        - serving.kserve.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - inferenceservices
+        - llminferenceservices
+        scope: Namespaced
+      - apiGroups:
+        - trainer.kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - trainjobs
+        scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
+      - name: updates-and-workloads
         expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
+            request.resource.resource == 'pods' &&
+            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: new-pods.strict.gpu-warden.io
     admissionReviewVersions: [v1]
@@ -592,6 +770,8 @@ webhooks:
           operator: In
           values:
           - strict
+          - Strict
+          - STRICT
     rules:
       - apiGroups:
         - ""
@@ -603,9 +783,9 @@ webhooks:
         - pods
         scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
+      - name: new-pods
         expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: updates-and-workloads.strict.gpu-warden.io
     admissionReviewVersions: [v1]
@@ -628,6 +808,8 @@ webhooks:
           operator: In
           values:
           - strict
+          - Strict
+          - STRICT
     rules:
       - apiGroups:
         - ""
@@ -677,10 +859,103 @@ webhooks:
         - replicationcontrollers
         - replicationcontrollers/scale
         scope: Namespaced
+      - apiGroups:
+        - argoproj.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - rollouts
+        scope: Namespaced
+      - apiGroups:
+        - batch.volcano.sh
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobs
+        scope: Namespaced
+      - apiGroups:
+        - jobset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jobsets
+        scope: Namespaced
+      - apiGroups:
+        - kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - jaxjobs
+        - mpijobs
+        - notebooks
+        - paddlejobs
+        - pytorchjobs
+        - tfjobs
+        - xgboostjobs
+        scope: Namespaced
+      - apiGroups:
+        - leaderworkerset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - leaderworkersets
+        scope: Namespaced
+      - apiGroups:
+        - ray.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - rayclusters
+        - rayjobs
+        - rayservices
+        scope: Namespaced
+      - apiGroups:
+        - serving.kserve.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - inferenceservices
+        - llminferenceservices
+        scope: Namespaced
+      - apiGroups:
+        - trainer.kubeflow.org
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - trainjobs
+        scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
+      - name: updates-and-workloads
         expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
+            request.resource.resource == 'pods' &&
+            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
 
 ---
@@ -717,6 +992,8 @@ webhooks:
           operator: In
           values:
           - warn
+          - Warn
+          - WARN
     rules:
       - apiGroups:
         - ""
@@ -734,13 +1011,23 @@ webhooks:
         operations:
         - UPDATE
         resources:
-        - pods
-        - pods/ephemeralcontainers
+        - pods/status
         scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
+      - name: everything
         expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+          (request.operation == 'CREATE' ||
+            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations && (
+              ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
+              object.metadata.?annotations.orValue({}).exists(key,
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+                (key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices'])) ||
+              [object, oldObject].exists(pod, pod.metadata.?annotations.orValue({}).exists(key,
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+                (key in ['hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase']))))) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: guarded.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
@@ -764,7 +1051,20 @@ webhooks:
           operator: NotIn
           values:
           - warn
+          - Warn
+          - WARN
           - strict
+          - Strict
+          - STRICT
+          - "off"
+          - "Off"
+          - "OFF"
+          - "false"
+          - "False"
+          - "FALSE"
+          - disabled
+          - Disabled
+          - DISABLED
     rules:
       - apiGroups:
         - ""
@@ -785,52 +1085,204 @@ webhooks:
         - pods
         - pods/ephemeralcontainers
         scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods/status
+        scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
       - name: guarded
         expression: |-
-          request.?subResource.orValue('') == 'ephemeralcontainers'
+          (request.operation == 'CREATE'
+          ? object.metadata.?selfLink.orValue('') == 'gpu-warden/tell' ||
+            object.metadata.?selfLink.orValue('') != 'gpu-warden/' + string(size((object.spec.containers + object.spec.?initContainers.orValue([])))) &&
+            object.metadata.?selfLink.orValue('') != 'gpu-warden/reinvoked' && (
+              has(object.spec.resourceClaims) ||
+              (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
+                name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
+                  name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))) ||
+            has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+              key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory', 'hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']) ||
+            has(object.spec.hostPID) ||
+            has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.hostPath) &&
+              [('/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')).replace('/var/run', '/run')
+              ].exists(path, ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
+                path.startsWith(place) || place.startsWith(path)))) ||
+            (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+              has(c.securityContext) && (
+                c.securityContext.?privileged.orValue(false) ||
+                c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
+              has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
+              has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_')))
+          : request.?subResource.orValue('') == 'ephemeralcontainers'
           ? object.spec.?ephemeralContainers.orValue([]).exists(c,
               !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
-                object.metadata.?annotations.orValue({}).exists(key,
-                  key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
-                object.spec.?hostPID.orValue(false) ||
-                object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
-                  ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
-                      path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
-                c.?securityContext.?privileged.orValue(false) ||
-                c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
-                c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
-          : request.operation == 'UPDATE' && (
+                has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                  key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']) ||
+                has(object.spec.hostPID) ||
+                has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.hostPath) &&
+                  [('/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')).replace('/var/run', '/run')
+                  ].exists(path, ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
+                    path.startsWith(place) || place.startsWith(path)))) ||
+                has(c.securityContext) && (
+                  c.securityContext.?privileged.orValue(false) ||
+                  c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
+                has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
+                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))
+          : !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations && (
               ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
                 object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
               object.metadata.?annotations.orValue({}).exists(key,
-                (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
-                oldObject.metadata.?annotations[key] != object.metadata.?annotations[key])) ||
-            (request.operation == 'CREATE' ||
-              (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
-              (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)) && (
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+                (key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']))) ||
+            !has(request.subResource) &&
+            (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+            (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image) && (
               has(object.spec.resourceClaims) ||
-              object.metadata.?annotations.orValue({}).exists(key,
-                key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
-              object.spec.?hostPID.orValue(false) ||
-              object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
-                ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
-                    path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
+              (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
+                name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
+                  name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*')))) ||
+              has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+                key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']) ||
+              has(object.spec.hostPID) ||
+              has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.hostPath) &&
+                [('/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')).replace('/var/run', '/run')
+                ].exists(path, ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
+                  path.startsWith(place) || place.startsWith(path)))) ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-                c.?resources.?requests.orValue({}).exists(name,
-                  name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                    name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))) ||
-                c.?securityContext.?privileged.orValue(false) ||
-                c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
-                c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
+                has(c.securityContext) && (
+                  c.securityContext.?privileged.orValue(false) ||
+                  c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
+                has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
+                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
+            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
+  - name: guarded.strict.gpu-warden.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: gpu-warden
+        namespace: "gpu-warden"
+        port: 443
+        path: /validate/strict
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","gpu-warden"]
+        - key: gpu-warden.io/mode
+          operator: In
+          values:
+          - strict
+          - Strict
+          - STRICT
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        resources:
+        - pods
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods
+        - pods/ephemeralcontainers
+        scope: Namespaced
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - UPDATE
+        resources:
+        - pods/status
+        scope: Namespaced
+    matchConditions:
+      - name: guarded
+        expression: |-
+          (request.operation == 'CREATE' || request.?subResource.orValue('') == 'ephemeralcontainers' ||
+            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+            object.metadata.?annotations != oldObject.metadata.?annotations && (
+              ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
+              object.metadata.?annotations.orValue({}).exists(key,
+                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+                (key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']))) ||
+            !has(request.subResource) &&
+            (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+            (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)) &&
+          !('system:nodes' in request.userInfo.?groups.orValue([]) &&
+            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
+  - name: mode-label.enforce.gpu-warden.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: gpu-warden
+        namespace: "gpu-warden"
+        port: 443
+        path: /validate/enforce
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","gpu-warden"]
+        - key: gpu-warden.io/mode
+          operator: Exists
+        - key: gpu-warden.io/mode
+          operator: NotIn
+          values:
+          - warn
+          - Warn
+          - WARN
+          - enforce
+          - Enforce
+          - ENFORCE
+          - strict
+          - Strict
+          - STRICT
+          - "off"
+          - "Off"
+          - "OFF"
+          - "false"
+          - "False"
+          - "FALSE"
+          - disabled
+          - Disabled
+          - DISABLED
+    rules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - v1
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - namespaces
+        scope: Cluster
+    matchConditions:
+      - name: mode-label
+        expression: |-
+          request.operation == 'CREATE' || object.metadata.?labels['gpu-warden.io/mode'] != oldObject.metadata.?labels['gpu-warden.io/mode']
   - name: unguarded.enforce.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -853,17 +1305,21 @@ webhooks:
           operator: NotIn
           values:
           - warn
+          - Warn
+          - WARN
           - strict
+          - Strict
+          - STRICT
+          - "off"
+          - "Off"
+          - "OFF"
+          - "false"
+          - "False"
+          - "FALSE"
+          - disabled
+          - Disabled
+          - DISABLED
     rules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - v1
-        operations:
-        - CREATE
-        resources:
-        - pods
-        scope: Namespaced
       - apiGroups:
         - ""
         apiVersions:
@@ -871,111 +1327,16 @@ webhooks:
         operations:
         - UPDATE
         resources:
-        - pods
-        - pods/ephemeralcontainers
+        - pods/status
         scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
       - name: unguarded
         expression: |-
-          !(request.?subResource.orValue('') == 'ephemeralcontainers'
-          ? object.spec.?ephemeralContainers.orValue([]).exists(c,
-              !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
-                object.metadata.?annotations.orValue({}).exists(key,
-                  key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
-                object.spec.?hostPID.orValue(false) ||
-                object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
-                  ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                    ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
-                      path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
-                c.?securityContext.?privileged.orValue(false) ||
-                c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
-                c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_'))))
-          : request.operation == 'UPDATE' && (
-              ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
-                object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
-              object.metadata.?annotations.orValue({}).exists(key,
-                (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
-                oldObject.metadata.?annotations[key] != object.metadata.?annotations[key])) ||
-            (request.operation == 'CREATE' ||
-              (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
-              (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)) && (
-              has(object.spec.resourceClaims) ||
-              object.metadata.?annotations.orValue({}).exists(key,
-                key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) ||
-              object.spec.?hostPID.orValue(false) ||
-              object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
-                ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-                  ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run'].exists(place,
-                    path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run'))))) ||
-              (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-                c.?resources.?requests.orValue({}).exists(name,
-                  name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-                    name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))) ||
-                c.?securityContext.?privileged.orValue(false) ||
-                c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL')) ||
-                c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                c.?env.orValue([]).exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS'] || variable.name.startsWith('DOCKER_RESOURCE_')))))
-  - name: guarded.strict.gpu-warden.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Fail
-    timeoutSeconds: 5
-    clientConfig:
-      service:
-        name: gpu-warden
-        namespace: "gpu-warden"
-        port: 443
-        path: /validate/strict
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","gpu-warden"]
-        - key: gpu-warden.io/mode
-          operator: In
-          values:
-          - strict
-    rules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - v1
-        operations:
-        - CREATE
-        resources:
-        - pods
-        scope: Namespaced
-      - apiGroups:
-        - ""
-        apiVersions:
-        - v1
-        operations:
-        - UPDATE
-        resources:
-        - pods
-        - pods/ephemeralcontainers
-        scope: Namespaced
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
-      - name: guarded
-        expression: |-
-          request.operation == 'CREATE' ||
-          request.?subResource.orValue('') == 'ephemeralcontainers' ||
-          ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
-            object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
-          object.metadata.?annotations.orValue({}).exists(key,
-            (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
-            oldObject.metadata.?annotations[key] != object.metadata.?annotations[key]) ||
-          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
-          (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)
+          !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+          object.metadata.?annotations != oldObject.metadata.?annotations &&
+          [object, oldObject].exists(pod, pod.metadata.?annotations.orValue({}).exists(key,
+            object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+            (key in ['hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'])))
   - name: unguarded.strict.gpu-warden.io
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
@@ -996,16 +1357,9 @@ webhooks:
           operator: In
           values:
           - strict
+          - Strict
+          - STRICT
     rules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - v1
-        operations:
-        - CREATE
-        resources:
-        - pods
-        scope: Namespaced
       - apiGroups:
         - ""
         apiVersions:
@@ -1013,22 +1367,13 @@ webhooks:
         operations:
         - UPDATE
         resources:
-        - pods
-        - pods/ephemeralcontainers
+        - pods/status
         scope: Namespaced
     matchConditions:
-      - name: not-a-mirror-pod
-        expression: |-
-          !(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
-            object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
       - name: unguarded
         expression: |-
-          !(request.operation == 'CREATE' ||
-          request.?subResource.orValue('') == 'ephemeralcontainers' ||
-          ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
-            object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
-          object.metadata.?annotations.orValue({}).exists(key,
-            (key in ['gpu-fraction', 'gpu-memory'] || key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'io.kubernetes.cri-o.Devices'] || key.startsWith('cdi.k8s.io/') || key.startsWith('nvidia.cdi.k8s.io/') || key.startsWith('devices.nri.io/') || key.startsWith('devices.noderesource.dev/') || key.startsWith('cdi-devices.nri.io/') || key.startsWith('cdi-devices.noderesource.dev/') || key.startsWith('mounts.nri.io/') || key.startsWith('mounts.noderesource.dev/') || key.startsWith('devices.gke.io/') || key.startsWith('io.kubernetes.cri-o.Devices/')) &&
-            oldObject.metadata.?annotations[key] != object.metadata.?annotations[key]) ||
-          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
-          (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image))
+          !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+          object.metadata.?annotations != oldObject.metadata.?annotations &&
+          [object, oldObject].exists(pod, pod.metadata.?annotations.orValue({}).exists(key,
+            object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+            (key in ['hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'])))

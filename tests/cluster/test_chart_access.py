@@ -1,4 +1,4 @@
-"""What the chart's two ServiceAccounts may do, and may not."""
+"""What the chart's ServiceAccounts and its optional role may do, and may not."""
 
 import pytest
 
@@ -10,6 +10,7 @@ VALUES = {
     "probe": {"enabled": True, "nodeSelector": {"gpu": "on"}},
     "configMaps": {"read": "namespaces", "namespaces": ["default"]},
     "events": False,
+    "explainRole": {"enabled": True, "subjects": [{"kind": "User", "name": "author"}]},
 }
 PUBLISH = {"metadata": {"annotations": {"gpu-warden.io/gpus": "[]"}}}
 MUTATING = ("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "")
@@ -19,6 +20,16 @@ MUTATING = ("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "")
 def release(plane):
     with Release(plane, VALUES) as release:
         yield release
+
+
+def may(plane, user, *action):
+    attributes = dict(zip(("verb", "group", "resource", "namespace", "name"), action, strict=True))
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": {"user": user, "resourceAttributes": attributes},
+    }
+    return plane.api.create(review)["status"]["allowed"]
 
 
 @pytest.mark.parametrize(
@@ -35,20 +46,34 @@ def release(plane):
         ("patch", *MUTATING, "hami-webhook", False),
         ("get", "resource.k8s.io", "resourceclaimtemplates", "default", "any", True),
         ("get", "apps", "statefulsets", "default", "any", True),
+        ("watch", "", "resourcequotas", "", "", True),
+        ("watch", "resource.k8s.io", "resourceslices", "", "", True),
+        ("watch", "karpenter.sh", "nodepools", "", "", True),
         ("create", "", "events", "default", "", False),
         ("list", "", "pods", "default", "", False),
         ("patch", "", "nodes", "", "any", False),
     ],
 )
 def test_the_webhook(plane, verb, group, resource, namespace, name, allowed):
-    attributes = {"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name}
-    review = {
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SubjectAccessReview",
-        "spec": {"user": "system:serviceaccount:gpu-warden:gpu-warden", "resourceAttributes": attributes},
-    }
+    account = "system:serviceaccount:gpu-warden:gpu-warden"
 
-    assert plane.api.create(review)["status"]["allowed"] is allowed
+    assert may(plane, account, verb, group, resource, namespace, name) is allowed
+
+
+@pytest.mark.parametrize(
+    ("verb", "group", "resource", "namespace", "name", "allowed"),
+    [
+        ("list", "", "nodes", "", "", True),
+        ("list", "karpenter.sh", "nodepools", "", "", True),
+        ("list", *MUTATING, "", True),
+        ("get", "", "configmaps", "gpu-warden", "gpu-warden", True),
+        ("get", "", "configmaps", "default", "gpu-warden", False),
+        ("get", "", "secrets", "gpu-warden", "gpu-warden-tls", False),
+        ("list", "", "pods", "", "", False),
+    ],
+)
+def test_a_holder_of_the_explain_role(plane, verb, group, resource, namespace, name, allowed):
+    assert may(plane, "author", verb, group, resource, namespace, name) is allowed
 
 
 def patch_node(api, node, changes):

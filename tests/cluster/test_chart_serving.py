@@ -9,7 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.builders import node
 from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
+from webhook.policy.modes import MODE_LABEL
 from webhook.sandbox.processes import wait_until
 
 ALL_DEVICES = {"env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}
@@ -18,10 +20,12 @@ VALUES = {"webhooks": {"extraWorkloads": [{"apiGroups": ["example.com"], "resour
 
 @pytest.fixture(scope="module")
 def release(plane):
+    plane.set_nodes([node()])
     with Release(plane, VALUES) as release:
         release.start_replica()
         release.wait_until_serving()
         yield release
+    plane.set_nodes([])
 
 
 def calls(release, attempt):
@@ -31,16 +35,105 @@ def calls(release, attempt):
     return replica.reviews("mutate") - before[0], replica.reviews("validate") - before[1]
 
 
-@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
-@pytest.mark.parametrize("container", [{}, ALL_DEVICES, GPU, GPU | PRIVILEGED | ALL_DEVICES])
-def test_a_request_costs_one_call_to_each_route(plane, release, namespace, mode, container):
+@pytest.mark.parametrize(
+    ("mode", "container", "validations"),
+    [
+        ("enforce", {}, 0),
+        ("enforce", GPU, 0),
+        ("enforce", ALL_DEVICES, 1),
+        ("enforce", GPU | PRIVILEGED, 1),
+        ("enforce", {"args": ["\u2013fast"]}, 1),
+        ("strict", GPU, 1),
+        ("warn", GPU, 1),
+    ],
+)
+def test_only_a_sound_pod_in_enforce_takes_one_call(plane, release, namespace, mode, container, validations):
     name = namespace(mode)
     manifest = pod(container)
     manifest["spec"]["containers"].append({"name": "sidecar", "image": "sidecar:1"})
 
-    assert calls(release, lambda: plane.api.submit(manifest, name)) == (1, 1)
-    assert calls(release, lambda: change(plane, name, "app", {"metadata": {"labels": {"a": "b"}}})) == (1, 1)
-    assert calls(release, lambda: debug(plane, name, "app")) == (1, 1)
+    assert calls(release, lambda: plane.api.submit(manifest, name)) == (1, validations)
+    assert "selfLink" not in plane.api.get(plane.api.path_of(manifest, name))["metadata"]
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
+def test_what_an_update_costs(plane, release, namespace, mode):
+    name = namespace(mode)
+    plane.api.create(pod(GPU), name)
+
+    def cost(target, patch):
+        return calls(release, lambda: change(plane, name, target, patch))
+
+    assert cost("app", {"metadata": {"labels": {"a": "b"}}}) == (0, 0)
+    assert cost("app/status", {"status": {"message": "running"}}) == (0, 0)
+    assert cost("app", {"metadata": {"annotations": {"a": "b"}}}) == (1, 0)
+    assert calls(release, lambda: debug(plane, name, "app")) == (1, mode == "strict")
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
+def test_annotations_written_through_the_status_are_reviewed(plane, release, namespace, mode):
+    name = namespace(mode)
+    plane.api.create(pod(GPU), name)
+
+    device, allocation = (
+        change(plane, name, "app/status", {"metadata": {"annotations": {key: "1"}}})
+        for key in ("cdi.k8s.io/gpu", "hami.io/vgpu-devices-to-allocate")
+    )
+
+    assert "[device-annotation]" in (str(device.warnings) if mode == "warn" else device.message)
+    assert allocation.ok
+    assert "[allocation-annotation]" in str(allocation.warnings)
+
+
+def test_a_mistyped_label_draws_a_warning_when_it_is_set(plane, release, namespace):
+    path = f"/api/v1/namespaces/{namespace('warn')}"
+
+    def label(key, value):
+        patch = {"metadata": {"labels": {key: value}}}
+        return plane.api.request("PATCH", path, patch, "application/merge-patch+json")
+
+    assert "[mode-label]" in str(label(MODE_LABEL, "strcit").warnings)
+    assert calls(release, lambda: label("team", "video")) == (0, 0)
+    assert calls(release, lambda: label(MODE_LABEL, "Strict")) == (0, 0)
+
+
+def test_a_kubelets_mirror_pod_is_left_alone(plane, release, namespace):
+    mirror = pod(
+        GPU | PRIVILEGED, {"nodeName": "node"}, {"annotations": {"kubernetes.io/config.mirror": "1"}}
+    )
+    as_kubelet = ["--as=system:node:node", "--as-group=system:nodes", "--output=json"]
+
+    created = plane.kubectl("create", "-f-", f"--namespace={namespace()}", *as_kubelet, stdin=mirror)
+
+    assert json.loads(created.stdout)["spec"]["containers"][0]["securityContext"] == {"privileged": True}
+
+
+def test_a_gpu_pod_that_mutate_missed_is_refused_for_a_retry(plane, release, namespace):
+    name = namespace()
+    repaired = plane.api.submit(pod(GPU), name, dry_run=True).json()
+    mutating, _ = release.configurations()
+    position = [each["name"] for each in mutating["webhooks"]].index("gpu-pods.enforce.gpu-warden.io")
+
+    def lead_to(path):
+        edit = {"op": "replace", "path": f"/webhooks/{position}/clientConfig/service/path", "value": path}
+        url = f"{plane.api.path_of(mutating)}?fieldManager=helm"
+        plane.api.request("PATCH", url, [edit], "application/json-patch+json").json()
+
+    def attempt():
+        return plane.api.submit(pod(GPU), name, dry_run=True)
+
+    lead_to("/nowhere")
+    try:
+        wait_until(lambda: not attempt().ok, "/mutate to fail")
+        refusal = attempt()
+        copy = plane.api.submit(pod(spec=repaired["spec"]), name, dry_run=True)
+    finally:
+        lead_to("/mutate/enforce")
+        wait_until(lambda: attempt().ok, "/mutate to answer")
+
+    assert refusal.status == 429
+    assert refusal.body["details"]["retryAfterSeconds"] > 0
+    assert copy.ok, "a Pod that needs no repair needs no mark"
 
 
 class GivesAGpu(BaseHTTPRequestHandler):
@@ -112,28 +205,44 @@ def test_a_gpu_that_a_later_webhook_adds_is_repaired(plane, release, namespace, 
     assert "NVIDIA_VISIBLE_DEVICES" not in [each["name"] for each in spec["containers"][0].get("env", ())]
 
 
-def test_an_extra_kind_is_checked_at_apply(plane, release, namespace):
+@pytest.mark.parametrize(("group", "kind"), [("example.com", "Training"), ("argoproj.io", "Rollout")])
+def test_a_custom_kind_is_checked_when_its_spec_changes(plane, release, namespace, group, kind):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    plural = f"{kind.lower()}s"
     definition = {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "trainings.example.com"},
+        "metadata": {"name": f"{plural}.{group}"},
         "spec": {
-            "group": "example.com",
+            "group": group,
             "scope": "Namespaced",
-            "names": {"plural": "trainings", "kind": "Training"},
+            "names": {"plural": plural, "kind": kind},
             "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
         },
     }
     plane.api.create(definition)
-    wait_until(lambda: plane.api.answers("/apis/example.com/v1alpha1"), "the new kind")
-    template = {"spec": pod({"resources": {"limits": {"nvidia.com/GPU": "1"}}})["spec"]}
-    training = {"apiVersion": "example.com/v1alpha1", "kind": "Training", "metadata": {"name": "model"}}
+    wait_until(lambda: plane.api.answers(f"/apis/{group}/v1alpha1"), "the new kind")
+    sound, misspelt = (
+        {"spec": {"template": {"spec": pod({"resources": {"limits": {resource: "1"}}})["spec"]}}}
+        for resource in ("nvidia.com/gpu", "nvidia.com/GPU")
+    )
+    header, name = (
+        {"apiVersion": f"{group}/v1alpha1", "kind": kind, "metadata": {"name": "model"}},
+        namespace(),
+    )
 
-    response = plane.api.submit({**training, "spec": {"template": template}}, namespace())
+    def update(patch):
+        return plane.api.request(
+            "PATCH", plane.api.path_of(header, name), patch, "application/merge-patch+json"
+        )
 
-    plane.api.delete(plane.api.path_of(definition))
-    assert "[gpu-name]" in response.message
+    try:
+        assert "[gpu-name]" in plane.api.submit(header | misspelt, name).message
+        assert plane.api.create(header | sound, name)["spec"] == sound["spec"]
+        assert calls(release, lambda: update({"metadata": {"annotations": {"a": "b"}}})) == (0, 0)
+        assert "[gpu-name]" in update(misspelt).message
+    finally:
+        plane.api.delete(plane.api.path_of(definition))
 
 
 def test_the_role_covers_what_the_replica_does(plane, release, namespace):
@@ -171,4 +280,5 @@ def test_the_alerts_and_the_dashboard_use_real_metrics(release):
     queries = "".join(file.read_text() for file in (CHART / "monitoring").iterdir())
     used = {name.removesuffix("_bucket") for name in re.findall(r"\b(?:gpu_warden|process)_\w+", queries)}
 
-    assert used <= set(re.findall(r"^# TYPE (\S+)", release.replicas[0].metrics(), re.MULTILINE))
+    served = re.findall(r"^# TYPE (\S+)", release.replicas[0].metrics(), re.MULTILINE)
+    assert {name for name in used if "_agent_" not in name} <= set(served)

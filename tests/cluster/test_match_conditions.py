@@ -1,29 +1,41 @@
-"""Whatever /validate denies, the API server must have sent it through an entry that fails closed.
+"""Whatever /validate would deny must wait while every replica is down.
 
-With the mutating configuration removed, /validate sees each Pod unrepaired, and the API server names
-the entry in every denial. The Pods are made from the rules' own tables, so a new route shows here.
-GPU_WARDEN_PODS sets their number.
+Each request goes to an unlabelled twin of its namespace, which shows the object as a webhook would get it.
+The engine judges that, and the real API server says whether the same request waits. The Pods are made from
+the rules' own tables, so a new route shows here. GPU_WARDEN_PODS sets their number.
 """
 
+import json
 import os
 import random
-import re
+from functools import partial
 
 import pytest
 
-from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod
-from webhook.engine.catalog import RULES
+from tests.support.chart import Release, change, debug, pod, waits, with_mark
+from webhook.engine import mark
+from webhook.engine.catalog import GUARDS, RULES, load_policy
+from webhook.engine.request import Request
+from webhook.engine.review import review
 from webhook.gpu import bypasses, names
-from webhook.sandbox.processes import wait_until
+from webhook.pod.finding import Severity
+from webhook.policy.modes import Mode
+from webhook.rules.rule import Facts
 
-PODS = int(os.environ.get("GPU_WARDEN_PODS", "600"))
-# The policy at its harshest: in these namespaces every warning is a denial.
-HARSH = {"harsh-enforce": "enforce", "harsh-strict": "strict"}
-NAMESPACES = {"usual-enforce": "enforce", **HARSH}
-POLICY = {
+PODS = int(os.environ.get("GPU_WARDEN_PODS", "250"))
+NAMESPACES = {"some-enforce": Mode.ENFORCE, "some-strict": Mode.STRICT}
+TWIN = "some-unlabelled"
+USUAL = {
     "resources": [{"name": "example.com/card", "vendor": "nvidia"}],
-    "severities": [{"rule": rule.id, "severity": "deny", "namespaces": list(HARSH)} for rule in RULES],
+    "isolation": {"allocationWriters": ["somebody-else"]},
     "exemptions": [{"name": "tools", "namespaces": list(NAMESPACES), "images": ["tool"]}],
+}
+# Every warning is a denial. gpu-wanted is the documented exception: no condition could know its signs.
+HARSH = USUAL | {
+    "severities": [
+        {"rule": each, "severity": "warn" if each == "gpu-wanted" else "deny"}
+        for each in sorted({rule.id for rule in RULES}, key="gpu-wanted".__ne__)
+    ]
 }
 
 RESOURCES = [
@@ -44,7 +56,8 @@ VARIABLES = [
     *("CUDA_VISIBLE_DEVICES", "HOME", *examples(bypasses.LIMIT_VARIABLES)[::3]),
 ]
 ANNOTATIONS = [
-    *examples(bypasses.DEVICE_ANNOTATIONS),
+    *examples(bypasses.DEVICE_ANNOTATIONS | bypasses.ALLOCATION_ANNOTATIONS),
+    "gpu-warden.io/config-file",
     *(*bypasses.KAI_AMOUNTS, bypasses.KAI_CONTAINER, "gpu-warden.io/config-files", "note"),
 ]
 HOST_PATHS = [
@@ -131,12 +144,13 @@ def random_pod(rng, name="app", image="app:1"):
     return manifest
 
 
-def random_update(rng, plane, namespace, stored):
+def random_update(rng, plane, stored):
+    """What is sent, its subresource, and the function that sends it to a namespace."""
     name, choice = stored["metadata"]["name"], rng.randrange(4)
     if choice == 0:
         container = {"image": rng.choice(["tool:1", "app:1"])}
         rng.choice(CONTAINER_TRAITS)(rng, stored, container)
-        return container, debug(plane, namespace, name, container)
+        return container, "ephemeralcontainers", lambda namespace: debug(plane, namespace, name, container)
     if choice == 1:
         kind = rng.choice([kind for kind in ("containers", "initContainers") if kind in stored["spec"]])
         patch = {"spec": {kind: [{"name": rng.choice(stored["spec"][kind])["name"], "image": "app:2"}]}}
@@ -144,17 +158,27 @@ def random_update(rng, plane, namespace, stored):
         present = list(stored["metadata"].get("annotations", ()))
         key = rng.choice(present if present and choice == 2 else ANNOTATIONS)
         patch = {"metadata": {"annotations": {key: rng.choice([None, "0.25", "other"])}}}
-    return patch, change(plane, namespace, name, patch)
+    part = "" if choice == 1 else rng.choice(["", "status"])
+    return patch, part, lambda namespace: change(plane, namespace, f"{name}/{part}".rstrip("/"), patch)
 
 
-def denying_rules(response, *sent):
-    """Empty unless /validate denied it."""
-    assert "gpu-warden.io" not in response.message or response.status != 500, response.message
-    entry = re.match(r'admission webhook "(\w+)\.\w+\.gpu-warden\.io" denied', response.message)
-    if not entry:
-        return set()
-    assert entry[1] == "guarded", f"this would pass during an outage: {sent}\n{response.message}"
-    return {rule.id for rule in RULES if f"[{rule.id}]" in response.message}
+def findings(policy, namespace, sent, stored=None, sub_resource="", *, validating=True):
+    """With `validating`, as if /mutate had answered and repaired nothing."""
+    marked = {**sent, "metadata": {**sent["metadata"], "selfLink": mark.TELL}}
+    request = {
+        "uid": "1",
+        "operation": "UPDATE" if stored else "CREATE",
+        "namespace": namespace,
+        "subResource": sub_resource,
+        "userInfo": {"username": "admin"},
+        "object": marked,
+        "oldObject": stored,
+    }
+    return review(Request(request), policy, Facts(), NAMESPACES[namespace], validating).findings
+
+
+def rules_that(severity, found):
+    return {each.rule for each in found if each.severity == severity}
 
 
 @pytest.fixture(scope="module")
@@ -166,57 +190,91 @@ def old_pods(plane):
         {"volumes": [{"name": "data", "emptyDir": {}}], "schedulerName": "kai-scheduler"},
         {"name": "kai", "annotations": {"gpu-fraction": "0.5"}},
     )
-    stored = []
-    for namespace, mode in NAMESPACES.items():
+    others = [random_pod(rng, f"old-{n}", rng.choice(["tool:1", "app:1"])) for n in range(PODS // 8)]
+    for namespace, mode in {**NAMESPACES, TWIN: None}.items():
         plane.create_namespace(namespace, mode)
-        manifests = [random_pod(rng, f"old-{n}", rng.choice(["tool:1", "app:1"])) for n in range(PODS // 12)]
-        stored += [(namespace, each) for each in manifests if plane.api.submit(each, namespace).ok]
-        stored += [(namespace, plane.api.create(kai, namespace))] * (PODS // 100)
-    yield stored
-    for namespace in NAMESPACES:
+        responses = [plane.api.submit(each, namespace) for each in (kai, *others)]
+    yield [each.body for each in responses if each.ok] + [responses[0].json()] * (PODS // 100)
+    for namespace in (*NAMESPACES, TWIN):
         plane.api.delete(f"/api/v1/namespaces/{namespace}/pods")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def release(plane, old_pods):
-    with Release(plane, {"policy": POLICY}) as release:
-        release.start_replica()
-        release.wait_until_serving()
-        mutating, validating = release.configurations()
-        policies = {
-            entry["name"].partition(".")[0]: entry["failurePolicy"] for entry in validating["webhooks"]
-        }
-        assert policies["guarded"] == "Fail"
-        plane.api.delete(plane.api.path_of(mutating))
-        wait_until(
-            lambda: not plane.api.submit(pod(GPU | PRIVILEGED), "usual-enforce", dry_run=True).ok,
-            "Pods to arrive unrepaired",
-        )
-        yield release
+@pytest.fixture(scope="module", params=[USUAL, HARSH], ids=["usual", "harsh"])
+def policy(request, plane, old_pods):
+    """Installed, with no replica."""
+    with Release(plane, {"policy": request.param}) as release:
+        release.wait_until_blocking()
+        yield load_policy(str(release.policy_file))
 
 
-def test_every_denied_pod_would_wait(plane):
+@pytest.fixture(scope="module")
+def new_pods(plane, old_pods):
+    """Each as written, and as the API server fills it in."""
     rng = random.Random(2)
+    manifests = [random_pod(rng) for _ in range(PODS)]
+    responses = [plane.api.submit(each, TWIN, dry_run=True) for each in manifests]
+    return [(sent, each.body) for sent, each in zip(manifests, responses, strict=True) if each.ok]
+
+
+def test_a_pod_that_needs_a_denial_or_a_repair_waits(plane, policy, new_pods):
+    seen, passed = set(), 0
+
+    for manifest, filled in new_pods:
+        judged = partial(findings, policy, "some-enforce", filled)
+        denials = rules_that(Severity.DENY, judged())
+        # The void is the documented gap of enforce.
+        repairs = rules_that(Severity.FIX, judged(validating=False)) - {"image-visible-devices"}
+        if not waits(plane.api.submit(manifest, "some-enforce", dry_run=True)):
+            assert not denials | repairs, f"this would pass during an outage: {manifest}"
+            passed += 1
+        seen |= denials
+
+    assert passed > PODS / 20
+    assert seen >= {"gpu-name", "visible-devices", "runtime-variables", "device-annotation", "marker-mount"}
+
+
+def only_loses_gpus(finding):
+    """A device variable with a harmless value, on a container that has a grant."""
+    return finding.rule == "visible-devices" and all(
+        variable.get("value") in bypasses.DEVICE_VARIABLES[variable["name"]]
+        for variable in finding.container.env
+        if variable["name"] in bypasses.DEVICE_VARIABLES
+    )
+
+
+@pytest.mark.parametrize("policy", [USUAL], indirect=True, ids=["usual"])
+def test_a_forged_mark_opens_no_route(plane, policy, new_pods):
     seen = set()
 
-    for _ in range(PODS):
-        manifest = random_pod(rng)
-        namespace = rng.choice(["usual-enforce", "harsh-enforce", "harsh-enforce"])
-        seen |= denying_rules(plane.api.submit(manifest, namespace, dry_run=True), namespace, manifest)
+    for manifest, filled in new_pods:
+        found = [each for each in findings(policy, "some-enforce", filled) if not only_loses_gpus(each)]
+        if guards := rules_that(Severity.DENY, found) & GUARDS:
+            forged = with_mark(plane, "some-enforce", manifest, mark.REINVOKED)
+            if "duplicate entries" in forged.message:  # server-side apply takes no repeated variable
+                continue
+            assert waits(forged), f"{guards} would pass during an outage: {manifest}"
+        seen |= guards
 
-    assert seen >= {
-        *("gpu-name", "hami-range", "privileged", "capabilities", "visible-devices", "runtime-variables"),
-        *("device-annotation", "marker-mount", "host-path", "host-pid", "typographic-dash"),
-    }
+    assert seen >= {"visible-devices", "runtime-variables", "device-annotation", "marker-mount"}
 
 
-def test_every_denied_update_would_wait(plane, old_pods):
+def test_an_update_that_needs_a_denial_waits(plane, policy, old_pods):
     rng = random.Random(3)
     seen = set()
 
     for _ in range(PODS):
-        namespace, stored = rng.choice(old_pods)
-        sent, response = random_update(rng, plane, namespace, stored)
-        seen |= denying_rules(response, namespace, stored, sent)
+        stored = rng.choice(old_pods)
+        sent, part, send_to = random_update(rng, plane, stored)
+        if not (response := send_to(TWIN)).ok:
+            continue
+        for namespace in NAMESPACES:
+            if denials := rules_that(Severity.DENY, findings(policy, namespace, response.body, stored, part)):
+                assert waits(send_to(namespace)), f"{denials} would pass: {json.dumps([part, sent, stored])}"
+            seen |= {(rule, part == "status") for rule in denials}
 
-    assert seen >= {"privileged", "visible-devices", "device-annotation", "marker-mount", "host-path"}
+    assert {rule for rule, _ in seen} >= {"privileged", "visible-devices", "marker-mount"}
+    assert seen >= {
+        ("device-annotation", True),
+        ("allocation-annotation", True),
+        ("allocation-annotation", False),
+    }

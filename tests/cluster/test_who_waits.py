@@ -1,17 +1,23 @@
 """The table in docs/availability.md, row by row, with the chart installed and every replica down."""
 
+import json
+
 import pytest
 
-from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod
-from webhook.sandbox.control_plane import MODE_LABEL
+from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod, waits, with_mark
+from webhook.engine import mark
+from webhook.policy.modes import MODE_LABEL
 
 # By label value. One that is no mode means enforce.
-NAMESPACES = {"warn": "down-warn", "enforce": "down-enforce", "Strict": "down-typo", "strict": "down-strict"}
+NAMESPACES = {"warn": "down-warn", "enforce": "down-enforce", "strcit": "down-typo", "strict": "down-strict"}
 NOWHERE = set()
 IN_STRICT = {"strict"}
-IN_BOTH = {"enforce", "Strict", "strict"}
+IN_BOTH = {"enforce", "strcit", "strict"}
 VALUES = {
-    "policy": {"resources": [{"name": "example.com/card", "vendor": "nvidia"}]},
+    "policy": {
+        "resources": [{"name": "example.com/card", "vendor": "nvidia"}],
+        "isolation": {"allocationWriters": ["system:serviceaccount:hami:*", "gpu.plugins"]},
+    },
     "webhooks": {"excludeNamespaces": ["down-excluded"]},
 }
 
@@ -33,6 +39,7 @@ def annotated(key):
 
 
 MARKER = {"volumeMounts": [{"name": "marker", "mountPath": "/var/run/nvidia-container-devices/all"}]}
+ALLOCATION = "hami.io/vgpu-devices-to-allocate"
 NEW_PODS = {
     "a GPU": (pod(GPU), IN_BOTH),
     "a GPU in an init container": (
@@ -48,6 +55,9 @@ NEW_PODS = {
     "privileged": (pod(PRIVILEGED), IN_BOTH),
     "SYS_ADMIN": (pod({"securityContext": {"capabilities": {"add": ["sys_admin"]}}}), IN_BOTH),
     "all devices by env": (pod(env("NVIDIA_VISIBLE_DEVICES", "all")), IN_BOTH),
+    "AMD's variable": (pod(env("AMD_VISIBLE_DEVICES", "all")), IN_BOTH),
+    "HAMi's limits lifted": (pod(env("CUDA_DISABLE_CONTROL", "true")), IN_BOTH),
+    "an allocation": (pod(metadata=annotated(ALLOCATION)), IN_BOTH),
     "a CDI annotation": (pod(metadata=annotated("cdi.k8s.io/gpu")), IN_BOTH),
     "a marker mount": (pod(MARKER, {"volumes": [{"name": "marker", "emptyDir": {}}]}), IN_BOTH),
     "the node's /dev": (host_path("/dev"), IN_BOTH),
@@ -91,6 +101,10 @@ UPDATES = {
     "a queue's release": ("gpu", {"spec": RELEASED}, NOWHERE),
     "the status": ("gpu/status", {"status": {"message": "running"}}, NOWHERE),
     "a device annotation": ("plain", {"metadata": annotated("cdi.k8s.io/gpu")}, IN_BOTH),
+    "a device annotation, by status": ("plain/status", {"metadata": annotated("cdi.k8s.io/gpu")}, IN_BOTH),
+    "another annotation, by status": ("gpu/status", {"metadata": annotated("example.com/note")}, NOWHERE),
+    "an allocation": ("honest", {"metadata": annotated(ALLOCATION)}, IN_STRICT),
+    "an allocation, by status": ("honest/status", {"metadata": annotated(ALLOCATION)}, IN_STRICT),
     "KAI's annotation": ("plain", {"metadata": annotated("gpu-memory")}, IN_BOTH),
     "a GPU Pod's image": ("gpu", NEW_IMAGE, IN_BOTH),
     "a plain Pod's image": ("plain", NEW_IMAGE, IN_STRICT),
@@ -111,11 +125,6 @@ def release(plane):
         plane.api.delete(f"/api/v1/namespaces/{name}/pods")
 
 
-def waits(response):
-    assert response.ok or "connection refused" in response.message, response.message
-    return not response.ok
-
-
 def where_it_waits(attempt):
     return {mode for mode, namespace in NAMESPACES.items() if waits(attempt(namespace))}
 
@@ -123,6 +132,24 @@ def where_it_waits(attempt):
 @pytest.mark.parametrize(("manifest", "modes"), NEW_PODS.values(), ids=NEW_PODS)
 def test_a_new_pod_with(plane, manifest, modes):
     assert where_it_waits(lambda namespace: plane.api.submit(manifest, namespace, dry_run=True)) == modes
+
+
+@pytest.mark.parametrize("value", ["Strict", "STRICT"])
+def test_another_spelling_of_strict(plane, namespace, value):
+    assert waits(plane.api.submit(pod(), namespace(value), dry_run=True))
+
+
+def test_a_copy_of_a_marked_pod(plane):
+    copy = pod(GPU, metadata={"selfLink": mark.REINVOKED})
+
+    assert where_it_waits(lambda namespace: plane.api.submit(copy, namespace, dry_run=True)) == IN_BOTH
+
+
+@pytest.mark.parametrize(("container", "modes"), [(GPU, IN_STRICT), (GPU | PRIVILEGED, IN_BOTH)])
+def test_a_forged_mark(plane, container, modes):
+    assert (
+        where_it_waits(lambda namespace: with_mark(plane, namespace, pod(container), mark.REINVOKED)) == modes
+    )
 
 
 def test_a_new_pod_with_a_claim(plane):
@@ -137,6 +164,37 @@ def test_a_new_pod_with_a_claim(plane):
 @pytest.mark.parametrize(("name", "patch", "modes"), UPDATES.values(), ids=UPDATES)
 def test_an_update_of(plane, name, patch, modes):
     assert where_it_waits(lambda namespace: change(plane, namespace, name, patch)) == modes
+
+
+@pytest.mark.parametrize(
+    ("user", "group", "expected"),
+    [
+        ("system:node:node", "system:nodes", False),
+        ("system:serviceaccount:hami:scheduler", "other", False),
+        ("plugin", "gpu.plugins", False),
+        ("system:serviceaccount:hami-2:scheduler", "gpu-plugins", True),
+    ],
+)
+@pytest.mark.parametrize("part", [[], ["--subresource=status"]], ids=["pod", "status"])
+def test_an_allocation_by(plane, user, group, expected, part):
+    patch = json.dumps({"metadata": {"annotations": {ALLOCATION: "1", "cdi.k8s.io/gpu": "1"}}})
+    who = [f"--as={user}", f"--as-group={group}", "--as-group=system:masters"]
+
+    result = plane.kubectl(
+        *("patch", "pod/honest", "--namespace=down-strict", "--dry-run=server", "-p", patch, *who, *part),
+        check=False,
+    )
+
+    assert (result.returncode != 0, "connection refused" in result.stderr) == (expected, expected)
+
+
+def test_a_mistyped_label_can_be_set(plane):
+    for value in ("enfroce", "warn"):
+        labelled = plane.api.patch(
+            "/api/v1/namespaces/down-warn", {"metadata": {"labels": {MODE_LABEL: value}}}
+        )
+
+        assert labelled["metadata"]["labels"][MODE_LABEL] == value
 
 
 @pytest.mark.parametrize(("container", "modes"), [({}, IN_STRICT), (PRIVILEGED, IN_BOTH)])
@@ -187,6 +245,7 @@ def test_workloads_go_through(plane, namespace):
         ("gpu-warden", "strict"),
         ("down-excluded", "strict"),
         ("down-unlabelled", None),
+        *(("down-off", value) for value in ("off", "False", "DISABLED", "Warn")),
     ],
 )
 def test_a_skipped_namespace_never_waits(plane, namespace, mode):

@@ -53,10 +53,23 @@ def debug(plane, namespace, name, container=None):
     return change(plane, namespace, f"{name}/ephemeralcontainers", added)
 
 
-def change(plane, namespace, name, patch):
+def change(plane, namespace, name, patch, api=None):
     """Tries an update of a Pod, as a dry run."""
     path = f"/api/v1/namespaces/{namespace}/pods/{name}?dryRun=All"
-    return plane.api.request("PATCH", path, patch, "application/strategic-merge-patch+json")
+    return (api or plane.api).request("PATCH", path, patch, "application/strategic-merge-patch+json")
+
+
+def with_mark(plane, namespace, manifest, value):
+    """Tries to create a Pod that bears a mark already. Only server-side apply lets one through."""
+    marked = {**manifest, "metadata": {**manifest["metadata"], "selfLink": value}}
+    path = f"{plane.api.path_of(marked, namespace)}?fieldManager=test&dryRun=All"
+    return plane.api.request("PATCH", path, marked, "application/apply-patch+yaml")
+
+
+def waits(response):
+    """With every replica down: whether the request was refused for want of an answer."""
+    assert response.ok or "connection refused" in response.message, response.message
+    return not response.ok
 
 
 GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
@@ -206,15 +219,17 @@ class Release:
 
     def _refusals(self):
         """What becomes of a Pod that waits for /mutate, and of one that waits for /validate."""
-        namespace = self.plane.create_namespace("release-canary", "enforce")
-        return [
-            self.plane.api.submit(pod(each), namespace, dry_run=True).message for each in (GPU, PRIVILEGED)
-        ]
+        refusals = []
+        for mode, container in (("strict", {}), ("enforce", PRIVILEGED)):
+            namespace = self.plane.create_namespace(f"release-canary-{mode}", mode)
+            refusals.append(self.plane.api.submit(pod(container), namespace, dry_run=True).message)
+        return refusals
 
     def wait_until_blocking(self):
         """With no replica: returns once the API server has loaded both configurations."""
+        entries = ('failed calling webhook "new-pods.', 'failed calling webhook "guarded.')
         wait_until(
-            lambda: all("failed calling webhook" in refusal for refusal in self._refusals()),
+            lambda: all(map(str.__contains__, self._refusals(), entries)),
             "the API server to load the webhooks",
         )
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from webhook.pod.kinds import WORKLOADS
+from webhook.engine.request import CREATE, UPDATE
+from webhook.pod.kinds import CUSTOM_WORKLOADS, WORKLOADS
 from webhook.pod.model import Json
-from webhook.policy.modes import MODE_LABEL, Mode
+from webhook.policy.modes import LABEL_VALUES, MODE_LABEL, Mode
 
 
 def by_group(resources: Iterable[tuple[str, str]]) -> list[Json]:
@@ -16,28 +17,40 @@ def by_group(resources: Iterable[tuple[str, str]]) -> list[Json]:
     return [{"apiGroups": [group], "resources": sorted(names)} for group, names in groups.items()]
 
 
-def _rules(resources: Iterable[tuple[str, str]], *operations: str) -> list[Json]:
+def _rules(
+    resources: Iterable[tuple[str, str]], *operations: str, version: str = "v1", scope: str = "Namespaced"
+) -> list[Json]:
     # The scope is spelt out: the list of rules is atomic, so a default filled in later would read as drift.
-    common = {"apiVersions": ["v1"], "operations": list(operations), "scope": "Namespaced"}
+    common = {"apiVersions": [version], "operations": list(operations), "scope": scope}
     return [rule | common for rule in by_group(resources)]
 
 
-NEW_PODS = _rules([("", "pods")], "CREATE")
-POD_UPDATES = _rules([("", "pods"), ("", "pods/ephemeralcontainers")], "UPDATE")
-WORKLOAD_CHANGES = _rules(
-    [(kind.group, kind.resource) for kind in WORKLOADS]
-    + [(kind.group, f"{kind.resource}/scale") for kind in WORKLOADS if kind.scalable],
-    "CREATE",
-    "UPDATE",
-)
+_BUILT_IN = [
+    *((kind.group, kind.resource) for kind in WORKLOADS),
+    *((kind.group, f"{kind.resource}/scale") for kind in WORKLOADS if kind.scalable),
+]
+_CUSTOM = [(group, resource) for group, resources in CUSTOM_WORKLOADS.items() for resource in resources]
+
+NEW_PODS = _rules([("", "pods")], CREATE)
+POD_UPDATES = _rules([("", "pods"), ("", "pods/ephemeralcontainers")], UPDATE)
+POD_STATUS = _rules([("", "pods/status")], UPDATE)
+WORKLOAD_CHANGES = _rules(_BUILT_IN, CREATE, UPDATE) + _rules(_CUSTOM, CREATE, UPDATE, version="*")
+NAMESPACE_CHANGES = _rules([("", "namespaces")], CREATE, UPDATE, scope="Cluster")
+
+
+def _labelled_other_than(values: Iterable[str]) -> list[Json]:
+    return [
+        {"key": MODE_LABEL, "operator": "Exists"},
+        {"key": MODE_LABEL, "operator": "NotIn", "values": list(values)},
+    ]
+
+
+UNKNOWN_MODE = _labelled_other_than(LABEL_VALUES)
 
 
 def namespaces_in(mode: Mode) -> list[Json]:
-    """A selector's matchExpressions. A label value that is no mode means enforce."""
-    if mode is not Mode.ENFORCE:
-        return [{"key": MODE_LABEL, "operator": "In", "values": [mode]}]
-    others = [each for each in Mode if each is not mode]
-    return [
-        {"key": MODE_LABEL, "operator": "Exists"},
-        {"key": MODE_LABEL, "operator": "NotIn", "values": others},
-    ]
+    """A selector's matchExpressions. A label value that is not known means enforce."""
+    if mode is Mode.ENFORCE:
+        return _labelled_other_than(value for value, meant in LABEL_VALUES.items() if meant is not mode)
+    spellings = [value for value, meant in LABEL_VALUES.items() if meant is mode]
+    return [{"key": MODE_LABEL, "operator": "In", "values": spellings}]

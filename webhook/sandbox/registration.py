@@ -14,7 +14,7 @@ _KINDS = {"mutate": "MutatingWebhookConfiguration", "validate": "ValidatingWebho
 _CANARY = "canary.gpu-warden.io"
 _RULES = {
     "mutate": scope.NEW_PODS + scope.POD_UPDATES + scope.WORKLOAD_CHANGES,
-    "validate": scope.NEW_PODS + scope.POD_UPDATES,
+    "validate": scope.NEW_PODS + scope.POD_UPDATES + scope.POD_STATUS,
 }
 _COMMON = {"admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun", "failurePolicy": "Fail"}
 
@@ -23,18 +23,23 @@ def register(plane: ControlPlane, url: str) -> None:
     """Replaces any earlier registration. Every mode fails closed here, so that a fault shows."""
     authority = base64.b64encode(plane.ca_file.read_bytes()).decode()
     serial = f"n{secrets.token_hex(4)}"
+
+    def entry(route: str, mode: Mode, name: str, namespaces: list[Json], rules: list[Json]) -> Json:
+        return {
+            **_COMMON,
+            **({"reinvocationPolicy": "IfNeeded"} if route == "mutate" else {}),
+            "name": f"{name}.gpu-warden.io",
+            "clientConfig": {"url": f"{url}/{route}/{mode}", "caBundle": authority},
+            "namespaceSelector": {"matchExpressions": namespaces},
+            "rules": rules,
+        }
+
     for route in _KINDS:
-        entries = [
-            {
-                **_COMMON,
-                **({"reinvocationPolicy": "IfNeeded"} if route == "mutate" else {}),
-                "name": f"{mode}.gpu-warden.io",
-                "clientConfig": {"url": f"{url}/{route}/{mode}", "caBundle": authority},
-                "namespaceSelector": {"matchExpressions": scope.namespaces_in(mode)},
-                "rules": _RULES[route],
-            }
-            for mode in Mode
-        ]
+        entries = [entry(route, mode, mode, scope.namespaces_in(mode), _RULES[route]) for mode in Mode]
+        if route == "validate":
+            # Open, as in the chart: a namespace must be free to change its label whatever else is broken.
+            label = entry(route, Mode.ENFORCE, "mode-label", scope.UNKNOWN_MODE, scope.NAMESPACE_CHANGES)
+            entries.append(label | {"failurePolicy": "Ignore"})
         plane.api.apply({**_configuration(route), "webhooks": [*entries, _canary(route, serial)]})
     wait_until(lambda: all(serial in _canary_refusal(plane, route) for route in _KINDS), "the registration")
 

@@ -78,3 +78,17 @@ groups:
         annotations:
           summary: gpu-warden's view of the nodes is over ten minutes old
           description: Fit warnings and injected selectors may be out of date. Check its RBAC and the API server.
+      - alert: GpuWardenTrespass
+        expr: gpu_warden_agent_trespassers > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A Pod runs on a GPU that it was not granted
+          description: On {{ $labels.gpu }} of {{ $labels.node }}. `gpu-warden top -A` names the Pod, and its Events give the fix.
+      - alert: GpuWardenAgentBlind
+        expr: gpu_warden_agent_blind == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: gpu-warden's agent cannot see what runs on a node's GPUs
+          description: The agent on {{ $labels.node }} cannot read the {{ $labels.source }}. Its log has the cause.

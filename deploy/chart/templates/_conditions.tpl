@@ -1,123 +1,199 @@
 {{/*
-CEL for the matchConditions. It must be true of every request that /validate can deny, so a rule
-that denies something new needs a line here. tests/cluster/test_match_conditions.py compares the two.
+CEL for the matchConditions. Names, paths and patterns come from tables.yaml.
+`guarded` must be true of every request that /validate can deny; tests/cluster/test_match_conditions.py
+compares the two.
 */}}
+
+{{/* The policy's severities that are `deny`, as a mapping by rule id. */}}
+{{- define "gpu-warden.raisedRules" -}}
+{{- range .Values.policy.severities }}
+{{- if eq (toString .severity) "deny" }}
+{{ .rule }}: true
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Who asks */}}
+
+{{- define "gpu-warden.cel.byKubelet" -}}
+'system:nodes' in request.userInfo.?groups.orValue([])
+{{- end }}
 
 {{/* Anyone can write the annotation, so it counts only when a kubelet asks. */}}
 {{- define "gpu-warden.cel.notMirrorPod" -}}
-!(request.userInfo.?groups.orValue([]).exists(g, g == 'system:nodes') &&
+!({{ include "gpu-warden.cel.byKubelet" . }} &&
   object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
 {{- end }}
+
+{{/* Kubelets and the policy's allocationWriters hand out the devices, so their annotations are not reviewed. */}}
+{{- define "gpu-warden.cel.byTrustedWriter" -}}
+{{ include "gpu-warden.cel.byKubelet" . }}
+{{- with (.Values.policy.isolation | default dict).allocationWriters }}
+{{- $patterns := list }}
+{{- range . }}
+{{- $patterns = append $patterns (regexQuoteMeta . | replace "\\*" ".*" | replace "\\?" ".") }}
+{{- end }} ||
+([request.userInfo.?username.orValue('')] + request.userInfo.?groups.orValue([])).exists(name,
+  name.matches({{ printf "^(%s)$" (join "|" $patterns) | toJson }}))
+{{- end }}
+{{- end }}
+
+{{/* What a Pod holds */}}
 
 {{- define "gpu-warden.cel.containers" -}}
 (object.spec.containers + object.spec.?initContainers.orValue([]))
 {{- end }}
 
-{{/* Of container c. The API server has copied its limits into its requests by now. */}}
-{{- define "gpu-warden.cel.containerAsksForGpu" -}}
-{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
+{{/* The API server has copied each container's limits into its requests by now. */}}
+{{- define "gpu-warden.cel.asksForGpu" -}}
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel }}
 {{- $added := list }}
 {{- range .Values.policy.resources }}{{ $added = append $added .name }}{{ end -}}
-c.?resources.?requests.orValue({}).exists(name,
+has(object.spec.resourceClaims) ||
+{{ include "gpu-warden.cel.containers" . }}.exists(c, c.?resources.?requests.orValue({}).exists(name,
   name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
-    {{ with $added }}name in {{ toJson . }} || {{ end }}name.matches({{ $cel.gpuName }})))
+    {{ with $added }}name in {{ toJson . }} || {{ end }}name.matches({{ $cel.gpuName }}))))
 {{- end }}
 
-{{/* Of container c. */}}
+{{/* Of container c. A policy can make a denial of typographic-dash, which needs neither GPU nor bypass. */}}
 {{- define "gpu-warden.cel.containerUsesBypass" -}}
 {{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-c.?securityContext.?privileged.orValue(false) ||
-c.?securityContext.?capabilities.?add.orValue([]).exists(name, name.matches({{ $cel.capability }})) ||
-c.?volumeMounts.orValue([]).exists(mount, mount.mountPath.contains({{ $cel.markerFolder }})) ||
-c.?env.orValue([]).exists(variable, {{ $cel.choosesDevices }})
-{{- /* The one rule for Pods with neither a GPU nor a bypass that a policy can raise to a denial. */}}
-{{- range .Values.policy.severities }}
-{{- if and (eq (toString .rule) "typographic-dash") (eq (toString .severity) "deny") }} ||
+has(c.securityContext) && (
+  c.securityContext.?privileged.orValue(false) ||
+  c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches({{ $cel.capability }}))) ||
+has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains({{ $cel.markerFolder }})) ||
+has(c.env) && c.env.exists(variable, {{ $cel.isGuardedVariable }})
+{{- if hasKey (include "gpu-warden.raisedRules" . | fromYaml) "typographic-dash" }} ||
 (c.?command.orValue([]) + c.?args.orValue([])).exists(word, word.matches('[\u2010-\u2015\u2212]'))
 {{- end }}
 {{- end }}
+
+{{/* hostPID, or a hostPath at, in or above a place that leads to the GPUs. */}}
+{{- define "gpu-warden.cel.reachesNode" -}}
+has(object.spec.hostPID) ||
+has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.hostPath) &&
+  [('/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')).replace('/var/run', '/run')
+  ].exists(path, {{ (.Files.Get "tables.yaml" | fromYaml).cel.hostPaths }}.exists(place,
+    path.startsWith(place) || place.startsWith(path))))
 {{- end }}
 
-{{/* Of the annotation key. */}}
-{{- define "gpu-warden.cel.isGrantAnnotation" -}}
-{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-key in {{ $cel.grantAnnotations }}
-{{- end }}
-
-{{- define "gpu-warden.cel.isGuardedAnnotation" -}}
-{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-key in {{ $cel.grantAnnotations }} || {{ $cel.isDeviceAnnotation }}
-{{- end }}
-
-{{/* An annotation, hostPID, or a hostPath at, in or above a place that leads to the GPUs. */}}
+{{/* A debug container inherits these. */}}
 {{- define "gpu-warden.cel.podUsesBypass" -}}
-{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-object.metadata.?annotations.orValue({}).exists(key,
-  {{- include "gpu-warden.cel.isGuardedAnnotation" . | nindent 2 }}) ||
-object.spec.?hostPID.orValue(false) ||
-object.spec.?volumes.orValue([]).exists(volume, has(volume.hostPath) &&
-  ['/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')].exists(path,
-    {{ $cel.hostPaths }}.exists(place,
-      path.replace('/var/run', '/run').startsWith(place) || place.startsWith(path.replace('/var/run', '/run')))))
+has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+  {{ (.Files.Get "tables.yaml" | fromYaml).cel.grantsDevices }}) ||
+{{ include "gpu-warden.cel.reachesNode" . }}
 {{- end }}
 
-{{- define "gpu-warden.cel.asksForGpu" -}}
-has(object.spec.resourceClaims) ||
-object.metadata.?annotations.orValue({}).exists(key, {{ include "gpu-warden.cel.isGrantAnnotation" . }}) ||
-object.spec.containers != null && {{ include "gpu-warden.cel.containers" . }}.exists(c,
-  {{- include "gpu-warden.cel.containerAsksForGpu" . | nindent 2 }})
-{{- end }}
-
-{{- define "gpu-warden.cel.asksForGpuOrUsesBypass" -}}
-has(object.spec.resourceClaims) ||
-{{ include "gpu-warden.cel.podUsesBypass" . }} ||
+{{- define "gpu-warden.cel.anyContainerUsesBypass" -}}
 {{ include "gpu-warden.cel.containers" . }}.exists(c,
-  {{- include "gpu-warden.cel.containerAsksForGpu" . | nindent 2 }} ||
   {{- include "gpu-warden.cel.containerUsesBypass" . | nindent 2 }})
 {{- end }}
 
 {{/*
-The API server reinvokes only an entry that it has called before. When a later webhook gives a GPU to
-a Pod that came without one, the void that we set shows that this is still the entry to call.
+A new Pod in enforce: /mutate left something to tell, or missed a GPU Pod, or a bypass remains.
+The mark (webhook/engine/mark.py) can be forged, so the test for a bypass does not read it.
 */}}
-{{- define "gpu-warden.cel.hasVoid" -}}
-object.spec.containers.exists(c, c.?env.orValue([]).exists(variable,
-  variable.name == 'NVIDIA_VISIBLE_DEVICES' && variable.?value.orValue('') in ['void', 'none']))
+{{- define "gpu-warden.cel.newPodNeedsSecondCall" -}}
+{{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
+{{ $cel.mark }} == {{ $cel.tellMark }} ||
+{{ $cel.mark }} != {{ $cel.markPrefix }} + string(size({{ include "gpu-warden.cel.containers" . }})) &&
+{{ $cel.mark }} != {{ $cel.reinvokedMark }} && (
+  {{- include "gpu-warden.cel.asksForGpu" . | nindent 2 }}) ||
+has(object.metadata.annotations) && object.metadata.annotations.exists(key,
+  {{ $cel.grantsOrAllocatesDevices }}
+  {{- if hasKey (include "gpu-warden.raisedRules" . | fromYaml) "unknown-annotation" }} ||
+  key.matches('(?i)warden')
+  {{- end }}) ||
+{{ include "gpu-warden.cel.reachesNode" . }} ||
+{{ include "gpu-warden.cel.anyContainerUsesBypass" . }}
+{{- end }}
+
+{{/* What an update changes */}}
+
+{{- define "gpu-warden.cel.changesAnnotations" -}}
+!({{ include "gpu-warden.cel.byTrustedWriter" . }}) &&
+object.metadata.?annotations != oldObject.metadata.?annotations
 {{- end }}
 
 {{/* Removing one of KAI's counts too: its container then holds a device variable without a grant. */}}
-{{- define "gpu-warden.cel.changesGuardedAnnotation" -}}
+{{- define "gpu-warden.cel.changesDevices" -}}
 {{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
 {{ $cel.kaiAnnotations }}.exists(key,
   object.metadata.?annotations[key] != oldObject.metadata.?annotations[key]) ||
 object.metadata.?annotations.orValue({}).exists(key,
-  ({{ include "gpu-warden.cel.isGuardedAnnotation" . | indent 2 | trim }}) &&
-  oldObject.metadata.?annotations[key] != object.metadata.?annotations[key])
+  object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+  ({{ $cel.grantsDevices }}))
+{{- end }}
+
+{{- define "gpu-warden.cel.changesAllocation" -}}
+[object, oldObject].exists(pod, pod.metadata.?annotations.orValue({}).exists(key,
+  object.metadata.?annotations[key] != oldObject.metadata.?annotations[key] &&
+  ({{ (.Files.Get "tables.yaml" | fromYaml).cel.isAllocation }})))
+{{- end }}
+
+{{/* Takes root and mode. Not empty where a changed allocation can be denied, and so must wait. */}}
+{{- define "gpu-warden.guardsAllocations" -}}
+{{- $listed := kindIs "slice" (.root.Values.policy.isolation | default dict).allocationWriters }}
+{{- $raised := hasKey (include "gpu-warden.raisedRules" .root | fromYaml) "allocation-annotation" }}
+{{- if or $raised (and $listed (eq .mode "strict")) }}true{{ end }}
+{{- end }}
+
+{{/* Takes root and mode. */}}
+{{- define "gpu-warden.cel.changesGuardedAnnotation" -}}
+{{ include "gpu-warden.cel.changesAnnotations" .root }} && (
+  {{- include "gpu-warden.cel.changesDevices" .root | nindent 2 }}
+  {{- if or (eq .mode "warn") (include "gpu-warden.guardsAllocations" .) }} ||
+  {{- include "gpu-warden.cel.changesAllocation" .root | nindent 2 }}
+  {{- end }})
 {{- end }}
 
 {{/* A new image may end an image exemption. */}}
 {{- define "gpu-warden.cel.changesImage" -}}
+!has(request.subResource) &&
 {{ include "gpu-warden.cel.containers" . }}.map(c, c.image) !=
 {{ include "gpu-warden.cel.containers" . | replace "object." "oldObject." }}.map(c, c.image)
 {{- end }}
 
-{{/* The requests that wait for /validate, by mode. */}}
+{{/* The entries' conditions */}}
+
+{{/* What /mutate can have something to say about. A queue's or a controller's bookkeeping is not sent. */}}
+{{- define "gpu-warden.cel.isNewOrChanged" -}}
+(request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
+  request.resource.resource == 'pods' &&
+  {{- include "gpu-warden.cel.changesAnnotations" . | nindent 2 }}) &&
+{{ include "gpu-warden.cel.notMirrorPod" . }}
+{{- end }}
+
 {{- define "gpu-warden.cel.guarded.enforce" -}}
-request.?subResource.orValue('') == 'ephemeralcontainers'
+(request.operation == 'CREATE'
+? {{ include "gpu-warden.cel.newPodNeedsSecondCall" . | indent 2 | trim }}
+: request.?subResource.orValue('') == 'ephemeralcontainers'
 ? object.spec.?ephemeralContainers.orValue([]).exists(c,
     !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
       {{- include "gpu-warden.cel.podUsesBypass" . | nindent 6 }} ||
       {{- include "gpu-warden.cel.containerUsesBypass" . | nindent 6 }}))
-: request.operation == 'UPDATE' && (
-    {{- include "gpu-warden.cel.changesGuardedAnnotation" . | nindent 4 }}) ||
-  (request.operation == 'CREATE' ||
-    {{- include "gpu-warden.cel.changesImage" . | nindent 4 }}) && (
-    {{- include "gpu-warden.cel.asksForGpuOrUsesBypass" . | nindent 4 }})
+: {{ include "gpu-warden.cel.changesGuardedAnnotation" (dict "root" . "mode" "enforce") | indent 2 | trim }} ||
+  {{- include "gpu-warden.cel.changesImage" . | nindent 2 }} && (
+    {{- include "gpu-warden.cel.asksForGpu" . | nindent 4 }} ||
+    {{- include "gpu-warden.cel.podUsesBypass" . | nindent 4 }} ||
+    {{- include "gpu-warden.cel.anyContainerUsesBypass" . | nindent 4 }})) &&
+{{ include "gpu-warden.cel.notMirrorPod" . }}
 {{- end }}
 
 {{- define "gpu-warden.cel.guarded.strict" -}}
-request.operation == 'CREATE' ||
-request.?subResource.orValue('') == 'ephemeralcontainers' ||
-{{ include "gpu-warden.cel.changesGuardedAnnotation" . }} ||
-{{ include "gpu-warden.cel.changesImage" . }}
+(request.operation == 'CREATE' || request.?subResource.orValue('') == 'ephemeralcontainers' ||
+  {{- include "gpu-warden.cel.changesGuardedAnnotation" (dict "root" . "mode" "strict") | nindent 2 }} ||
+  {{- include "gpu-warden.cel.changesImage" . | nindent 2 }}) &&
+{{ include "gpu-warden.cel.notMirrorPod" . }}
+{{- end }}
+
+{{- define "gpu-warden.cel.guarded.warn" -}}
+(request.operation == 'CREATE' ||
+  {{- include "gpu-warden.cel.changesGuardedAnnotation" (dict "root" . "mode" "warn") | nindent 2 }}) &&
+{{ include "gpu-warden.cel.notMirrorPod" . }}
+{{- end }}
+
+{{- define "gpu-warden.cel.setsModeLabel" -}}
+{{- $label := (.Files.Get "tables.yaml" | fromYaml).cel.modeLabel -}}
+request.operation == 'CREATE' || object.metadata.?labels[{{ $label }}] != oldObject.metadata.?labels[{{ $label }}]
 {{- end }}

@@ -15,9 +15,14 @@ annotations:
   {{- end }}
 {{- end }}
 
+{{- define "gpu-warden.neverChecked" -}}
+{{- $system := (.Files.Get "tables.yaml" | fromYaml).neverChecked }}
+{{- concat (list $system .Release.Namespace) .Values.webhooks.excludeNamespaces | uniq | toJson }}
+{{- end }}
+
 {{/*
-One entry. Takes root, route, mode, name, covers (keys of `rules` in tables.yaml), and optionally
-closed (refuse when no replica answers) and when (CEL).
+One entry. Takes root, route, mode, name, covers (keys of `rules` in tables.yaml), and optionally when (CEL),
+closed (refuse when no replica answers), patient (the longer timeout) and namespaces (if not the mode's).
 */}}
 {{- define "gpu-warden.entry" -}}
 {{- $values := .root.Values }}
@@ -26,11 +31,11 @@ closed (refuse when no replica answers) and when (CEL).
 - name: {{ .name }}.{{ .mode }}.gpu-warden.io
   admissionReviewVersions: [v1]
   sideEffects: NoneOnDryRun
-  {{- if and .closed $values.webhooks.failClosed }}
-  failurePolicy: Fail
+  {{- $closed := and .closed $values.webhooks.failClosed }}
+  failurePolicy: {{ if $closed }}Fail{{ else }}Ignore{{ end }}
+  {{- if or $closed (and .patient $values.webhooks.failClosed) }}
   timeoutSeconds: {{ $values.webhooks.failClosedTimeoutSeconds }}
   {{- else }}
-  failurePolicy: Ignore
   timeoutSeconds: {{ $values.webhooks.failOpenTimeoutSeconds }}
   {{- end }}
   {{- if eq .route "mutate" }}
@@ -49,21 +54,18 @@ closed (refuse when no replica answers) and when (CEL).
     matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
-        values: {{ concat (list "kube-system" .root.Release.Namespace) $values.webhooks.excludeNamespaces | uniq | toJson }}
-      {{- get $tables.namespaces .mode | toYaml | nindent 6 }}
+        values: {{ include "gpu-warden.neverChecked" .root }}
+      {{- get $tables.namespaces (.namespaces | default .mode) | toYaml | nindent 6 }}
   rules:
     {{- range .covers }}
     {{- get $rules . | toYaml | nindent 4 }}
     {{- end }}
+  {{- with .when }}
   matchConditions:
-    - name: not-a-mirror-pod
-      expression: |-
-        {{- include "gpu-warden.cel.notMirrorPod" .root | nindent 8 }}
-    {{- with .when }}
     - name: {{ $.name }}
       expression: |-
         {{- . | nindent 8 }}
-    {{- end }}
+  {{- end }}
 {{- end }}
 
 {{- define "gpu-warden.rules" -}}

@@ -1,6 +1,10 @@
-{{- /* Only new Pods that need repairs to run wait here. /validate stops any bypass that was left unrepaired. */}}
-{{- $asksForGpu := include "gpu-warden.cel.asksForGpu" . }}
-{{- $otherwise := printf "!(%s) ||\n%s" $asksForGpu (include "gpu-warden.cel.hasVoid" .) }}
+{{- /*
+An entry's name must outlive its release: replicas write the caBundle, so a new name goes untrusted for a moment.
+
+gpu-pods gets every new Pod. A condition here would be paid for twice, as admission runs again after a patch.
+It fails open, and /validate refuses a GPU Pod that it missed.
+*/}}
+{{- $changed := include "gpu-warden.cel.isNewOrChanged" . }}
 {{- $newPods := list "newPods" }}
 {{- $theRest := list "podUpdates" "workloads" -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -9,12 +13,11 @@ metadata:
   {{- include "gpu-warden.configurationMetadata" . | nindent 2 }}
 webhooks:
   {{- range list
-    (dict "mode" "warn" "name" "everything" "covers" (concat $newPods $theRest))
-    (dict "mode" "enforce" "name" "other-pods" "covers" $newPods "when" $otherwise)
-    (dict "mode" "enforce" "name" "gpu-pods" "covers" $newPods "when" $asksForGpu "closed" true)
-    (dict "mode" "enforce" "name" "updates-and-workloads" "covers" $theRest)
-    (dict "mode" "strict" "name" "new-pods" "covers" $newPods "closed" true)
-    (dict "mode" "strict" "name" "updates-and-workloads" "covers" $theRest)
+    (dict "mode" "warn" "name" "everything" "covers" (concat $newPods $theRest) "when" $changed)
+    (dict "mode" "enforce" "name" "gpu-pods" "covers" $newPods "patient" true)
+    (dict "mode" "enforce" "name" "updates-and-workloads" "covers" $theRest "when" $changed)
+    (dict "mode" "strict" "name" "new-pods" "covers" $newPods "when" (include "gpu-warden.cel.notMirrorPod" .) "closed" true)
+    (dict "mode" "strict" "name" "updates-and-workloads" "covers" $theRest "when" $changed)
   }}
   {{- include "gpu-warden.entry" (merge . (dict "root" $ "route" "mutate")) | nindent 2 }}
   {{- end }}

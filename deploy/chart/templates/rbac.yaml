@@ -5,6 +5,7 @@ subjects:
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 {{- $name := include "gpu-warden.name" . }}
+{{- $access := (.Files.Get "tables.yaml" | fromYaml).access }}
 {{- $selfManaged := eq .Values.tls.source "self-managed" -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -18,27 +19,16 @@ metadata:
   labels:
     {{- include "gpu-warden.labels" . | nindent 4 }}
 rules:
-  # The view of the cluster's GPUs.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
-    verbs: [list, watch]
-  # Whether an autoscaler may add nodes.
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
-    verbs: [list, watch]
+  # The view of the cluster's GPUs, and of what may add or limit them.
+  {{- range $access.fleet }}
+  {{- set . "verbs" (list "list" "watch") | list | toYaml | nindent 2 }}
+  {{- end }}
   # Whether a claim is for a GPU.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceclaimtemplates]
     verbs: [get]
   # A request to scale carries no Pod template.
-  {{- (.Files.Get "tables.yaml" | fromYaml).access.scalable | toYaml | nindent 2 }}
+  {{- $access.scalable | toYaml | nindent 2 }}
   {{- if eq .Values.configMaps.read "all" }}
   # GPU indices in app configs.
   - apiGroups: [""]
@@ -46,9 +36,10 @@ rules:
     verbs: [get]
   {{- end }}
   {{- if .Values.events }}
+  # Findings. A repeat is counted in its Event's series.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   {{- end }}
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -40,6 +41,8 @@ HEALTHY = {
     "gpu_warden_certificate_sync_ok": "1x30",
     "gpu_warden_policy_load_ok": "1x30",
     "gpu_warden_cluster_view_age_seconds": "20x30",
+    "gpu_warden_agent_trespassers": "0x30",
+    "gpu_warden_agent_blind": "0x30",
     REJECTIONS % (OURS, "no_error"): "0+5x30",
     REJECTIONS % ("another.example.com", "calling_webhook_error"): "0+5x30",
 }
@@ -65,6 +68,8 @@ SCENARIOS = {
     "no sync": ({"gpu_warden_certificate_sync_ok": "0x30"}, "GpuWardenCertificateSyncFailing"),
     "bad policy": ({"gpu_warden_policy_load_ok": "1x20 0x9"}, "GpuWardenPolicyBroken"),
     "stale view": ({"gpu_warden_cluster_view_age_seconds": "0+60x30"}, "GpuWardenViewStale"),
+    "a trespass": ({"gpu_warden_agent_trespassers": "0x25 1x4"}, "GpuWardenTrespass"),
+    "a blind agent": ({"gpu_warden_agent_blind": "1x30"}, "GpuWardenAgentBlind"),
 }
 
 
@@ -103,3 +108,20 @@ def test_the_dashboards_queries_are_valid(tmp_path):
 
     assert rules
     promtool(tmp_path, {"groups": [{"name": "dashboard", "rules": rules}]}, "check", "rules")
+
+
+def test_the_dashboard_tells_nodes_apart_by_dcgms_old_and_new_label(tmp_path):
+    panels = json.loads(DASHBOARD.read_text())["panels"]
+    queries = [
+        each["expr"] for panel in panels for each in panel.get("targets", ()) if "DCGM" in each["expr"]
+    ]
+    series = [
+        {"series": f'{re.search("DCGM[A-Z_]+", query)[0]}{{{label}="{node}",gpu="0"}}', "values": "1"}
+        for query in queries
+        for label in ("Hostname", "hostname")
+        for node in "ab"
+    ]
+    lines = [{"expr": f"count({query})", "exp_samples": [{"labels": "{}", "value": 4}]} for query in queries]
+
+    assert lines
+    promtool(tmp_path, {"tests": [{"input_series": series, "promql_expr_test": lines}]}, "test", "rules")

@@ -177,3 +177,14 @@ def test_a_bad_value_is_refused_by_name(values, named):
 
     assert result.returncode != 0
     assert named in result.stderr
+
+
+@pytest.mark.parametrize(("isolation", "waits"), [({}, False), ({"allocationWriters": []}, True)])
+def test_an_allocation_waits_in_strict_only_once_its_writers_are_listed(isolation, waits):
+    conditions = {
+        entry["name"]: entry["matchConditions"][0]["expression"]
+        for entry in entries(render({"policy": {"isolation": isolation}}))
+        if entry["failurePolicy"] == "Fail"
+    }
+
+    assert ("hami.io/" in conditions["guarded.strict.gpu-warden.io"]) is waits

@@ -8,6 +8,7 @@ import yaml
 from deploy import generate
 from tests.support.chart import ROOT, render
 from webhook.gpu.vendors import VENDORS, Unit, Vendor
+from webhook.pod.kinds import CUSTOM_WORKLOADS
 
 STALE = "stale: run `python -m deploy.generate`"
 
@@ -37,3 +38,10 @@ def test_a_new_vendor_is_one_table_entry(monkeypatch):
 
     assert [name for name in asked if re.search(before, name)] == []
     assert [name for name in asked if re.search(generate.gpu_name_pattern(), name)] == asked[:-1]
+
+
+def test_the_docs_list_the_custom_kinds():
+    page = (ROOT / "docs" / "install.md").read_text()
+
+    for group, resources in CUSTOM_WORKLOADS.items():
+        assert f"| `{group}` | {', '.join(resources)} |" in page
