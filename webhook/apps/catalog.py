@@ -52,6 +52,8 @@ class App:
     """It starts a process for each GPU. The words after the script's name are the script's."""
     uses_nccl: bool = False
     naming: Mapping[str, Naming] = field(default_factory=dict)
+    has_own_keys: bool = False
+    """No other app has the keys in `naming`, so they count in a file or a variable too."""
 
 
 VLLM = App(
@@ -76,7 +78,6 @@ VLLM = App(
 SGLANG = App(
     "SGLang",
     ("sglang.launch_server", "sglang serve"),
-    telltales=("--base-gpu-id",),
     factors=(
         Factor(("tp_size", "tensor_parallel_size", "tp")),
         Factor(("pp_size", "pipeline_parallel_size", "pp")),
@@ -87,6 +88,7 @@ SGLANG = App(
     count_flag="--tp-size",
     uses_nccl=True,
     naming={"base_gpu_id": Naming.FIRST},
+    has_own_keys=True,
 )
 TGI = App(
     "TGI",
@@ -159,9 +161,15 @@ GSTREAMER = App(
 )
 # Older releases replace CUDA_VISIBLE_DEVICES with `device`. Newer ones accept that list's own numbers.
 ULTRALYTICS = App("Ultralytics", ("yolo",), naming={"device": Naming.GRANTED})
+LLAMA_CPP = App(
+    "llama.cpp",
+    ("llama-server", "llama-cli", "llama-bench"),
+    telltales=("-ngl", "--n-gpu-layers", "--gpu-layers", "-hf", "-sm", "-ts", "-dev"),
+    naming={"mg": Naming.VISIBLE},
+)
 APPS = (
     VLLM, SGLANG, TGI, TENSORRT_LLM, TORCHRUN, ACCELERATE, DEEPSPEED, RAY, NCCL_TESTS, NVIDIA_SMI, DEEPSTREAM,
-    FFMPEG, GSTREAMER, ULTRALYTICS,
+    FFMPEG, GSTREAMER, ULTRALYTICS, LLAMA_CPP,
     App("trtexec", ("trtexec",), is_server=True, naming={"device": Naming.VISIBLE}),
     App(
         "GROMACS",
@@ -172,16 +180,19 @@ APPS = (
     App(
         "Triton",
         ("tritonserver",),
-        telltales=("--cuda-memory-pool-byte-size", "--cuda-virtual-address-size", "--model-load-gpu-limit"),
         naming=dict.fromkeys(
             ("cuda_memory_pool_byte_size", "cuda_virtual_address_size", "model_load_gpu_limit"),
             Naming.BEFORE_COLON,
         ),
+        has_own_keys=True,
     ),
+    App("GROMACS by variable", naming={"gmx_gpu_id": Naming.DIGITS}, has_own_keys=True),
 )  # fmt: skip
 
 BY_PROGRAM = {program: app for app in APPS for program in app.programs}
 PROGRAM_NAMES = {program.partition(" ")[0]: app for program, app in BY_PROGRAM.items()}
+BY_NAME = {app.name: app for app in APPS}
+BY_OWN_KEY = {key: app for app in APPS if app.has_own_keys for key in app.naming}
 BY_TELLTALE = {word: app for app in APPS for word in app.telltales}
 
 

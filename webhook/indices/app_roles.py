@@ -1,33 +1,56 @@
 """Keys that are an index only to one app, known by its program or by the keys around them."""
 
+from webhook.apps import catalog
+from webhook.apps.catalog import Naming
+from webhook.apps.sizes import size_of
+from webhook.indices import keys
 from webhook.indices.sites import Field, Role
+from webhook.reading import work
 
-_BY_PROGRAM = {
-    ("trtexec", "device"): Role.INDEX,
-    ("nvidia-smi", "i"): Role.GRANTED,
-    ("nvidia-smi", "id"): Role.GRANTED,
-    # These set CUDA_VISIBLE_DEVICES themselves, over what was there.
-    ("yolo", "device"): Role.GRANTED,
-    ("accelerate", "gpu_ids"): Role.GRANTED,
-    ("deepspeed", "include"): Role.GRANTED,
-    ("gstreamer", "device"): Role.NOT_A_GPU,
-    ("gstreamer", "device_id"): Role.NOT_A_GPU,
-    ("gstreamer", "device_index"): Role.NOT_A_GPU,
-}
+_ROLES = {Naming.GRANTED: Role.GRANTED, Naming.LOCALHOST: Role.GRANTED, Naming.OTHER_DEVICE: Role.NOT_A_GPU}
+_LIGHTNING_KEYS = ("accelerator", "strategy", "max_epochs", "accumulate_grad_batches", "distributed_backend")
+_MOST_IN_A_ROW = 64
 _MODULES = frozenset({"", "model", "transformer", "encoder", "decoder", "lm_head"})
 _YOLO_TASKS = ("detect", "segment", "classify", "pose", "obb")
 _GPU_WORDS = ("cuda", "gpu", "tensorrt", "rocm")
 
 
+def naming_of(field: Field) -> Naming | None:
+    name = keys.name_of(field.path[-1])
+    app = catalog.BY_OWN_KEY.get(name) or catalog.BY_NAME.get(field.app)
+    return app.naming.get(name) if app else None
+
+
+def width_of(field: Field) -> int | None:
+    """How many GPUs the app takes from this index on. None if that is hidden."""
+    if naming_of(field) is not Naming.FIRST:
+        return 1
+    work.spend(3 * len(field.siblings))
+    flags = [f"--{key}={_sibling(field, key)}" for key in field.siblings]
+    size = size_of(catalog.BY_OWN_KEY[keys.name_of(field.path[-1])], flags, {})
+    return size.gpus if size and size.gpus <= _MOST_IN_A_ROW else None
+
+
+def is_lightning(field: Field) -> bool:
+    """To Lightning a lone number is a count, even in a string."""
+    parents = {word for key in field.path[:-1] for word in keys.words(key)}
+    return bool(parents & {"trainer", "lightning", "fabric"}) or any(
+        k in field.siblings for k in _LIGHTNING_KEYS
+    )
+
+
 def role_in_app(field: Field, name: str, parents: list[str]) -> Role | None:
     """`name` and `parents` are the field's path in lower case, with underscores."""
-    if role := _BY_PROGRAM.get((field.app, name)):
-        return role
+    # ffmpeg and llama.cpp have these with one dash. With two they are another program's.
+    if (naming := naming_of(field)) and (field.style == "short" or name not in ("gpu", "mg")):
+        return _ROLES.get(naming, Role.INDEX) if width_of(field) else Role.UNSURE
     parent = parents[-1] if parents else ""
-    if field.style == "short" and (
-        name == "mg" or (field.app, name) == ("ffmpeg", "gpu")
-    ):  # llama.cpp, NVENC
-        return Role.INDEX
+    if name == "mg" and field.style == "short":
+        return Role.INDEX if ".gguf" in _sibling(field, "m") + _sibling(field, "model") else Role.UNSURE
+    if name == "hwaccel_device" and _sibling(field, "hwaccel") not in ("", "cuda", "cuvid", "nvdec"):
+        return Role.UNSURE  # other APIs number their devices in their own ways
+    if name == "ze_affinity_mask":
+        return Role.TILES
     if (parent, name) in (("instance_group", "gpus"), ("ffmpeg", "gpu")):  # Triton, Frigate
         return Role.INDEX
     if name == "gpu_ids" and "compute_environment" in field.siblings:  # Accelerate
@@ -50,7 +73,7 @@ def role_in_app(field: Field, name: str, parents: list[str]) -> Role | None:
 
 
 def _sibling(field: Field, key: str) -> str:
-    return field.siblings.get(key, "")[:80].strip("\"' ").lower()
+    return field.siblings.get(key, "")[-80:].strip("\"' ").lower()
 
 
 def _device(field: Field, parents: list[str]) -> Role | None:
@@ -68,7 +91,7 @@ def _device(field: Field, parents: list[str]) -> Role | None:
 
 def _devices(field: Field, parents: list[str]) -> Role | None:
     if parents[-1:] == ["local_service_conf"]:  # Paddle Serving: types 1 and 2 are GPU and TensorRT
-        return Role.INDEX if _sibling(field, "device_type") in ("", "1", "2") else Role.NOT_A_GPU
+        return Role.INDEX if _sibling(field, "device_type") in ("", "-1", "1", "2") else Role.NOT_A_GPU
     if parents[-2:] == ["stage_args", "runtime"]:  # vLLM-Omni
         return Role.INDEX
     if _sibling(field, "accelerator") in ("cpu", "tpu", "hpu", "ipu"):  # Lightning

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Sequence
 
+from webhook.apps import catalog
+from webhook.apps.catalog import Naming
 from webhook.indices import formats, keys, mentions, nested, values
+from webhook.indices.app_roles import naming_of
 from webhook.indices.formats import command
 from webhook.indices.roles import label, site_of
 from webhook.indices.sites import MAX_INDICES, REWRITTEN, ConfigError, Entry, Field, Role, Site
+from webhook.indices.values import Value
 from webhook.reading import work
 
 # `command` and `args` are searched as one text, with characters between them that no argument can hold.
 _NEXT_ARGUMENT = "\0"
 _NEXT_LIST = "\0\1\0"
 _MAX_NESTING = 5
+_LEADING_ZERO = re.compile(r"""["']?0[0-9]+["']?""")
 _VARIABLE = re.compile(r"(?:cuda:)?\$[({]?([A-Za-z_]\w*)[)}]?")
 # Each key, value or program that gives a site has one of these in it.
 _TELLTALES = (
@@ -88,14 +93,16 @@ class _Search:
                 continue
             work.spend(15 + 3 * len(field.items) + length // 4)
             scope = visible.get(id(field.within), within)
-            value = values.read(text, field, offset)
+            value = _value(text, field, offset)
             if value is None:
                 site = self._not_indices(text, field, offset, scope, depth)
             else:
                 site = site_of(field, value, self.declared, field.items[0][0] + offset)
-                if field.app and (site is None or site.role in (Role.COUNT, Role.UNSURE)):
+                if site and site.role == Role.INDEX:
+                    site = _as_used(site, text, field, self.declared)
+                elif field.app and (site is None or site.role in (Role.COUNT, Role.UNSURE)):
                     assigned[field.path[-1].removeprefix("for ").removesuffix(" in")] = field
-            if site and scope and site.role != Role.VISIBLE:
+            if site and scope:
                 site = site._replace(within=scope)
             if site and site.role == Role.VISIBLE:
                 site = self._leave_uuids(site) if value and value.has_uuid else site
@@ -142,7 +149,11 @@ class _Search:
         if variable:
             names_gpu = keys.kind_of(name) == keys.KeyKind.SURE or text.startswith("cuda:", start)
             return site._replace(target=variable[1]) if names_gpu else None
-        if key in keys.REFERENCES and field.app in ("", "gstreamer") and field.siblings.get("enable") != "0":
+        if (
+            key in keys.REFERENCES
+            and field.app in ("", catalog.GSTREAMER.name)
+            and field.siblings.get("enable") != "0"
+        ):
             return site._replace(role=Role.REFERENCE, target=text[start:end])
         if field.style != "alias":
             self._descend(text, field, offset, scope, depth)
@@ -158,6 +169,33 @@ class _Search:
                     self.sites.extend(mentions.sites(inner, at + offset, scope))
                 else:
                     self._visit(inner, fields, at + offset, scope, depth + 1)
+
+
+def _value(text: str, field: Field, offset: int) -> Value | None:
+    is_by_digit = naming_of(field) is Naming.DIGITS or _has_leading_zero(text, field)
+    digits = values.by_digit(text, field.items[0], offset) if is_by_digit and not field.is_list else None
+    return digits or values.read(text, field, offset)
+
+
+def _has_leading_zero(text: str, field: Field) -> bool:
+    return _LEADING_ZERO.fullmatch(text, *field.items[0]) is not None
+
+
+def _as_used(site: Site, text: str, field: Field, declared: tuple[str, ...]) -> Site:
+    """Weighs what the text around an index says against it."""
+    if _has_leading_zero(text, field) and naming_of(field) is not Naming.DIGITS:
+        return site._replace(role=Role.UNSURE)
+    name = field.path[-1]
+    if field.style != "assignment":
+        return site
+    work.spend(100 + len(text) // 16)
+    reference = rf"""\$\{{?{re.escape(name)}\b"""
+    # A script's own variable that only ends like an index's name must be seen to feed one.
+    is_plain = name in declared or not name.islower() or name.startswith(("gpu", "cuda", "dev"))
+    if not (is_plain or re.search(rf'(?i:gpu|cuda|device)[\w-]{{0,20}}[ =:]"?{reference}', text)):
+        return site._replace(role=Role.UNSURE)
+    is_read_by_entry = re.search(rf'\bin "?{reference}|{reference}\[[^@*]', text)
+    return site._replace(is_set=False) if is_read_by_entry else site
 
 
 def _numbers_in(text: str, field: Field) -> tuple[Entry, ...]:

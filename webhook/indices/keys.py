@@ -5,19 +5,13 @@ from enum import Enum, auto
 from functools import lru_cache
 
 VISIBLE_LISTS = frozenset(
-    {
-        "cuda_visible_devices",
-        "hip_visible_devices",
-        "rocr_visible_devices",
-        "gpu_device_ordinal",
-        "ze_affinity_mask",
-    }
+    {"cuda_visible_devices", "hip_visible_devices", "rocr_visible_devices", "gpu_device_ordinal"}
 )
 # Lists under these keys are sets of devices. Any other may be read by position, one entry a worker.
 DEVICE_SETS = VISIBLE_LISTS | {
     "gpu", "gpus", "gpu_id", "gpu_ids", "gpuids", "gpu_list", "gpu_indices", "gpu_devices", "cuda_devices",
     "dev", "device", "devices", "device_ids", "llama_arg_device", "visible_devices", "visible_gpus",
-    "visible_device_list", "include",
+    "visible_device_list", "include", "gmx_gpu_id",
 }  # fmt: skip
 COUNTS = frozenset(
     {
@@ -48,6 +42,15 @@ _AMOUNTS = frozenset(
         "disable", "allow", "require", "force", "skip", "show", "log", "print", "auto", "noset", "with", "on",
     }
 )  # fmt: skip
+# Words that make it a place in a table, or a GPU to keep off.
+_NOT_FOR_USE = frozenset(
+    {
+        "line", "row", "col", "column", "field", "pos", "position", "len", "length", "exclude", "excluded",
+        "ignore", "ignored", "disabled", "skipped", "blocked", "banned", "blacklist", "reserved", "unused",
+    }
+)  # fmt: skip
+# Words that make it the edge of a range, or a GPU of another machine.
+_NOT_PLAIN = frozenset({"base", "start", "first", "last", "end", "offset", "remote", "host", "physical"})
 _DESCRIPTIVE = frozenset(
     {
         "name", "names", "title", "description", "desc", "comment", "note", "notes", "help", "doc", "text",
@@ -101,7 +104,7 @@ def holds_command(key: str) -> bool:
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> KeyKind | None:
     *before, last = name.split("_")
-    if name in COUNTS:
+    if name in COUNTS or (not _NOT_FOR_USE.isdisjoint(before) and last not in _DESCRIPTIVE):
         return KeyKind.SWITCH
     if last in _DESCRIPTIVE:
         return KeyKind.DESCRIPTIVE
@@ -112,7 +115,7 @@ def kind_of(name: str) -> KeyKind | None:
             else KeyKind.SWITCH
         )
     if name in VISIBLE_LISTS or _SURE.search(name):
-        return KeyKind.SURE
+        return KeyKind.SURE if _NOT_PLAIN.isdisjoint(before) else KeyKind.LOOSE
     if name.endswith("_visible_devices"):
         # NVIDIA_VISIBLE_DEVICES names the host's GPUs, and TPU_VISIBLE_DEVICES no GPUs at all.
         return KeyKind.LOOSE if "cuda" in before else KeyKind.SWITCH

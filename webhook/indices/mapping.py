@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.errors import UserError
+from webhook.indices import inner_lists
 from webhook.indices.sites import REWRITTEN, Role, Site
 
 Table = dict[int, int]
+_TILES_PER_CARD = 2
 
 
 class NoFreeGpuError(UserError):
@@ -19,7 +21,7 @@ class NoFreeGpuError(UserError):
 
 
 class NamedSites(NamedTuple):
-    """A file, a variable or a command line."""
+    """Those of a file, a variable or a command line."""
 
     name: str
     sites: Sequence[Site]
@@ -103,6 +105,9 @@ def extended(table: Table, numbers: Iterable[int], gpus: int) -> Table:
 
 def decide(documents: Sequence[NamedSites], gpus: int, earlier: IndexMap | None = None) -> Decision:
     """`earlier` is a map that has been applied to the env and args, and that the files must follow."""
+    in_env = [site for each in documents if not each.is_file for site in each.sites if not site.in_command]
+    inherited = inner_lists.lists_in(in_env)
+    documents = [each._replace(sites=inner_lists.linked(each.sites, inherited)) for each in documents]
     return _Decider(documents, gpus, earlier).decision()
 
 
@@ -150,11 +155,12 @@ class _Decider:
                 if any(table[index] != index for index in site.numbers):
                     changes[number].append(Change(site, table))
         folded = [table for table in self.tables.values() if len(set(table.values())) < len(table)]
-        shared = sorted(folded[0]) if folded and any(changes) else []
         room = len(set(folded[0].values())) if folded else self.gpus
         counts = [
             site.key for _, site in sites if site.role == Role.COUNT and max(site.numbers, default=0) > room
         ]
+        is_shared = any(changes) and (counts or any(self._shares(*each) for each in by_length.items()))
+        shared = sorted(folded[0]) if folded and is_shared else []
         within = self.tables.get(self.visible, {}) if self.visible else {}
         return Decision(
             IndexMap(
@@ -165,6 +171,13 @@ class _Decider:
             shared,
             list(dict.fromkeys(counts)) if shared else [],
         )
+
+    def _shares(self, length: int | None, members: list[tuple[int, Site]]) -> bool:
+        """Whether two users now meet on one GPU. A set that names them all is only cut short."""
+        table = self.tables.get(length, {})
+        parts = [site for _, site in members if not (site.is_set and len(site.numbers) == len(table))]
+        named = {index for site in parts for index in site.covered if index in table}
+        return len({table[index] for index in named}) < len(named)
 
     def _is_narrowed(self, document: int, site: Site) -> bool:
         if site.role in (Role.VISIBLE, Role.GRANTED):
@@ -177,6 +190,8 @@ class _Decider:
     def _length(self, document: int, site: Site) -> int | None:
         if not self._is_narrowed(document, site):
             return None
+        if site.within and site.within.role != Role.VISIBLE:
+            return min(len(set(site.within.numbers)), self._length(document, site.within) or self.gpus)
         return self.lengths.get(id(site.within), self.gpus) if site.within else self.visible
 
     def _is_settled(self, document: int, site: Site, length: int | None) -> bool:
@@ -185,7 +200,7 @@ class _Decider:
         return is_mapped and all(number < (length or self.gpus) for number in site.numbers)
 
     def _build(self, length: int | None, members: list[tuple[int, Site]]) -> None:
-        numbers = [i for n, site in members if not self._is_settled(n, site, length) for i in site.numbers]
+        numbers = [i for n, site in members if not self._is_settled(n, site, length) for i in site.covered]
         if self.earlier and length in (None, self.visible):
             table = self.earlier.granted if length is None else self.earlier.within
             self.tables[length] = extended(table, numbers, length or self.gpus)
@@ -207,6 +222,8 @@ class _Decider:
         self.visible = max(lengths, default=None)
 
     def _is_doubtful(self, document: int, site: Site) -> bool:
+        if site.role == Role.TILES:
+            return max(site.numbers, default=0) >= _TILES_PER_CARD * self.gpus
         if site.role not in (Role.UNSURE, Role.OPAQUE):
             return site.role == Role.UUID
         length = self._length(document, site)

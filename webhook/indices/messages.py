@@ -15,6 +15,8 @@ def doubt_and_fix(site: Site, gpus: int, how_to_declare: str, place: str = "") -
         return f"{site.key}{where} names a GPU by UUID, which it may not be given", "write an index from 0"
     said = f"{site.key} {spell(site.numbers)}{where}"
     by_hand = f"write it for {gpus_phrase(gpus)}"
+    if site.role == Role.TILES:
+        return f"{said} names more cards or tiles than it has, and was left as it is", "count them from 0"
     if site.role == Role.UNSURE:
         fix = by_hand if " " in site.key else how_to_declare.format(site.key)
         return f"{said} may be a GPU index, and was left as it is", f"if it is one, {fix}"

@@ -20,6 +20,7 @@ class Role(StrEnum):
     # Left alone.
     UNSURE = auto()  # an index to one app, a count or a camera to another
     OPAQUE = auto()  # an index where a splice is not safe: program code, a range, a shared anchor
+    TILES = auto()  # ZE_AFFINITY_MASK counts cards or tiles, and a card may have two
     UUID = auto()
     COUNT = auto()
     REFERENCE = auto()  # the path of another DeepStream config
@@ -41,11 +42,12 @@ class Field(NamedTuple):
     items: tuple[Span, ...]  # each scalar with its quotes
     siblings: dict[str, str]  # the scalars beside it, by `sibling_key`
     is_list: bool = False
-    app: str = ""  # in a command: the program, or "shell" for one that we do not know
-    # YAML's "plain", "folded" or "alias"; a command's "short" flag, here-"document" or program "code"
+    app: str = ""  # in a command: the app's name in the catalog, or "shell" for one that we do not know
+    # YAML's "plain", "folded" or "alias"; a "short" flag, an "assignment", a here-"document", "code"
     style: str = ""
     within: "Field | None" = None  # the visible-devices assignment in force for this command
     anchor: int | None = None  # shared by the fields that YAML gives one and the same value
+    command: int = -1  # where its command starts
 
 
 class Entry(NamedTuple):
@@ -68,6 +70,13 @@ class Site(NamedTuple):
     in_command: bool = False
     within: "Site | None" = None
     target: str = ""  # a reference's path; the variable that gives the value, or "?" if that is unknown
+    command: int = -1  # where its command starts
+    width: int = 1  # how many GPUs in a row each index stands for
+    has_device_names: bool = False  # CUDA0,CUDA1
+
+    @property
+    def covered(self) -> list[int]:
+        return [number + step for number in self.numbers for step in range(self.width)]
 
     @property
     def numbers(self) -> list[int]:

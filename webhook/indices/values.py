@@ -26,6 +26,7 @@ class Value(NamedTuple):
     open_commas: bool = False  # commas between the entries, and none after the last
     is_flat: bool = True  # False for ["0,1", "2,3"]
     is_range: bool = False
+    is_grouped: bool = False  # 0,1 2,3
     has_uuid: bool = False
 
 
@@ -66,8 +67,18 @@ def read(text: str, field: Field, offset: int = 0) -> Value | None:
         is_list=True,
         is_flat=is_flat,
         is_range=any(part.is_range for part in parts),
+        is_grouped=any(part.is_grouped for part in parts),
         has_uuid=any(part.has_uuid for part in parts),
     )
+
+
+def by_digit(text: str, span: Span, offset: int) -> Value | None:
+    """`012` as three indices."""
+    start, end = unquoted(text, span)
+    if not re.fullmatch(r"[0-9]{2,64}", text[start:end]):
+        return None
+    places = {at: (at + offset, at + offset + 1) for at in range(start, end)}
+    return Value(tuple(Entry(int(text[at]), place, place) for at, place in places.items()), is_list=True)
 
 
 def _scalar(text: str, span: Span, offset: int) -> Value | None:
@@ -104,5 +115,6 @@ def _scalar(text: str, span: Span, offset: int) -> Value | None:
         brackets=brackets,
         open_commas="," in separators and not separators[-1],
         is_range="-" in separators,
+        is_grouped=len(set(separators[:-1])) > 1,
         has_uuid=has_uuid,
     )

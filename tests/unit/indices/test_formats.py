@@ -70,6 +70,19 @@ def test_encoding_and_line_ends_survive(mark, codec, newline):
         ("a.sh", "python - <<EOF\ngpu_id = 2\nEOF\n", Role.OPAQUE),
         ("a.py", "model.to('cuda:1')\n", Role.OPAQUE),
         ("a.py", "os.environ['CUDA_VISIBLE_DEVICES'] = '2,3'\n", Role.OPAQUE),
+        ("a.py", "class Train:\n    gpus = [2, 3]\n", Role.OPAQUE),
+        ("a.sh", "gpus='0,1 2,3'\nfor g in $gpus; do echo $g; done", Role.OPAQUE),
+        ("a.sh", "llama-server -ot '[.]exps=CUDA2'", Role.OPAQUE),
+        ("a.sh", "run --gpu_id 012", Role.UNSURE),
+        ("a.sh", "run --gpu_id 23", Role.UNSURE),
+        ("a.sh", "run --start-gpu-id 2", Role.UNSURE),
+        ("a.sh", "run --base-gpu-id 2 --tp $TP", Role.UNSURE),
+        ("a.sh", "solve -mg 3 gpu", Role.UNSURE),
+        ("a.sh", "next_gpu_id=3; echo $next_gpu_id", Role.UNSURE),
+        ("a.sh", "ffmpeg -hwaccel vulkan -hwaccel_device 1", Role.UNSURE),
+        ("a.yaml", "gpus: [4, 4]\n", Role.UNSURE),
+        ("a.yaml", "gpus: [4, 8]\n", Role.UNSURE),
+        (".env", "ZE_AFFINITY_MASK=2\n", Role.TILES),
         ("a.yaml", "gpu_ids: 2-5\n", Role.OPAQUE),
         ("a.ini", "gpu_ids = range(2, 4)\n", Role.OPAQUE),
         (".env", "CUDA_VISIBLE_DEVICES=“2，3”\n", Role.OPAQUE),
@@ -84,6 +97,45 @@ def test_what_is_doubtful_stays_and_is_reported(name, text, role):
 
     assert result == text
     assert [doubt.site.role for doubt in decision.doubts] == [role]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "sample"),
+    [
+        (3, "gmx mdrun -ntmpi 3 -gpu_id 012"),
+        (2, "gmx mdrun -gpu_id «23|01»"),
+        (4, "python -m sglang.launch_server --tp 4 --base-gpu-id «2|0»"),
+        (4, "sglang serve --tp 2 --base-gpu-id «4|0» & sglang serve --tp 2 --base-gpu-id «6|2»"),
+        (4, "sglang serve --tp 2 --base-gpu-id 2"),
+        (2, "sglang serve --tp 2 --dp 2 --enable-dp-attention --base-gpu-id «2|0»"),
+        (2, "llama-server -dev CUDA«2,CUDA3|0,CUDA1» -mg 0 -ts 3,1"),
+        (2, "llama-server -dev CUDA«2,CUDA3|0,CUDA1» -ot exps=CUDA«3|1»"),
+        (2, "llama-server -mg 1 --device CUDA«0,CUDA2|0,CUDA1»"),
+        (1, "llama-server -dev CUDA«2,CUDA3|0» -mg «1|0»"),
+        (2, "HIP_VISIBLE_DEVICES=0,1 ROCR_VISIBLE_DEVICES=«0,2|0,1» run"),
+        (2, "export ROCR_VISIBLE_DEVICES=«2,3|0,1»; HIP_VISIBLE_DEVICES=1 run"),
+        (2, "CUDA_VISIBLE_DEVICES=«0,2|0,1» yolo train device=0,1"),
+        (2, "CUDA_VISIBLE_DEVICES=«2,3|0,1» yolo train device=«2,3|0,1»"),
+        (1, "CUDA_VISIBLE_DEVICES=«0,1,2,3|0» serve --tp-size 1"),
+    ],
+)
+def test_an_apps_own_way_of_counting_is_followed_without_a_warning(gpus, sample):
+    result, decision = remapped("run.sh", before(sample), gpus)
+
+    assert (result, decision.doubts, decision.shared) == (after(sample), [], [])
+    assert remapped("run.sh", result, gpus)[0] == result
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CUDA_VISIBLE_DEVICES=2 a & CUDA_VISIBLE_DEVICES=3 b",
+        "CUDA_VISIBLE_DEVICES=2,3 serve --tp-size 2",
+        "run --worker-gpu-ids 2,3",
+    ],
+)
+def test_users_that_now_meet_on_one_gpu_are_reported(script):
+    assert remapped("run.sh", script)[1].shared == [2, 3]
 
 
 def test_an_unsure_key_that_fits_draws_no_warning():

@@ -77,7 +77,12 @@ def test_a_second_admission_pass_changes_nothing():
     for _ in range(400):
         env = dict(rng.sample([("CUDA_VISIBLE_DEVICES", some()), ("GPU_IDS", some()), ("A", "b")], 2))
         prefix = rng.choice(
-            ["", f"CUDA_VISIBLE_DEVICES={some()} ", f"export CUDA_VISIBLE_DEVICES={some()}; "]
+            [
+                "",
+                f"ROCR_VISIBLE_DEVICES={some()} ",
+                f"CUDA_VISIBLE_DEVICES={some()} ",
+                f"export CUDA_VISIBLE_DEVICES={some()}; ",
+            ]
         )
         script = f"{prefix}a --device cuda:{rng.randrange(4)}; b --gpu-ids {some()}"
         keys = [
@@ -95,6 +100,15 @@ def test_a_second_admission_pass_changes_nothing():
 
         assert Admission(first.pod, config_maps).verdict.patch == [], (container, config_maps)
     assert patched > 100
+
+
+def test_a_list_counts_within_another_across_variables_and_arguments():
+    env = {"HIP_VISIBLE_DEVICES": "0,1", "ROCR_VISIBLE_DEVICES": "1,3"}
+    amd = Admission(pod(app(resources={"limits": {"amd.com/gpu": 2}}, env=env)))
+    llama = Admission(pod(app(2, env={"LLAMA_ARG_DEVICE": "CUDA2,CUDA3"}, args=["--main-gpu", "1"])))
+
+    assert [amd.env[name] for name in env] == ["0,1", "0,1"]
+    assert (llama.env["LLAMA_ARG_DEVICE"], llama.app["args"]) == ("CUDA0,CUDA1", ["--main-gpu", "1"])
 
 
 def test_mutated_samples_never_crash_and_only_their_indices_change():

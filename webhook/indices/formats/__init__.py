@@ -26,6 +26,9 @@ _PROGRAMS_AND_PROSE = frozenset(
 
 _FIRST_LINE = r"(?m)(?:^|\r)[ \t]*+(?![#;]|//)(\S[^\r\n]{0,300})"
 _PROTOTEXT = r"(?m)^[ \t]*+(?:infer_config\s*+\{|instance_group\s*+[\[{])"
+_SHELL_SYNTAX = (
+    r"(?m)^[ \t]*+(?:(?:if|for|case|while|function|source|set|unset|echo|\.|\[\[?) ++[^=\s]|\w++\(\))"
+)
 _COMMAND = (
     r"\s*+(?:export\s|(?:\S*/)?(?:gst-launch|ffmpeg\s|trtexec\s|python[0-9.]*\s|yolo\s)|\w+_DEVICES=\S+ +\w)"
 )
@@ -72,6 +75,8 @@ def _candidates(name: str, text: str) -> tuple[tuple[str, ...], bool]:
             return ("prototext", language) if language == "yaml" else ("prototext",), True
         if language == "yaml":
             return ("yaml", "prototext"), True
+    if extension == "env" and re.search(_SHELL_SYNTAX, text):  # written to be sourced
+        return ("shell",), True
     if language:
         return (language, "ini") if language == "yaml" and "[property]" in text else (language,), True
     if text.startswith("#!"):

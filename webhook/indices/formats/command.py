@@ -2,24 +2,27 @@
 
 import re
 
+from webhook.apps import catalog
+from webhook.apps.catalog import Naming
+from webhook.apps.shell import SHELLS
 from webhook.indices import keys
+from webhook.indices.app_roles import naming_of
 from webhook.indices.sites import Field, Span, sibling_key
 from webhook.indices.values import read, unquoted
 from webhook.reading import work
 
 _OPTION = re.compile(r"(?P<dashes>-{1,2}|\+{0,2})(?P<key>[A-Za-z_][\w.-]*+)(?::[avs0-9:]++)?(?:(?P<is>=)|\Z)")
-_SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "su", "runuser"})
-_PROGRAMS = {name: name for name in ("ffmpeg", "trtexec", "yolo", "accelerate", "deepspeed", "nvidia-smi")}
-_TELLTALES = {
-    **dict.fromkeys(("-hwaccel", "h264_nvenc", "hevc_nvenc", "av1_nvenc"), "ffmpeg"),
-    **dict.fromkeys(("gst-launch-1.0", "!"), "gstreamer"),
-}
+_SHELLS = SHELLS | {"su", "runuser"}
 _YOLO_MODES = frozenset(
     {"train", "val", "predict", "track", "export", "detect", "segment", "classify", "pose"}
 )
 # What these are given is only text, or names the GPUs of another machine or container.
 _PRINTERS = frozenset({"echo", "printf"})
 _NOT_OURS = _PRINTERS | {"grep", "test", "[", "[[", "ssh", "docker", "podman", "kubectl", "helm", "sbatch"}
+_INDICES_IN = {
+    Naming.LOCALHOST: re.compile(r"localhost:(.*)"),
+    Naming.BEFORE_COLON: re.compile(r"([0-9]+):.*"),
+}
 _FFMPEG_DEVICE = r"(?:^cuda(?:=\w+)?:|\bhwupload_cuda=(?:device=)?)([0-9]+)(?![\w.])"
 
 
@@ -52,9 +55,13 @@ def fields(text: str, words: list[Span], within: Field | None = None, *, writes:
             path = tuple(key.rsplit(".", 8))
             siblings[sibling_key(path[-1])] = text[items[0][0] : items[0][1]]
             style = scripts.get(at, "short" if _is_short_flag(spelled[at]) else "")
-            field = Field(path, tuple(items), siblings, len(items) > 1, app, style, within)
-            found += _ffmpeg_devices(text, field) or [_without_host(text, field)]
+            field = Field(
+                path, tuple(items), siblings, len(items) > 1, app, style, within, command=words[0][0]
+            )
+            found += _ffmpeg_devices(text, field) or [_only_indices(text, field)]
             within = field if sets_visible(field) else within
+        elif key:
+            siblings.setdefault(sibling_key(key), "")
         at += used
     return found
 
@@ -63,10 +70,11 @@ def _app(names: list[str]) -> str:
     """The image's entrypoint is out of sight, so telltale arguments count as well as the program."""
     for before, name in zip(["", *names], names, strict=False):
         is_a_value = before.startswith("-") and before not in ("-m", "--")  # --model yolo
-        if app := _TELLTALES.get(name) or (None if is_a_value else _PROGRAMS.get(name)):
-            return app
+        app = catalog.BY_TELLTALE.get(name) or (None if is_a_value else catalog.PROGRAM_NAMES.get(name))
+        if app and app.naming:
+            return app.name
     if names[0] in _YOLO_MODES and any(name.startswith("model=") or name.endswith(".pt") for name in names):
-        return "yolo"
+        return catalog.ULTRALYTICS.name
     return "shell"
 
 
@@ -126,13 +134,14 @@ def _continues(text: str, words: list[Span], at: int) -> bool:
     return all(value and value.entries and not value.brackets for value in both)
 
 
-def _without_host(text: str, field: Field) -> Field:
-    """DeepSpeed's `--include localhost:2,3`."""
-    if field.app != "deepspeed" or field.path != ("include",):
-        return field
-    start, end = unquoted(text, field.items[0])
-    is_local = text.startswith("localhost:", start, end)
-    return field._replace(items=((start + len("localhost:"), end),)) if is_local else field
+def _only_indices(text: str, field: Field) -> Field:
+    """The part of a value that names GPUs, as in DeepSpeed's `--include localhost:2,3`."""
+    naming = naming_of(field)
+    pattern = _INDICES_IN.get(naming) if naming else None
+    match = pattern.fullmatch(text, *unquoted(text, field.items[0])) if pattern else None
+    if match:
+        return field._replace(items=(match.span(1),))
+    return field._replace(path=("",)) if pattern else field
 
 
 def _ffmpeg_devices(text: str, field: Field) -> list[Field]:

@@ -23,8 +23,14 @@ def fields(text: str) -> list[Field]:
             exported = None
         else:
             own = command.fields(text, each.words, exported, writes=bool(each.targets))
+            only_assigns = all(re.match(r"\w+=", word) for word in spelled)
+            if only_assigns:
+                own = [
+                    field if command.sets_visible(field) else field._replace(style="assignment")
+                    for field in own
+                ]
             found += own
-            if spelled[0] in shell.DECLARATIONS or all(re.match(r"\w+=", word) for word in spelled):
+            if spelled[0] in shell.DECLARATIONS or only_assigns:
                 exported = next((field for field in reversed(own) if command.sets_visible(field)), exported)
         # The name of the file that a here-document goes to tells its format.
         name = "input.py" if spelled[0].startswith("python") else ""
