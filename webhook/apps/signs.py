@@ -6,6 +6,7 @@ from webhook.apps import catalog
 from webhook.apps.sizes import size_of
 from webhook.apps.startup import Call, command_line, startup_of
 from webhook.pod.model import Container
+from webhook.reading import work
 
 VIDEO_CODECS = re.compile(
     r"(?<![\w/.-])(?:\w{2,10}_(?:nvenc|cuvid)|-hwaccel (?:cuda|nvdec|cuvid)|nvv4l2(?:decoder|h26[45]enc)"
@@ -35,9 +36,9 @@ def gpu_sign(container: Container) -> str | None:
     """A phrase such as "passes --device cuda". It quotes only words that the patterns here allow."""
     image = container.raw.get("image") or ""
     settings = [f"{entry.get('name')}={entry.get('value')}" for entry in container.env]
-    if not (
-        catalog.of_image(image) or _WORDS.search(" ".join([*command_line(container), *settings]).lower())
-    ):
+    text = " ".join([*command_line(container), *settings])
+    work.spend(len(text) // 16)
+    if not (catalog.of_image(image) or _WORDS.search(text.lower())):
         return None
     startup = startup_of(container)
     # A script that tests for a GPU, or shrugs off an error, can do without.

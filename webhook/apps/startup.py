@@ -12,6 +12,7 @@ from webhook.pod.model import Container
 from webhook.reading import work
 
 MAX_CHARACTERS = 32 * 1024
+MAX_CALLS = 128
 UNKNOWN = "$?"
 """Stands for a value that the Pod does not show."""
 
@@ -76,14 +77,20 @@ def _startup(container: Container) -> Startup:
         )
     words = command_line(container)
     text = " ".join(words)
-    if len(text) > MAX_CHARACTERS:
-        return Startup(text, variables, [Call(UNKNOWN, None, [], variables)])
-    work.spend(3 * len(words) + len(text) // 8)
-    words = [_expanded(word, variables) for word in words]
-    if not container.raw.get("command") and not (words and _is_known_program(words[0])):
-        app = catalog.of_image(container.raw.get("image") or "")
-        return Startup(text, variables, [Call("", app, words, variables)])
-    return Startup(text, variables, list(_calls(words, variables, 0)))
+    calls = _outer_calls(container, words, variables) if len(text) <= MAX_CHARACTERS else None
+    if calls is None or len(calls) > MAX_CALLS:
+        return Startup("", variables, [Call(UNKNOWN, None, [], {})])
+    # The rules look at the whole container again for each call.
+    work.spend(len(calls) * (len(text) // 16 + len(variables) + len(container.limits)))
+    return Startup(text, variables, calls)
+
+
+def _outer_calls(container: Container, written: list[str], variables: Mapping[str, str]) -> list[Call]:
+    words = [_expanded(word, variables) for word in written]
+    work.spend(sum(3 + len(word) // 8 for word in words))
+    if container.raw.get("command") or (words and _is_known_program(words[0])):
+        return list(_calls(words, variables, 0))
+    return [Call("", catalog.of_image(container.raw.get("image") or ""), words, variables)]
 
 
 def _is_known_program(word: str) -> bool:
@@ -101,8 +108,10 @@ def _value(name: str | None, variables: Mapping[str, str], otherwise: str) -> st
 
 def _expanded(text: str, variables: Mapping[str, str]) -> str:
     """As the kubelet fills in $(NAME). A text that would grow too long stays as it is."""
-    if "$(" not in text or text.count("$(") > 64:
+    references = text.count("$(")
+    if not 0 < references <= 64:
         return text
+    work.spend(2 * references + text.count("$$"))
     return _REFERENCE.sub(lambda match: _value(match[1], variables, match[0] if match[1] else "$"), text)
 
 
@@ -151,23 +160,25 @@ def _script_calls(script: str, inherited: Mapping[str, str], depth: int) -> Iter
     variables = ChainMap(dict.fromkeys(assigned, UNKNOWN), inherited)  # type: ignore[arg-type]
     is_straight = re.search(r"\b(?:then|do|esac)\b|\|\||\(\)", script) is None
     for command in commands:
-        work.spend(5 + 3 * len(command.words))
         words = [_plain(script[start:end], variables) for start, end in command.words]
+        work.spend(5 + sum(4 + len(word) // 8 for word in words))
         if words[0] in ("source", "."):
             variables = ChainMap({})
         assignments = [_ASSIGNMENT.fullmatch(word) for word in words[words[0] in shell.DECLARATIONS :]]
         if words[0] in shell.DECLARATIONS or all(assignments):
             # Calls that came earlier keep their values. Past a few changes, no value is known.
             changed = {each[1]: each[2] if is_straight else UNKNOWN for each in assignments if each}
-            variables = variables.new_child(changed) if len(variables.maps) < 64 else ChainMap({})
+            variables = variables.new_child(changed) if len(variables.maps) < 32 else ChainMap({})
         else:
             yield from _calls(words, variables, depth)
 
 
 def _plain(word: str, variables: Mapping[str, str]) -> str:
     def piece(match: re.Match[str]) -> str:
+        work.spend(1)
         if name := match[3] or match[4]:
-            value = _value(name, variables, match[0]) if word.count("$") <= 8 else match[0]
+            work.spend(10)
+            value = _value(name, variables, match[0])
             return match[0] if " " in value else value
         return match[1] or match[2] or ""
 

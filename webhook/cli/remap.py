@@ -12,6 +12,7 @@ from webhook.indices.formats import LANGUAGES
 from webhook.indices.mapping import Decision, decide
 from webhook.indices.sites import MAX_BYTES
 from webhook.overlay.writing import write_atomically
+from webhook.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.buffer.write(results[0])
     for warning in _warnings(configs, decision, declared):
-        print(f"warning: {warning}", file=sys.stderr)
+        print(printable(f"warning: {warning}"), file=sys.stderr)
     return 0
 
 

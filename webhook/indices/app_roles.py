@@ -10,6 +10,7 @@ from webhook.reading import work
 _ROLES = {Naming.GRANTED: Role.GRANTED, Naming.LOCALHOST: Role.GRANTED, Naming.OTHER_DEVICE: Role.NOT_A_GPU}
 _LIGHTNING_KEYS = ("accelerator", "strategy", "max_epochs", "accumulate_grad_batches", "distributed_backend")
 _MOST_IN_A_ROW = 64
+_MOST_FLAGS = 128
 _MODULES = frozenset({"", "model", "transformer", "encoder", "decoder", "lm_head"})
 _YOLO_TASKS = ("detect", "segment", "classify", "pose", "obb")
 _GPU_WORDS = ("cuda", "gpu", "tensorrt", "rocm")
@@ -25,6 +26,8 @@ def width_of(field: Field) -> int | None:
     """How many GPUs the app takes from this index on. None if that is hidden."""
     if naming_of(field) is not Naming.FIRST:
         return 1
+    if len(field.siblings) > _MOST_FLAGS:
+        return None
     work.spend(3 * len(field.siblings))
     flags = [f"--{key}={_sibling(field, key)}" for key in field.siblings]
     size = size_of(catalog.BY_OWN_KEY[keys.name_of(field.path[-1])], flags, {})

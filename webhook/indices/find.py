@@ -9,6 +9,7 @@ from webhook.indices import formats, keys, mentions, nested, values
 from webhook.indices.app_roles import naming_of
 from webhook.indices.formats import command
 from webhook.indices.roles import label, site_of
+from webhook.indices.script_variables import ScriptVariables
 from webhook.indices.sites import MAX_INDICES, REWRITTEN, ConfigError, Entry, Field, Role, Site
 from webhook.indices.values import Value
 from webhook.reading import work
@@ -86,6 +87,7 @@ class _Search:
         visible: dict[int, Site] = {}
         anchored: dict[int, list[Site | None]] = {}
         assigned: dict[str, Field] = {}
+        variables = ScriptVariables(text)
         for field in fields:
             length = field.items[-1][1] - field.items[0][0]
             work.spend(4 + length // 30)
@@ -98,8 +100,8 @@ class _Search:
                 site = self._not_indices(text, field, offset, scope, depth)
             else:
                 site = site_of(field, value, self.declared, field.items[0][0] + offset)
-                if site and site.role == Role.INDEX:
-                    site = _as_used(site, text, field, self.declared)
+                if site and site.role == Role.INDEX and site.key not in self.declared:
+                    site = _weighed(site, text, field, variables)
                 elif field.app and (site is None or site.role in (Role.COUNT, Role.UNSURE)):
                     assigned[field.path[-1].removeprefix("for ").removesuffix(" in")] = field
             if site and scope:
@@ -181,21 +183,10 @@ def _has_leading_zero(text: str, field: Field) -> bool:
     return _LEADING_ZERO.fullmatch(text, *field.items[0]) is not None
 
 
-def _as_used(site: Site, text: str, field: Field, declared: tuple[str, ...]) -> Site:
-    """Weighs what the text around an index says against it."""
+def _weighed(site: Site, text: str, field: Field, variables: ScriptVariables) -> Site:
     if _has_leading_zero(text, field) and naming_of(field) is not Naming.DIGITS:
         return site._replace(role=Role.UNSURE)
-    name = field.path[-1]
-    if field.style != "assignment":
-        return site
-    work.spend(100 + len(text) // 16)
-    reference = rf"""\$\{{?{re.escape(name)}\b"""
-    # A script's own variable that only ends like an index's name must be seen to feed one.
-    is_plain = name in declared or not name.islower() or name.startswith(("gpu", "cuda", "dev"))
-    if not (is_plain or re.search(rf'(?i:gpu|cuda|device)[\w-]{{0,20}}[ =:]"?{reference}', text)):
-        return site._replace(role=Role.UNSURE)
-    is_read_by_entry = re.search(rf'\bin "?{reference}|{reference}\[[^@*]', text)
-    return site._replace(is_set=False) if is_read_by_entry else site
+    return variables.weighed(site) if field.style == "assignment" else site
 
 
 def _numbers_in(text: str, field: Field) -> tuple[Entry, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from webhook.apps import catalog
 from webhook.apps.signs import VIDEO_CODECS
-from webhook.apps.startup import startup_of
+from webhook.apps.startup import command_line, startup_of
 from webhook.fleet.node_index import LABEL, union
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
@@ -64,8 +64,9 @@ def _library_path(pod: Pod, container: Container) -> Iterator[Finding]:
     value = startup.variables[_LIBRARY_PATH]
     value = value if container.raw.get("envFrom") else value.replace(f"$({_LIBRARY_PATH})", "")
     host_paths = [str(mapping(volume, "hostPath").get("path")) for volume in pod.spec.get("volumes") or ()]
+    text = " ".join(command_line(container))
     is_found_otherwise = (
-        any(word in startup.text for word in (_LIBRARY_PATH, "ldconfig", "source "))
+        any(word in text for word in (_LIBRARY_PATH, "ldconfig", "source "))
         or any(path.startswith(_GKE_DRIVER_ON_HOST) for path in host_paths)
         or any(call.app is catalog.TGI and not call.program for call in startup.calls)  # it runs ldconfig
     )
