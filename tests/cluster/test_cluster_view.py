@@ -6,7 +6,8 @@ With -s, the first test prints how long each change took to show.
 import os
 import time
 
-from tests.support.fleets import GPU, PRESENT, gpu_node, pod
+from tests.support.custom_kinds import crd
+from tests.support.fleets import GPU, PRESENT, gpu_node, node_pool, pod
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.tools import DEFAULT_VERSION, VERSION_VARIABLE
 from webhook.sandbox.warden import Warden
@@ -102,31 +103,26 @@ def test_it_notices_karpenter_without_a_node_of_its_own_and_follows_the_classes(
         api_server_flags=["--feature-gates=DRAExtendedResource=true"] if DRA_SERVES_RESOURCES else []
     )
     plane.add_node(gpu_node("small", 1, {"zone": "a"}))
-    version = {
-        "name": "v1",
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": {"type": "object"}},
-    }
-    names = {"plural": "nodepools", "kind": "NodePool"}
-    plane.api.create(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "nodepools.karpenter.sh"},
-            "spec": {"group": "karpenter.sh", "scope": "Cluster", "names": names, "versions": [version]},
-        }
-    )
+    plane.api.create(crd(node_pool()))
     wait_until(lambda: plane.api.answers("/apis/karpenter.sh"), "the API to be served")
     warden = Warden(plane)
     warden.start()
 
+    warden.register()
+    team = plane.create_namespace("team", "enforce")
+
+    def admitted():
+        return plane.api.submit(pod(), team, dry_run=True).json()["spec"]
+
     wait_until(lambda: "An autoscaler may yet add" in warnings(warden), "the first view")
-    assert "[node-selector]" not in warnings(warden)
-    assert "[runtime-class]" not in warnings(warden)
+    assert not {"nodeSelector", "runtimeClassName"} & admitted().keys()
+    wait_until(lambda: "there is none named nvidia" in warden.log(), "the missing class to be logged")
 
     plane.add_runtime_class("nvidia")
-    wait_until(lambda: "[runtime-class]" in warnings(warden), "the RuntimeClass to show")
+    wait_until(lambda: "runtimeClassName" in admitted(), "the RuntimeClass to show")
+
+    plane.api.create(node_pool(limit=2, labels={"zone": "a"}))
+    wait_until(lambda: "NodePool gpus is limited to" in warnings(warden), "the NodePool to show")
 
     if DRA_SERVES_RESOURCES:
         served = {"metadata": {"name": "gpu.nvidia.com"}, "spec": {"extendedResourceName": GPU}}

@@ -10,7 +10,7 @@ from webhook.rules.rule import Facts
 
 GPU = "nvidia.com/gpu"
 PRESENT = {"nvidia.com/gpu.present": "true"}
-NVIDIA_CLASS = {"kind": "RuntimeClass", "metadata": {"name": "nvidia"}}
+NVIDIA_CLASS = {"kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "nvidia"}
 
 
 def node(name, offers=None, labels=None, *, taints=(), annotations=None, **spec):
@@ -114,3 +114,93 @@ def said(rule, holder, objects, **policy):
     """What one rule says, without its id; empty if nothing."""
     findings = judged(holder, objects, **policy)[0].findings
     return " ".join(each.message.removeprefix(f"[{rule}] ") for each in findings if each.rule == rule)
+
+
+def quota(hard, name="gpus", **spec):
+    """`hard` is a number of GPUs, or the whole mapping."""
+    hard = hard if isinstance(hard, dict) else {f"requests.{GPU}": str(hard)}
+    metadata = {"name": name, "namespace": "team"}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard, **spec}}
+
+
+def with_spec(workload, **fields):
+    return {**workload, "spec": {**workload["spec"], **fields}}
+
+
+def with_unhealthy(healthy, lost):
+    status = healthy["status"]
+    allocatable = {**status["allocatable"], GPU: str(int(status["capacity"][GPU]) - lost)}
+    return {**healthy, "status": {**status, "allocatable": allocatable}}
+
+
+def device_class(name="gpu.nvidia.com", device_type="gpu"):
+    cel = f"device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == '{device_type}'"
+    spec = {"selectors": [{"cel": {"expression": cel}}]}
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "DeviceClass",
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def resource_slice(node_name, count, device_type="gpu", generation=1):
+    details = {
+        "attributes": {"type": {"string": device_type}, "productName": {"string": "NVIDIA L4"}},
+        "capacity": {"memory": {"value": "23Gi"}},
+    }
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceSlice",
+        "metadata": {"name": f"{node_name}-{device_type}-{generation}"},
+        "spec": {
+            "driver": "gpu.nvidia.com",
+            "nodeName": node_name,
+            "pool": {"name": node_name, "generation": generation, "resourceSliceCount": 1},
+            "devices": [{"name": f"{device_type}-{index}", **details} for index in range(count)],
+        },
+    }
+
+
+def claim_template(*requests):
+    """Each request is the value of `exactly`, or a list of choices."""
+    listed = [
+        {"name": f"r{index}", "firstAvailable" if isinstance(each, list) else "exactly": each}
+        for index, each in enumerate(requests)
+    ]
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceClaimTemplate",
+        "metadata": {"name": "gpus"},
+        "spec": {"spec": {"devices": {"requests": listed}}},
+    }
+
+
+def claiming_pod(name="app"):
+    app = {**container({}), "resources": {"claims": [{"name": "gpu"}]}}
+    return pod(
+        name=name, containers=[app], resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpus"}]
+    )
+
+
+def node_pool(*requirements, name="gpus", limit=None, taints=(), labels=None):
+    """Requirements are written as for `affinity`."""
+    terms = affinity(requirements)["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    spec = {
+        "requirements": terms["nodeSelectorTerms"][0]["matchExpressions"],
+        **node("", taints=taints)["spec"],
+    }
+    template = {"metadata": {"labels": labels or {}}, "spec": spec}
+    return {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {"name": name},
+        "spec": {"template": template, "limits": {GPU: limit} if limit is not None else {}},
+    }
+
+
+def with_handlers(listing, *handlers):
+    return {
+        **listing,
+        "status": {**listing["status"], "runtimeHandlers": [{"name": each} for each in handlers]},
+    }

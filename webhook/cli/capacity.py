@@ -7,9 +7,11 @@ import sys
 from webhook.cli import kubectl_style
 from webhook.cli.options import chosen_policy
 from webhook.cluster.client import Client
-from webhook.cluster.survey import read_cluster
-from webhook.explain import usage
+from webhook.cluster.survey import read_claims, read_cluster
+from webhook.explain import dra_usage, usage
+from webhook.fleet.collections import SLICES
 from webhook.pod.model import Json
+from webhook.terminal import print_table
 
 _COUNTS = ("total", "used", "free", "usedInNamespace")
 _COLUMNS = {
@@ -35,9 +37,18 @@ async def _rows(args: argparse.Namespace) -> list[Json]:
     policy = chosen_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
         cluster = await read_cluster(client, policy)
-    if cluster.holders is None:
-        print("gpu-warden: use is unknown, as you may not list Pods in all namespaces", file=sys.stderr)
-    return usage.capacity(cluster.fleet, cluster.holders, args.namespace)
+        claims = await read_claims(client) if cluster.fleet.dra_devices.slices else []
+    for what, unknown in (("Pods", cluster.holders is None), ("ResourceClaims", claims is None)):
+        if unknown:
+            print(
+                f"gpu-warden: use is unknown, as you may not list {what} in all namespaces", file=sys.stderr
+            )
+    if cluster.fleet.dra_classes and SLICES.kind in cluster.fleet.unreadable:
+        print("gpu-warden: DRA devices are left out, as you may not list ResourceSlices", file=sys.stderr)
+    claimed = None if claims is None else dra_usage.claimed_devices(claims)
+    rows = usage.capacity(cluster.fleet, cluster.holders, args.namespace)
+    rows += dra_usage.capacity(cluster.fleet, claimed, args.namespace)
+    return sorted(rows, key=lambda row: row["node"])
 
 
 def _totals(rows: list[Json]) -> list[Json]:
@@ -46,7 +57,7 @@ def _totals(rows: list[Json]) -> list[Json]:
         total = totals.setdefault(row["resource"], {"resource": row["resource"]})
         for key in _COUNTS:
             if key in row:
-                total[key] = None if row[key] is None else total.get(key, 0) + row[key]
+                total[key] = None if None in (row[key], total.get(key, 0)) else total.get(key, 0) + row[key]
     return list(totals.values())
 
 
@@ -65,7 +76,5 @@ def run(args: argparse.Namespace) -> int:
             for key in _COLUMNS
             if key in _COUNTS[:3] or any(row.get(key) not in (None, "") for row in shown)
         ]
-        kubectl_style.print_table(
-            [_COLUMNS[key] for key in keys], [list(map(row.get, keys)) for row in shown]
-        )
+        print_table([_COLUMNS[key] for key in keys], [list(map(row.get, keys)) for row in shown])
     return 0

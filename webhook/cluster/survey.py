@@ -6,7 +6,7 @@ from dataclasses import replace
 from webhook.cluster.client import ApiError, Client
 from webhook.explain import usage
 from webhook.explain.pending import Cluster
-from webhook.fleet.collections import COLLECTIONS, NODES, QUOTAS, Collection
+from webhook.fleet.collections import COLLECTIONS, NODES, QUOTAS, SLICES, Collection
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.model import Json
 from webhook.policy.settings import Policy
@@ -75,6 +75,16 @@ async def read_fleet_objects(client: Client) -> list[Json]:
     return found
 
 
+async def read_claims(client: Client) -> list[Json] | None:
+    """Every ResourceClaim. None if they may not be listed."""
+    try:
+        return await list_all(client, replace(SLICES, kind="ResourceClaim", resource="resourceclaims"))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
 async def read_cluster(client: Client, policy: Policy) -> Cluster:
     """The nodes, and what runs on those that have GPUs."""
     nodes = await list_all(client, NODES)
@@ -85,7 +95,7 @@ async def read_cluster(client: Client, policy: Policy) -> Cluster:
             usage.read_holder(pod, fleet)
             async for page in client.pages("/api/v1/pods", {"fieldSelector": _HOLDING})
             for pod in page["items"]
-            if fleet.healed.nodes.named(pod["spec"]["nodeName"]) & fleet.healed.gpu_nodes
+            if fleet.nodes.named(pod["spec"]["nodeName"]) & fleet.healed.gpu_nodes
         ]
     except ApiError as error:
         if error.status != 403:

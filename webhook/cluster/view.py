@@ -80,7 +80,7 @@ class ClusterView:
 
     async def _publish(self) -> None:
         unreadable = frozenset(each.kind for each, watch in self._watches.items() if watch.contact is None)
-        if NODES.kind in unreadable:
+        if len(unreadable) == len(self._watches):
             return
         last = self.fleet or Fleet(NodeIndex(), {}, unreadable=unreadable)
         changed = {each: watch for each, watch in self._watches.items() if watch.changed}

@@ -77,13 +77,14 @@ def _used_units(resource: str, node: Node, holders: Sequence[Holder]) -> int:
     return used(resource, holders) // 1000
 
 
-def _totals(node: Node, fleet: Fleet) -> Iterator[tuple[str, int]]:
-    for resource in fleet.gpu_resources:
-        if resource in node.allocatable:
-            yield resource, node.allocatable[resource] // 1000
+def _totals(node: Node, fleet: Fleet) -> Iterator[tuple[str, int, int]]:
+    """Each resource with its healthy and its unhealthy units."""
+    for resource in fleet.healed.gpu_resources:
+        if resource in node.allocatable or resource in node.unhealthy:
+            yield resource, node.allocatable.get(resource, 0) // 1000, node.unhealthy.get(resource, 0) // 1000
     if node.cards:
-        yield names.HAMI_MEMORY, sum(card.memory for card in node.cards if card.healthy)
-        yield names.HAMI_CORES, sum(card.cores for card in node.cards if card.healthy)
+        yield names.HAMI_MEMORY, sum(card.memory for card in node.cards if card.healthy), 0
+        yield names.HAMI_CORES, sum(card.cores for card in node.cards if card.healthy), 0
 
 
 def notes(node: Node) -> list[str]:
@@ -101,9 +102,11 @@ def capacity(
 ) -> list[Json]:
     """One row for each node and kind of GPU. `holders` is None if the Pods could not be read."""
     rows = []
-    for node in sorted(fleet.nodes.members(fleet.gpu_nodes & ~fleet.pools), key=lambda node: node.name):
+    for node in sorted(
+        fleet.nodes.members(fleet.healed.gpu_nodes & ~fleet.pools), key=lambda node: node.name
+    ):
         here = (holders or {}).get(node.name, ())
-        for resource, total in _totals(node, fleet):
+        for resource, total, unhealthy in _totals(node, fleet):
             devices = node.devices.get(resource, Devices())
             taken = None if holders is None else _used_units(resource, node, here)
             row = {
@@ -114,9 +117,10 @@ def capacity(
                 "physical": devices.physical,
                 "sharing": devices.sharing or None,
                 "total": total,
+                "unhealthy": unhealthy,
                 "used": taken,
                 "free": None if taken is None else max(total - taken, 0),
-                "notes": notes(node),
+                "notes": notes(node) + ([f"{unhealthy} unhealthy"] if unhealthy else []),
             }
             if namespace:
                 own = [holder for holder in here if holder.namespace == namespace]

@@ -100,14 +100,13 @@ def _idle_gpu_nodes(fleet: Fleet) -> str:
         if found := next(nodes.members(nodes.having(LABEL, MIG_STATE_LABEL, state)), None):
             return f"A MIG reconfiguration of node {found.name} {verb}."
     labelled = union(nodes.having(LABEL, key, value) for key, value in GPU_LABELS if value)
-    if found := next(nodes.members(labelled & ~fleet.healed.gpu_nodes), None):
+    if found := next(nodes.members(labelled & ~fleet.gpu_nodes), None):
         return f"Node {found.name} is labelled as a GPU node and offers none: check its device plugin."
     return ""
 
 
 def _advice(demand: Demand, fleet: Fleet, lacks_resource: bool) -> str:
     return advice.sentences(
-        advice.on_health(demand, fleet, fleet.nodes.everything),
         _idle_gpu_nodes(fleet) if lacks_resource else "",
         "An autoscaler may yet add a node that fits." if autoscaling.may_grow(demand, fleet) else "",
     )
@@ -181,7 +180,10 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
         unhealthy = advice.unhealthy_devices(demand.totals(), fleet, recovered)
         fix = "ask your administrator to repair them, starting with the device plugin's log"
         return Misfit(f"no node can run this Pod while its cards are unhealthy: {unhealthy}", fix, "")
-    misfit = _nearest_node(demand, fleet)
+    # Nobody should shrink a request to what is left of a node, so the sizes told are the healthy ones.
+    misfit = _nearest_node(demand, fleet.healed)
+    health = advice.on_health(demand, fleet, fleet.nodes.everything)
+    misfit = misfit._replace(advice=advice.sentences(health, misfit.advice))
     if blocked := autoscaling.nearest_obstacle(demand, fleet):
         return misfit._replace(cause=f"{misfit.cause}, and {blocked.cause}", fix=blocked.fix)
     return misfit

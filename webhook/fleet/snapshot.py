@@ -242,9 +242,13 @@ class Fleet:
     def unhealthy_nodes(self) -> NodeSet:
         return self.nodes.having(TRAIT, UNHEALTHY, True)
 
-    @cached_property
+    @property
     def healed(self) -> "Fleet":
         """The fleet as it would be if every device were healthy."""
+        return self._healed if self.unhealthy_nodes else self
+
+    @cached_property
+    def _healed(self) -> "Fleet":
         sick = self.nodes.members(self.unhealthy_nodes & ~self.pools)
         return replace(self, nodes=self.nodes.changed((node.name, node.healed()) for node in sick))
 

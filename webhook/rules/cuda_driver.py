@@ -17,7 +17,7 @@ _LONGEST_TAG = 128
 _CUDA_IMAGE = re.compile(r"(?:^|/)nvidia/cuda(?:gl)?$")
 _VERSION_TAG = re.compile(r"(1\d)\.\d")
 # cuda12.1, cuda-12, cuda121 and cu128
-_CUDA_IN_TAG = re.compile(r"(?<![a-z])(?:cuda[-_]?(1\d)\d?|cu(1\d)\d?)(?!\d)")
+_CUDA_IN_TAG = re.compile(r"(?<![a-z])(?:cuda[-_]?(1\d)\d?|cu(1\d)\d?)(?![\da-z])")
 # Forward compatibility runs the next major version on an older driver, on every brand but these.
 _CONSUMER_CARD = re.compile(r"geforce|titan", re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*")

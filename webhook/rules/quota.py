@@ -1,12 +1,12 @@
 """Workloads that exceed their namespace's GPU quota, and quotas that limit nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from webhook.fit import admission, holds
 from webhook.fit.job_size import Gang, Role, fewest_needed, gangs
 from webhook.fit.phrases import listing, quantity
 from webhook.fit.quota import Allowance, charges
-from webhook.fleet.quotas import REQUESTS, Quota
+from webhook.fleet.quotas import REQUESTS
 from webhook.gpu import names
 from webhook.gpu.vendors import Unit
 from webhook.pod.finding import Action, Edit, Finding, Severity
@@ -14,10 +14,6 @@ from webhook.pod.model import controller_of
 from webhook.pod.unvalidated import mapping, text
 from webhook.rules.fit import is_repeat
 from webhook.rules.rule import Context, WholeObject, object_rule
-
-
-def known_quotas(context: Context) -> Mapping[str, Sequence[Quota]]:
-    return context.facts.fleet.quotas if context.facts.fleet else {}
 
 
 def _counted_key(key: str, context: Context) -> str | None:
@@ -77,7 +73,7 @@ def _of_one_role(role: Role, exceeded: Mapping[Allowance, int]) -> tuple[str, st
 
 
 def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
-    quotas = known_quotas(context)[whole.namespace]
+    quotas = context.facts.quotas[whole.namespace]
     roles = [role for role in gang.roles if role.count and role.pod.gpu_containers]
     context.budget.spend(len(roles) * len(quotas))
     sizes: dict[Allowance, list[tuple[int, int]]] = {}
@@ -109,7 +105,7 @@ def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
     if (whole.group, whole.kind) == ("", "ResourceQuota"):
         yield from _idle_keys(whole, context)
     if (
-        whole.namespace not in known_quotas(context)
+        whole.namespace not in context.facts.quotas
         or is_repeat(context)
         or any(map(holds.is_held, whole.pods))
     ):

@@ -10,7 +10,6 @@ from webhook.fit.replicas import HAMI_ROOM, pieces
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json, Pod, controller_of
 from webhook.pod.unvalidated import dig, integer, mapping
-from webhook.rules.quota import known_quotas
 from webhook.rules.rule import Context, WholeObject, object_rule
 
 
@@ -36,7 +35,7 @@ def _held_by_larger_pods(role: Role, extra: int, context: Context) -> str:
     """The Pods that this very update replaces may be larger than the new ones."""
     pod, fleet = role.pod, context.facts.fleet
     kept, old = _running_now(role, context.stored)
-    for allowance, size in charges(pod, known_quotas(context).get(pod.namespace, ()), context.policy):
+    for allowance, size in charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy):
         if 0 <= allowance.hard - kept * old.get(allowance.resource, 0) < size * extra:
             return _of_quota(allowance)
     room = admission.room(pod, fleet) if fleet and kept else None
@@ -53,7 +52,7 @@ def _held_by_larger_pods(role: Role, extra: int, context: Context) -> str:
 def _held_by_old_pods(role: Role, extra: int, context: Context) -> str:
     """Empty if the update has room. Also if the replicas themselves have none, which other rules tell."""
     pod, fleet = role.pod, context.facts.fleet
-    charged = charges(pod, known_quotas(context).get(pod.namespace, ()), context.policy)
+    charged = charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy)
     bounds = [(allowance.hard // size, _of_quota(allowance)) for allowance, size in charged]
     room = admission.room(pod, fleet) if fleet else None
     if room and not room.may_grow:

@@ -2,8 +2,21 @@
 
 import pytest
 
-from tests.support.fleets import GPU, NVIDIA_CLASS, PRESENT, affinity, gpu_node, hami_node, judged, node, pod
+from tests.support.fleets import (
+    GPU,
+    NVIDIA_CLASS,
+    PRESENT,
+    affinity,
+    gpu_node,
+    hami_node,
+    judged,
+    node,
+    pod,
+    with_handlers,
+)
 from webhook.fleet.snapshot import Fleet
+from webhook.injection import class_obstacle
+from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts
 
 STANDARD = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
@@ -150,3 +163,39 @@ def test_the_policys_tolerations_are_added_once_after_the_authors():
         listed,
         STANDARD,
     ]
+
+
+WITH_HANDLER = with_handlers(gpu_node("with"), "runc", "nvidia")
+WITHOUT_HANDLER = with_handlers(gpu_node("without"), "crun", "")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "selector", "expected"),
+    [
+        ([WITHOUT_HANDLER], {}, None),
+        ([WITH_HANDLER, WITHOUT_HANDLER], {}, None),
+        ([WITH_HANDLER, WITHOUT_HANDLER], {"kubernetes.io/hostname": "with"}, "nvidia"),
+        ([WITH_HANDLER, with_handlers(node("cpu"), "runc")], {}, "nvidia"),
+        ([with_handlers(gpu_node("lists-none"))], {}, "nvidia"),
+    ],
+)
+@pytest.mark.parametrize("policy", [{}, {"runtime_class": "nvidia"}])
+def test_no_class_is_injected_whose_handler_a_usable_node_lacks(nodes, selector, expected, policy):
+    assert placed(pod(nodeSelector=selector), [*nodes, NVIDIA_CLASS], **policy)[0] == expected
+
+
+def test_the_administrator_hears_why_no_class_is_injected():
+    def obstacle(*objects, **policy):
+        return class_obstacle(Fleet.from_objects(objects, complete=True).with_policy(Policy(**policy)))
+
+    assert "there is none named nvidia" in obstacle(gpu_node())
+    assert "node without could run, as it lacks the handler nvidia" in obstacle(WITHOUT_HANDLER, NVIDIA_CLASS)
+    assert obstacle(WITH_HANDLER, NVIDIA_CLASS) == obstacle(node("cpu")) == ""
+    assert obstacle(gpu_node(), runtime_class="") == ""
+
+
+def test_placement_is_routine_and_draws_no_warning():
+    verdict, _ = judged(pod(), [TAINTED, NVIDIA_CLASS])
+
+    assert {each.rule for each in verdict.findings} >= {"runtime-class", "node-selector", "tolerations"}
+    assert verdict.told == []
