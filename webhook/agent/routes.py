@@ -9,7 +9,7 @@ from webhook.engine.request import Request
 from webhook.engine.review import review
 from webhook.engine.verdict import Verdict
 from webhook.pod.finding import Finding, Severity
-from webhook.pod.model import Pod
+from webhook.pod.model import Pod, dotted
 from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts
 
@@ -50,13 +50,20 @@ def _route_id(finding: Finding) -> str:
     return (rule and rule.part_of) or finding.rule
 
 
+def _reaches(finding: Finding, container_name: str) -> bool:
+    if finding.container:
+        return finding.container.name == container_name
+    # GKE's and NRI's device annotations end in the container that they are for.
+    _, marker, named = dotted(finding.path).removesuffix("]").partition("/container.")
+    return not marker or named == container_name
+
+
 def likely_route(local: LocalPod, container_name: str | None, policy: Policy) -> str:
     verdict = review(Request.creating(orjson.loads(local.manifest), local.namespace), policy, Facts())
     routes = [
         finding
         for finding in verdict.findings
-        if _route_id(finding) in ROUTE_RULES
-        and (finding.container is None or container_name in (None, finding.container.name))
+        if _route_id(finding) in ROUTE_RULES and (container_name is None or _reaches(finding, container_name))
     ]
     if not routes:
         return _NO_ROUTE

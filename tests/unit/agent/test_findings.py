@@ -70,6 +70,8 @@ def test_no_tenant_learns_of_another(bench, node, garage):
         ({}, "[image-visible-devices]"),
         ({"volumes": [{"name": "dev", "hostPath": {"path": "/dev/nvidia0"}}]}, "[host-path]"),
         ({"metadata": {"annotations": {"cdi.k8s.io/x": "nvidia.com/gpu=0"}}}, "[device-annotation]"),
+        ({"metadata": {"annotations": {"devices.gke.io/container.app": "x"}}}, "[device-annotation]"),
+        ({"metadata": {"annotations": {"devices.gke.io/container.side": "x"}}}, "[image-visible-devices]"),
         ({"app": {"limits": GPU}, "others": [container("side", securityContext=PRIVILEGED)]}, "no route"),
     ],
 )
