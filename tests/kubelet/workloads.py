@@ -2,8 +2,6 @@
 
 import warnings
 
-from kubernetes import client, config
-
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import APP_IMAGE
 from webhook.sandbox.processes import wait_until
@@ -43,16 +41,13 @@ class Namespace:
         return self.plane.api.apply(manifest, self.name)
 
     def create_pod(self, manifest):
-        """An emulated webhook can miss its deadline for a ConfigMap. Its warning then asks for a new Pod."""
-        with config.new_client_from_config(str(self.plane.kubeconfig)) as api_client:
-            create = client.CoreV1Api(api_client).create_namespaced_pod_with_http_info
-            for _ in range(3):
-                _, _, headers = create(self.name, manifest)
-                if "could not be read in time" not in str(headers):
-                    return
-                warnings.warn(f"recreating {manifest['metadata']['name']} after a slow read", stacklevel=2)
-                self.kubectl("delete", "pod", manifest["metadata"]["name"])
-        raise AssertionError("the webhook read no ConfigMap in time; this machine is too busy")
+        """An emulated webhook can miss its deadline for a ConfigMap. It then asks the client to try again."""
+        for _ in range(5):
+            response = self.plane.api.submit(manifest, self.name)
+            if response.status != 429:
+                break
+            warnings.warn(f"sending {manifest['metadata']['name']} again: {response.message}", stacklevel=2)
+        response.json()
 
     def run(self, *manifests):
         for manifest in manifests:
