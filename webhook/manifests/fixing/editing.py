@@ -18,6 +18,7 @@ from webhook.pod.unvalidated import dig
 from webhook.reading.documents import parse, plain_value
 from webhook.reading.source import Source
 
+_COMMENT = re.compile("\n *#.*|#.*")
 _Additions = dict[int, list[Any]]
 """New items, or mappings of one new key, by the position of the entry that they go before."""
 
@@ -151,7 +152,7 @@ class Editor:
         """Those between start and end, a stretch that holds these entries and no others."""
         edges = [edge for entry in entries for leaf in entry.leaves() for edge in (leaf.start, leaf.end)]
         gaps = zip([start, *edges[1::2]], [*edges[::2], end], strict=True)
-        return [comment for first, last in gaps for comment in re.findall("#.*", self.text[first:last])]
+        return [comment for first, last in gaps for comment in _COMMENT.findall(self.text, first, last)]
 
     def _cut(self, start: int, end: int, entries: list[Entry]) -> Splice:
         if self._comments(start, end, entries):
@@ -177,7 +178,9 @@ class Editor:
         for entry in (entries[position] for position in removed):
             start, end = self._line_start(entry.start) - 1, self._line_end(entry.value.end)
             comments = self._comments(start, end, [entry])
-            yield Splice(start, end, "".join(f"\n{indent}{comment}" for comment in comments))
+            # One that stood after a value gets a line of its own.
+            kept = (each if each.startswith("\n") else f"\n{indent}{each}" for each in comments)
+            yield Splice(start, end, "".join(kept))
         for position, additions in added.items():
             if position:
                 at = self._line_end(entries[position - 1].value.end)

@@ -12,8 +12,8 @@ from webhook.pod.model import CONTAINER_LISTS, Json
 from webhook.pod.unvalidated import objects
 from webhook.reading.documents import Document
 
-_INDICES = "gpu-indices"
-# These decide which cards a container sees and how it counts them. One without the others breaks the Pod.
+_INDICES, _DASH = "gpu-indices", "typographic-dash"
+# Indices count the cards that the other two let a container see. Changing only one side breaks the Pod.
 _TOGETHER = ("privileged", "visible-devices", _INDICES)
 
 
@@ -72,30 +72,48 @@ def _readers(results: list[Result]) -> dict[Manifest, int]:
     return readers
 
 
+def _overlaps(finding: Finding, others: list[Finding]) -> bool:
+    paths = [edit.path for other in others for edit in other.suggestion if edit.action != Action.APPEND]
+    is_same_fault = finding.severity == Severity.DENY and any(other.path == finding.path for other in others)
+    return is_same_fault or any(
+        edit.path[: len(path)] == path for edit in finding.suggestion for path in paths
+    )
+
+
+def _are_certain(together: list[Finding], findings: list[Finding]) -> bool:
+    """While privileged stays, or the count is in dispute, the indices that it has may be the right ones."""
+    container = findings[0].container
+    stays_privileged = (
+        container and container.privileged and all(each.rule != "privileged" for each in together)
+    )
+    is_denied = any(each.severity == Severity.DENY for each in findings)
+    return not (stays_privileged or is_denied) and all(
+        each.suggestion or each.config_texts for each in together
+    )
+
+
 def _of_container(result: Result, findings: list[Finding]) -> Iterator[Proposal | _Repairs]:
     denials = [finding for finding in findings if finding.severity == Severity.DENY]
     container = findings[0].container
-    if fixable := {finding.path: finding for finding in reversed(denials) if finding.suggestion}:
-        # The rest waits for the next round, as these may change the container's grant.
-        separate = list(fixable.values())[::-1]
+    # These may change its grant, or uncover an index, so the rest waits for the next round.
+    first = [each for each in findings if each.suggestion and (each in denials or each.rule == _DASH)]
+    if first:
+        findings = first
     elif denials and container and not container.grant:
         return
-    else:
-        together = [each for each in findings if each.rule in _TOGETHER and each.severity == Severity.FIX]
-        separate = [each for each in findings if each.suggestion and each not in together]
-        # While privileged stays, or the count is in dispute, the indices that it has may be the right ones.
-        in_doubt = bool(denials) or bool(
-            container and container.privileged and all(each.rule != "privileged" for each in together)
-        )
-        is_certain = all(each.suggestion or each.config_texts for each in together)
-        if together and is_certain and not (in_doubt and any(each.rule == _INDICES for each in together)):
-            yield _Repairs(result, together)
-            # Another rule's edit to the same argument would be made on its old text.
-            separate = []
-    for finding in separate:
-        proposal = Proposal([finding.rule])
-        proposal.add(result.manifest, list(finding.suggestion))
-        yield proposal
+    together = [each for each in findings if each.rule in _TOGETHER and each.severity == Severity.FIX]
+    if all(each.rule != _INDICES for each in together):
+        together = []
+    taken = list(together) if together and _are_certain(together, findings) else []
+    if taken:
+        yield _Repairs(result, together)
+    for finding in findings:
+        # A second edit of one value would be made on its old text, so it waits too.
+        if finding.suggestion and finding not in together and not _overlaps(finding, taken):
+            taken.append(finding)
+            proposal = Proposal([finding.rule])
+            proposal.add(result.manifest, list(finding.suggestion))
+            yield proposal
 
 
 def _joined(repairs: list[_Repairs]) -> Proposal:
