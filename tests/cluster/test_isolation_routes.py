@@ -1,8 +1,10 @@
 """Each route to a GPU that was not granted, in each mode, on a real API server."""
 
+import json
+
 import pytest
 
-from tests.support.builders import NVD, env_of, gpu_pod
+from tests.support.builders import NVD, container, env_of, gpu_pod, node, pod
 from tests.support.routes import CONFIG_MAPS, ROUTES
 from webhook.engine.catalog import GUARDS
 
@@ -95,3 +97,85 @@ def test_a_device_annotation_added_later(plane, namespace, mode):
     assert "[device-annotation]" in added.stderr
     assert added.returncode == int(mode == "strict")
     assert ("cdi.k8s.io/x" in plane.api.get(path)["metadata"].get("annotations", {})) == (mode == "warn")
+
+
+def test_requests_that_bring_no_allocation_are_no_grant(plane, namespace, fleet):
+    fleet([node(offers={"nvidia.com/gpu": "2", "gpu.intel.com/i915": "1", "aliyun.com/gpu-count": "8"})])
+    strict = namespace("strict")
+    pinned = pod(container(limits={"nvidia.com/mig-1g.5gb": "1", "gpu.intel.com/i915": "1"}), nodeName="n1")
+
+    without_kai = plane.api.submit(
+        pod(container(), annotations={"gpu-memory": "2000"}), namespace(), dry_run=True
+    )
+
+    assert (env_of(without_kai.json()), without_kai.body["spec"].get("runtimeClassName")) == (
+        {NVD: "void"},
+        None,
+    )
+    assert any("schedulerName" in each for each in without_kai.warnings)
+    assert "[node-name]" in plane.api.submit(pinned, strict, dry_run=True).message
+    for sent in (
+        gpu_pod(limits={"aliyun.com/gpu-count": "1"}),
+        pod(container(env={NVD: "none"}), runtimeClassName="nvidia"),
+    ):
+        admitted = plane.api.submit(sent, strict, dry_run=True).json()
+        assert (env_of(admitted)[NVD], env_of(admitted)["AMD_VISIBLE_DEVICES"]) == ("void", "void")
+
+
+def test_an_author_cannot_lift_kais_limit(plane, namespace):
+    app = container(env={"CUDA_DEVICE_MEMORY_LIMIT_0": "80000m"})
+    sent = pod(app, annotations={"gpu-memory": "2000"}, schedulerName="kai-scheduler")
+
+    assert env_of(plane.api.submit(sent, namespace(), dry_run=True).json()) == {}
+
+
+ALLOCATION = "hami.io/vgpu-devices-to-allocate"
+
+
+@pytest.fixture
+def annotate(plane):
+    """Sets an annotation on the Pod "p" as some user; None removes it."""
+
+    def write(team, key, value, user, *flags):
+        patch = json.dumps({"metadata": {"annotations": {key: value}}})
+        identity = (f"--as={user}", "--as-group=system:masters")
+        return plane.kubectl(
+            "patch", "pod", "p", "-n", team, "--type=merge", "-p", patch, *identity, *flags, check=False
+        )
+
+    return write
+
+
+def test_without_a_list_of_writers_an_allocation_only_warns(plane, namespace, annotate):
+    team = namespace("strict")
+    plane.api.create(gpu_pod(), team)
+
+    written = annotate(team, ALLOCATION, "GPU-b,NVIDIA,81920,100:;", "tenant")
+
+    assert (written.returncode, "isolation.allocationWriters" in written.stderr) == (0, True)
+
+
+def test_with_a_list_only_its_writers_allocate(plane, namespace, webhook_with, annotate):
+    webhook_with({"apiVersion": "gpu-warden.io/v1", "isolation": {"allocationWriters": ["hami-*"]}})
+    team = namespace("strict")
+    plane.api.create(gpu_pod(), team)
+
+    scheduled = annotate(team, ALLOCATION, "GPU-a,NVIDIA,1000,0:;", "hami-scheduler")
+
+    assert (scheduled.returncode, scheduled.stderr) == (0, "")
+    assert annotate(team, "note", "x", "tenant").stderr == ""
+    for value in ("GPU-b,NVIDIA,81920,100:;", None):
+        for flags in ((), ("--subresource=status",)):
+            refused = annotate(team, ALLOCATION, value, "tenant", *flags)
+            assert (refused.returncode, "[allocation-annotation]" in refused.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("mode", ["enforce", "strict"])
+def test_a_device_annotation_cannot_come_through_the_status(plane, namespace, annotate, mode):
+    team = namespace(mode)
+    path = plane.api.path_of(plane.api.create(gpu_pod(), team))
+
+    written = annotate(team, "cdi.k8s.io/x", "nvidia.com/gpu=all", "tenant", "--subresource=status")
+
+    assert "[device-annotation]" in written.stderr
+    assert "cdi.k8s.io/x" not in plane.api.get(path)["metadata"].get("annotations", {})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from webhook.fit.claims import claim_source
 from webhook.gpu import names
 from webhook.gpu.grant import Grant, GrantSource, from_resources
 from webhook.gpu.quantity import milli
@@ -12,23 +13,12 @@ from webhook.rules.grants import kai_container, trusts_kai
 from webhook.rules.rule import Context, Need
 
 _UNKNOWN = "unknown"
-# Further claims count as unknown. One review reads no more objects than this.
-_MOST_CLAIMS = 32
-
-
-def _claim_source(pod: Pod, name: str | None) -> Need | None:
-    for claim in (pod.spec.get("resourceClaims") or ())[:_MOST_CLAIMS]:
-        if claim.get("name") == name:
-            if template := claim.get("resourceClaimTemplateName"):
-                return "ResourceClaimTemplate", pod.namespace, template
-            return "ResourceClaim", pod.namespace, claim.get("resourceClaimName") or ""
-    return None
 
 
 def needs(pod: Pod) -> Iterator[Need]:
     for container in pod.containers:
         for claim in container.resources.get("claims") or ():
-            if source := _claim_source(pod, claim.get("name")):
+            if source := claim_source(pod, claim.get("name")):
                 yield source
 
 
@@ -41,7 +31,7 @@ def _class_vendor(name: str, context: Context) -> str | None:
 
 
 def _claim_vendors(pod: Pod, use: Json, context: Context) -> Iterator[str | None]:
-    source = _claim_source(pod, use.get("name"))
+    source = claim_source(pod, use.get("name"))
     found = context.facts.objects.get(source) if source else None
     if source is None or found is None:  # an absent claim can still be created, with any class
         yield _UNKNOWN

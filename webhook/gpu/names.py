@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from webhook.gpu.memo import memoised
 from webhook.gpu.vendors import VENDORS, Unit
@@ -37,6 +36,11 @@ KNOWN = {
     for vendor in VENDORS
     for name, unit in vendor.resources.items()
 }
+_FAMILIES = [
+    (pattern.partition("*"), Resource(vendor.name, unit, vendor.by_env))
+    for vendor in VENDORS
+    for pattern, unit in vendor.families.items()
+]
 DEVICE_CLASSES = {name: vendor.name for vendor in VENDORS for name in vendor.device_classes}
 
 
@@ -47,15 +51,14 @@ def lookup(name: str) -> Resource | None:
         return KNOWN[name]
     if name.startswith(DRA_PREFIX) and (owner := DEVICE_CLASSES.get(name.removeprefix(DRA_PREFIX))):
         return Resource(owner, Unit.DEVICES, by_env=False)
-    for vendor in VENDORS:
-        for pattern, unit in vendor.families.items():
-            if fnmatchcase(name, pattern):
-                return Resource(vendor.name, unit, vendor.by_env)
+    for (start, _, end), resource in _FAMILIES:
+        if name.startswith(start) and name.endswith(end):
+            return resource
     return None
 
 
 # Administrators rename resources after a size, a model or a kind of sharing.
-_GPU_LIKE = (
+_GPU_LIKE = re.compile(
     r"gpu|(?<![a-z])(mig|tesla|geforce|quadro|titan|grid|[rg]tx)"
     r"|(?<![a-z0-9])(g?[abhv]\d{2,3}|g[apvhb]\d{3}|ad\d{3}|tu\d{3}|[tlpak]\d{1,2}|[pa]\d{3,4})(?!\d)"
 )
@@ -63,15 +66,15 @@ _GPU_LIKE = (
 
 def says_gpu(name: str) -> bool:
     """Whether a resource name that we do not know reads like a GPU's: nvidia.com/vgpu, nvidia.com/a100."""
-    pattern = _GPU_LIKE if "nvidia" in name.lower() else "gpu"
-    return re.search(pattern, name.rpartition("/")[2].lower()) is not None
+    domain, _, rest = name.lower().rpartition("/")
+    return _GPU_LIKE.search(rest) is not None if "nvidia" in domain else "gpu" in rest
 
 
 def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
-_OTHER_SPELLINGS = {
+_SPELLINGS = {_letters(name): name for name in KNOWN} | {
     "gpu": GPU,
     "gpus": GPU,
     "nvidia": GPU,
@@ -91,6 +94,8 @@ _OTHER_SPELLINGS = {
 
 def _one_slip_apart(typed: str, meant: str) -> bool:
     """One letter added, dropped or changed, or two neighbours swapped."""
+    if abs(len(typed) - len(meant)) > 1:
+        return False
     while typed and typed[:1] == meant[:1]:
         typed, meant = typed[1:], meant[1:]
     swapped = typed[1:2] + typed[:1] + typed[2:]
@@ -98,6 +103,7 @@ def _one_slip_apart(typed: str, meant: str) -> bool:
 
 
 _LONGEST_SLIP = 50
+_NVIDIAS = {_letters(name): name for name in KNOWN if name.startswith(NVIDIA)}
 # One slip from a GPU's name, and yet real: vGPU and passthrough plugins, and other kinds of device.
 _REAL_NEIGHBOURS = {"nvidia.com/vgpu", "nvidia.com/pgpu", "nvidia.com/igpu", "nvidia.com/dpu", "amd.com/npu"}
 
@@ -108,15 +114,9 @@ def near_miss(name: str) -> str | None:
     if lookup(name) or name in _REAL_NEIGHBOURS or len(name) > _LONGEST_SLIP:
         return None
     typed = _letters(name)
-    if typed in _OTHER_SPELLINGS:
-        return _OTHER_SPELLINGS[typed]
-    for known in KNOWN:
-        if typed == _letters(known):
-            return known
+    if typed in _SPELLINGS:
+        return _SPELLINGS[typed]
     # Administrators number their own pools (nvidia.com/gpu0), so a digit is no slip.
     if typed[-1:].isdigit():
         return None
-    return next(
-        (known for known in KNOWN if known.startswith(NVIDIA) and _one_slip_apart(typed, _letters(known))),
-        None,
-    )
+    return next((known for letters, known in _NVIDIAS.items() if _one_slip_apart(typed, letters)), None)

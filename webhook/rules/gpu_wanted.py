@@ -14,18 +14,37 @@ from webhook.policy.patterns import image_matches
 from webhook.policy.presets import GPU_TOOLING
 from webhook.rules.env import final_value, literal
 from webhook.rules.grants import kai_container, resource_to_ask_for, unknown_gpu
+from webhook.rules.privilege_uses import LONGEST_IMAGE
 from webhook.rules.rule import Context, rule
 
-_MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvitop|gpustat"
+_MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?top|gpustat"
 # With one of these, or a misspelt GPU that gpu-name reports, a GPU app is not short of a request.
 _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|spyre"
+# NVIDIA's void takes nothing from these.
+_OTHER_VENDOR = r"rocm|amdgpu|(?<![a-z])(intel|xpu)(?![a-z])|HIP_|ROCR_"
+_LONGEST_RECORD = 8192
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
 
 
-def _is_tooling(container: Container) -> bool:
-    image = container.raw.get("image") or ""
-    is_listed = any(image_matches(image, pattern) for pattern in GPU_TOOLING)
-    return is_listed or bool(re.search(_MONITOR, image))
+def _recorded(pod: Pod) -> str:
+    """What an earlier pass wrote, which is never longer than this."""
+    return str(pod.annotations.get(CHANGES) or "")[:_LONGEST_RECORD]
+
+
+def _image(container: Container) -> str:
+    return (container.raw.get("image") or "")[:LONGEST_IMAGE]
+
+
+def _is_tooling(pod: Pod, container: Container) -> bool:
+    image = _image(container)
+    # The same images hold controllers and installers, which open no GPU or set void themselves.
+    is_on_the_node = container.privileged or _runs_on_every_node(pod)
+    if not (
+        re.search(_MONITOR, image)
+        or (is_on_the_node and any(image_matches(image, each) for each in GPU_TOOLING))
+    ):
+        return False
+    return final_value(container, VISIBLE_DEVICES) != VOID or str(container) in _recorded(pod)
 
 
 def _runs_on_every_node(pod: Pod) -> bool:
@@ -34,7 +53,7 @@ def _runs_on_every_node(pod: Pod) -> bool:
 
 
 def how_to_exempt(pod: Pod, container: Container, rule_id: str = "") -> str:
-    repository = re.sub(r"(:[^/@]*)?(@.*)?$", "", (container.raw.get("image") or "")[:512], count=1)
+    repository = re.sub(r"(:[^/@]*)?(@.*)?$", "", _image(container), count=1)
     rules = f", rules: [{rule_id}]" if rule_id else ""
     entry = f"{{namespaces: [{pod.namespace}], images: [{repository}]{rules}}}"
     return f'ask your administrator to add "{entry}" to exemptions in the policy'
@@ -49,12 +68,15 @@ def _has_accelerator(container: Container) -> bool:
     return any(re.search(_ACCELERATOR, name, re.IGNORECASE) for name in _asked(container))
 
 
-def _own_sign(container: Container) -> str | None:
-    if _is_tooling(container):
+def _own_sign(pod: Pod, container: Container) -> str | None:
+    if re.search(_OTHER_VENDOR, _image(container)):
+        return None
+    if _is_tooling(pod, container):
         return "is GPU tooling"
     if idle := next((name for name in _asked(container) if names.lookup(name)), None):
-        return f"names {idle}, which allocates nothing,"
-    return None if _has_accelerator(container) else gpu_sign(container)
+        return f"names {idle}, which allocates nothing"
+    sign = None if _has_accelerator(container) else gpu_sign(container)
+    return None if sign and re.search(_OTHER_VENDOR, sign) else sign
 
 
 def _class_sign(pod: Pod, containers: list[Container]) -> str | None:
@@ -72,15 +94,14 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     signs = {}
     for container in containers:
         entries = (container.env[at] for at in container.positions(VISIBLE_DEVICES)[-1:])
-        if sign := _own_sign(container):
+        if sign := _own_sign(pod, container):
             signs[container] = sign
         elif any(literal(entry) not in ("", "none", VOID) for entry in entries):
             signs[container] = class_sign or f"sets {VISIBLE_DEVICES}"
     if class_sign and not signs:
         # The class is the whole Pod's. It speaks for the container that an earlier pass chose, or the first.
-        changes = pod.annotations.get(CHANGES) or ""
         apps = [each for each in containers if each.kind == CONTAINER]
-        signs[next((each for each in apps if f"[gpu-wanted] {each}" in changes), apps[0])] = class_sign
+        signs[next((each for each in apps if f"[gpu-wanted] {each}" in _recorded(pod)), apps[0])] = class_sign
     return signs
 
 
@@ -109,7 +130,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
     hidden = f"{'strict' if context.strict else 'enforce'} hides them all with {VISIBLE_DEVICES}={VOID}"
     for container, sign in _signs(pod, without).items():
         fix, advice = f'add "{resource_to_ask_for(context)}: 1" under resources.limits', ""
-        if _is_tooling(container):
+        if _is_tooling(pod, container):
             fix = how_to_exempt(pod, container)
         elif _runs_on_every_node(pod):
             advice = f"If it must see every GPU, {how_to_exempt(pod, container)}."
@@ -117,5 +138,5 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
             fix = "run that command with kubectl exec in the container that holds the GPU"
         elif pod.gpu_containers and container.kind != INIT:
             advice = _SHARING
-        cause = f"it {sign} but asks for no GPU, so {hidden}"
+        cause = f"it {sign}, but asks for no GPU, so {hidden}"
         yield Finding(Severity.WARN, container, container.path, cause, fix, advice=advice, unchecked=True)

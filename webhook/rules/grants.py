@@ -19,12 +19,12 @@ def unknown_gpu(container: Container, context: Context) -> str | None:
     """A resource in its limits that we do not know, and that may be a GPU."""
     fleet = context.facts.fleet
     for name, amount in container.limits.items():
-        if "/" not in name or not milli(amount) or name in context.policy.resources or names.lookup(name):
+        if "/" not in name or not names.says_gpu(name) or not milli(amount):
+            continue
+        if name in context.policy.resources or names.lookup(name):
             continue
         is_offered = fleet is not None and fleet.offers(name) and not fleet.served_by_dra(name)
-        if names.says_gpu(name) and (
-            is_offered or (name.startswith("nvidia.com/") and not names.near_miss(name))
-        ):
+        if is_offered or (name.startswith("nvidia.com/") and not names.near_miss(name)):
             return name
     return None
 

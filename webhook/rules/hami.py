@@ -87,16 +87,15 @@ def hami_memory_twice(pod: Pod, context: Context) -> Iterator[Finding]:
 @rule("hami-variables", "Variables that lift HAMi's limits are removed", gpu_only=True, guard=True)
 def hami_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.gpu_containers:
-        for name in bypasses.LIMIT_VARIABLES.among(container.env_names):
-            positions = [
-                at
-                for at in container.positions(name)
-                if not (name == _KAI_LIMIT and is_kai_reference(container, container.env[at]))
-            ]
-            if positions and is_limited_by_hami(pod, container):
+        variables = bypasses.LIMIT_VARIABLES.among(container.env_names)
+        if not variables or not is_limited_by_hami(pod, container):
+            continue
+        shares = [name for name, kind in names.KNOWN.items() if kind.counted_by and name in container.limits]
+        for name in variables:
+            positions = container.positions(name)
+            if name == _KAI_LIMIT:
+                positions = [at for at in positions if not is_kai_reference(container, container.env[at])]
+            if positions:
                 finding = removal(container, name, f"{name} overrides its share of the GPU", positions)
-                if shares := [
-                    each for each in container.limits if (kind := names.lookup(each)) and kind.counted_by
-                ]:
-                    finding.advice = f"For a larger share, raise {' or '.join(shares)}."
+                finding.advice = f"For a larger share, raise {' or '.join(shares)}." if shares else ""
                 yield finding

@@ -81,9 +81,7 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
         elif exposed := exposed_by(path):
             severity = Severity.WARN
             cause = f'volume "{name}" is the hostPath {path}, which exposes {exposed}'
-            fix = (
-                "mount only what it needs, or ask your administrator to add that path to isolation.hostPaths"
-            )
+            fix = "remove or narrow that volume, or have that path added to the policy's isolation.hostPaths"
         else:
             continue
         for container in users.get(name) or [None]:

@@ -61,6 +61,7 @@ _NEEDS_A_PLUGIN = "a host device now opens only if a device plugin supplies it"
 # Any container may open these.
 _OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
 
+LONGEST_IMAGE = 512
 _ENGINE_IMAGE = (
     r"(^|/)docker(:(?!.*cli)|@|$)|\bdind\b"
     r"|(^|/)(podman/[a-z]+|buildah/[a-z]+|buildkit|kindest/node|k3s)([:@]|$)"
@@ -90,7 +91,7 @@ def _mounted_host_paths(container: Container, volumes: Mapping[str, str]) -> lis
     ]
 
 
-def _command_text(container: Container) -> str:
+def command_text(container: Container) -> str:
     places = (("command",), ("args",), ("lifecycle", "postStart", "exec", "command"))
     return " ".join(word for place in places for word in dig(container.raw, place) or ())
 
@@ -98,10 +99,16 @@ def _command_text(container: Container) -> str:
 def other_uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
     resources = " ".join(container.limits).lower()
     lacking = [device for device in _DEVICES if not re.search(device.resources, resources)]
-    command = _command_text(container)
+    command = command_text(container)
 
-    if re.search(_ENGINE_IMAGE, container.raw.get("image") or "") or re.search(_ENGINE_COMMAND, command):
+    image = (container.raw.get("image") or "")[:LONGEST_IMAGE]
+    if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):
         yield Use("runs a container engine", "move the engine to a container without a GPU", needed=True)
+
+    if "gpudirect-tcpx" in image:
+        yield Use(
+            "runs GKE's GPUDirect plugin", "that needs its devices from GKE's device injector", needed=False
+        )
 
     for path in _mounted_host_paths(container, volumes):
         if device := next((each for each in _DEVICES if re.match(each.paths, path)), None):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from webhook.fit.whole_node import holds_whole_node
 from webhook.gpu.bypasses import CAPABILITIES
@@ -15,7 +16,7 @@ from webhook.pod.model import Container, Pod, config_map_sources
 from webhook.rules.gpu_wanted import how_to_exempt
 from webhook.rules.grants import unknown_gpu
 from webhook.rules.hami import is_limited_by_hami
-from webhook.rules.privilege_uses import Use, host_paths, other_uses
+from webhook.rules.privilege_uses import Use, command_text, host_paths, other_uses
 from webhook.rules.rule import Context, rule
 
 _CAUSE = "privileged shows it every GPU on its node"
@@ -50,20 +51,29 @@ def _unlisted_file_advice(pod: Pod, container: Container, listed: Mapping[str, l
     return f"If {file} names a GPU, list it in the annotation {CONFIG_FILES}."
 
 
-def _without_a_grant(pod: Pod, container: Container, context: Context) -> Finding:
+def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     under_hami = (fleet and fleet.has_hami and uses_nvidia(pod)) or any(
         is_limited_by_hami(pod, each) and each.grant and each.grant.source is GrantSource.RESOURCE
         for each in pod.gpu_containers
     )
-    return Finding(
-        Severity.DENY if context.strict else Severity.WARN,
-        container,
-        (*container.path, *_FIELD),
-        _CAUSE if unknown_gpu(container, context) else f"{_CAUSE}, though it asked for none",
-        f"{_REMOVE} and add only the capabilities that it needs",
-        advice=_HAMI_DENIES if under_hami else "",
-    )
+    for container in pod.containers:
+        if container.privileged and container.grant is None:
+            yield Finding(
+                Severity.DENY if context.strict else Severity.WARN,
+                container,
+                (*container.path, *_FIELD),
+                _CAUSE if unknown_gpu(container, context) else f"{_CAUSE}, though it asked for none",
+                f"{_REMOVE} and add only the capabilities that it needs",
+                advice=_HAMI_DENIES if under_hami else "",
+            )
+
+
+def _uses(container: Container, volumes: Mapping[str, str], context: Context) -> list[Use]:
+    mounts = container.raw.get("volumeMounts") or ()
+    context.budget.spend(len(command_text(container)) // 3 + 20 * len(mounts))
+    fleet = context.facts.fleet
+    return list(other_uses(container, volumes, fleet.offered if fleet else ()))
 
 
 def _cannot_keep_it(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]]]:
@@ -73,7 +83,7 @@ def _cannot_keep_it(pod: Pod, context: Context) -> Iterator[tuple[Container, lis
     volumes, fleet = host_paths(pod), context.facts.fleet
     for container in pod.gpu_containers:
         if container.privileged:
-            uses = list(other_uses(container, volumes, fleet.offered if fleet else ()))
+            uses = context.budget.once(("privileged", container), partial(_uses, container, volumes, context))
             may_keep = not context.strict and (uses or _bidirectional_mount(container))
             if not (may_keep and holds_whole_node(pod, container, fleet)):
                 yield container, uses
@@ -108,9 +118,7 @@ def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
             yield Finding(
                 Severity.FIX, container, path, _SHARED, _REMOVE, edits, advice=advice, suggestion=edits
             )
-    for container in pod.containers:
-        if container.privileged and container.grant is None:
-            yield _without_a_grant(pod, container, context)
+    yield from _without_a_grant(pod, context)
 
 
 @rule(

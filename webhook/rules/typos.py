@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import islice
 
 from webhook.overlay.names import CONFIG_FILES, INDEX_KEYS
 from webhook.pod.annotations import IGNORE, WRITTEN
@@ -41,9 +42,8 @@ def _idle_ignores(ignored: list[str]) -> Iterator[Finding]:
 
 @rule("unknown-annotation", f"A {_DOMAIN}/ annotation that means nothing draws a warning")
 def unknown_annotation(pod: Pod, context: Context) -> Iterator[Finding]:
-    for key in pod.annotations:
-        if not _is_meant_for_us(key) or key in WRITTEN or key in _FOR_AUTHORS.values():
-            continue
+    ours = (key for key in pod.annotations if _is_meant_for_us(key))
+    for key in islice((key for key in ours if key not in (*WRITTEN, *_FOR_AUTHORS.values())), _MOST_SHOWN):
         name = key.rpartition("/")[2][:_LONGEST_NAME].lower()
         if key == MODE_LABEL:
             fix = "remove it, as only the Namespace's label of that name sets the mode"

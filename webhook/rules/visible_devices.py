@@ -24,6 +24,8 @@ from webhook.rules.env import assignment, final_value, literal, removal
 from webhook.rules.grants import is_kai_reference, offered_gpus, resource_to_ask_for, unknown_gpu
 from webhook.rules.rule import Context, rule
 
+_MOST_CARDS = 16
+
 
 def no_gpu_env(strict: bool) -> list[Json]:
     """The env with which a container that has no GPU passes these rules."""
@@ -45,7 +47,7 @@ def _logical(container: Container, name: str) -> str:
     value = final_value(container, name) or ""
     if value in ("all", VOID, "none"):
         return value
-    count = min(value.count(",") + 1, (container.grant and container.grant.count) or 1)
+    count = min(value.count(",") + 1, (container.grant and container.grant.count) or 1, _MOST_CARDS)
     return ",".join(map(str, range(count)))
 
 

@@ -28,7 +28,7 @@ def test_the_warning_gives_the_limit_that_the_nodes_offer(mode):
     answer = Answer(sent, mode, facts=cluster(node(offers={"nvidia.com/gpu.shared": "4"})))
 
     assert answer.messages == [
-        '[gpu-wanted] container "app": it runs under the RuntimeClass "nvidia" but asks for no GPU, so '
+        '[gpu-wanted] container "app": it runs under the RuntimeClass "nvidia", but asks for no GPU, so '
         "enforce hides them all with NVIDIA_VISIBLE_DEVICES=void; "
         'add "nvidia.com/gpu.shared: 1" under resources.limits'
     ]
@@ -62,6 +62,9 @@ def test_a_sign_draws_the_warning_and_the_pod_carries_it(sent):
         pod(container(image=VLLM, resources={"claims": [{"name": "c"}]})),
         pod(container(securityContext=PRIVILEGED)),
         workload(pod(container()), "DaemonSet"),
+        workload(pod(container(image="example.com/amdgpu-exporter")), "DaemonSet"),
+        workload(pod(container(image="nvcr.io/nvidia/gpu-operator:v25.10.0"))),
+        pod(container(env={"HIP_VISIBLE_DEVICES": "0"}, securityContext=PRIVILEGED)),
     ],
 )
 def test_without_a_sign_void_is_not_mentioned(sent):

@@ -108,7 +108,9 @@ def with_claim(*requests):
         for name, cel in (("nic", 'device.driver == "dra.net"'), ("big", "device.driver == 'gpu.nvidia.com'"))
     ]
     template = {"spec": {"spec": {"devices": {"requests": list(requests)}}}}
-    return Facts(Fleet.from_objects(classes), {("ResourceClaimTemplate", "team", "t"): template})
+    return Facts(
+        Fleet.from_objects(classes, complete=True), {("ResourceClaimTemplate", "team", "t"): template}
+    )
 
 
 def exactly(device_class):
@@ -242,8 +244,8 @@ def test_an_allocation_on_a_stored_pod_is_no_fault_in_audit():
         ("/dev/nvidia0", None, GPU, 'replace that volume with "nvidia.com/gpu: 1" under resources.limits'),
         ("/dev/kfd", None, GPU, 'replace that volume with "amd.com/gpu: 1" under resources.limits'),
         ("/dev/dri", GPU, {"gpu.intel.com/xe": "1"}, 'with "gpu.intel.com/xe: 1" under resources.limits'),
-        ("/", GPU, GPU, "add that path to isolation.hostPaths"),
-        ("/dev", None, GPU, "add that path to isolation.hostPaths"),
+        ("/", GPU, GPU, "the policy's isolation.hostPaths"),
+        ("/dev", None, GPU, "the policy's isolation.hostPaths"),
     ],
 )
 def test_the_advice_on_a_host_path_fits_the_container(path, limits, offers, fix):

@@ -46,6 +46,7 @@ NEEDS_IT = {
     "engine, which": running(command=["sh", "-c", "dockerd & make test"]),
 }
 MAY_WANT_IT = {
+    "GPUDirect": running(image="example.com/gpudirect-tcpxo/nccl-plugin:1"),
     "/dev/snd": mounting("/dev/snd"),
     "mounts /dev,": mounting("/dev"),
     "/dev/infiniband": mounting("/dev/infiniband"),

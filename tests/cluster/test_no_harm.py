@@ -1,0 +1,231 @@
+"""Pods that enforce once broke, robbed or nagged, each on a real API server."""
+
+import json
+import os
+import random
+
+import pytest
+
+from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
+from tests.support.random_pods import random_pod
+from webhook.cli.main import main
+from webhook.sandbox.processes import wait_until
+
+pytestmark = pytest.mark.usefixtures("webhook")
+VLLM = "vllm/vllm-openai:v0.10.0"
+
+
+def about(rule, messages):
+    (message,) = [each for each in messages if f"[{rule}]" in each]
+    return message
+
+
+def mounting(path, **fields):
+    app = container(volumeMounts=[{"name": "v", "mountPath": "/mnt"}], **fields)
+    return pod(app, volumes=[{"name": "v", "hostPath": {"path": path}}])
+
+
+def is_privileged(answer):
+    return answer.json()["spec"]["containers"][0].get("securityContext") == PRIVILEGED
+
+
+@pytest.fixture
+def submit(plane, namespace):
+    teams = {}
+
+    def send(sent, mode="enforce"):
+        if mode not in teams:
+            teams[mode] = namespace(mode)
+        return plane.api.submit(sent, teams[mode], dry_run=True)
+
+    return send
+
+
+def test_whoever_loses_a_gpu_hears_what_to_write(submit, fleet):
+    fleet([node()])
+    limit = 'add "nvidia.com/gpu: 1" under resources.limits'
+    exporter = pod(container(image="nvcr.io/nvidia/k8s/dcgm-exporter:4"), runtimeClassName="nvidia")
+    cases = [
+        (pod(container(image=VLLM, args=["--model", "m"])), limit),
+        (pod(container(image="ghcr.io/huggingface/text-generation-inference:3.0")), limit),
+        (workload(pod(container(), runtimeClassName="nvidia")), limit),
+        (pod(container("main", GPU), container(command=["nvidia-smi", "-l"])), "one DRA claim"),
+        (workload(exporter, "DaemonSet"), 'images: [nvcr.io/nvidia/k8s/dcgm-exporter]}" to exemptions'),
+    ]
+    for sent, words in cases:
+        for mode in ("warn", "enforce"):
+            (warning,) = submit(sent, mode).warnings
+
+            assert warning.startswith('[gpu-wanted] container "app"')
+            assert words in warning
+
+
+def test_a_bare_pod_that_loses_its_gpu_gets_an_event(plane, namespace):
+    team = namespace()
+
+    created = plane.api.create(pod(container(image=VLLM)), team)
+
+    assert env_of(created) == {NVD: "void"}
+    wait_until(lambda: any("[gpu-wanted]" in each for each in events(plane, team)), "the Event")
+
+
+def test_unknown_gpu_resources(submit, fleet):
+    fleet([node(offers={"example.com/vgpu": "20"})])
+    for name in ("nvidia.com/gpu-5gb", "example.com/vgpu"):
+        sent = gpu_pod(limits={name: "1"})
+
+        enforced, strict = submit(sent).json(), submit(sent, "strict")
+
+        assert (env_of(enforced), enforced["spec"].get("runtimeClassName")) == ({}, None)
+        assert env_of(strict.json())[NVD] == "void"
+        assert f'"{{name: {name}}}" to resources' in about("gpu-wanted", strict.warnings)
+
+
+def test_privileged_with_another_use(submit, fleet):
+    fleet([node(labels={"nvidia.com/gpu.count": "4"}, offers={"nvidia.com/gpu": "4"})])
+    part, whole = (
+        {
+            path: mounting(path, limits={"nvidia.com/gpu": count}, securityContext=PRIVILEGED)
+            for path in ("/dev/bus/usb", "/dev/infiniband")
+        }
+        for count in ("2", "4")
+    )
+
+    stripped = submit(part["/dev/infiniband"])
+
+    assert not is_privileged(stripped)
+    assert all(word in about("privileged", stripped.warnings) for word in ("/dev/infiniband", "IPC_LOCK"))
+    assert all(is_privileged(submit(sent)) for sent in whole.values())
+    for denied in (submit(part["/dev/bus/usb"]), submit(whole["/dev/bus/usb"], "strict")):
+        assert "/dev/bus/usb" in about("privileged-needed", [denied.message])
+
+
+def test_what_a_repair_leaves_behind_still_works(submit):
+    referring = gpu_pod(env={NVD: "0", "CUDA_VISIBLE_DEVICES": f"$({NVD})"})
+    beside = submit(pod(container(env={NVD: "none"}), container("main", GPU))).json()
+
+    assert env_of(submit(referring).json()) == {}
+    assert (beside["spec"]["runtimeClassName"], env_of(beside)) == ("nvidia", {NVD: "void"})
+
+
+def test_a_pod_with_a_dangling_reference_can_be_applied_twice(plane, namespace):
+    sent = gpu_pod(
+        env={NVD: "2", "CUDA_VISIBLE_DEVICES": f"$({NVD})", "ON": f"gpu$({NVD})"}, args=[f"$({NVD})"]
+    )
+    team = namespace()
+
+    for _ in range(2):
+        plane.kubectl("apply", "-n", team, "-f", "-", stdin=sent)
+
+    assert env_of(plane.api.get(plane.api.path_of(sent, team))) == {"ON": "gpu0"}
+
+
+def test_advice_fits_the_pod(submit, fleet):
+    fleet([node(offers={"gpu.intel.com/i915": "1"})])
+
+    assert "granted" not in about("host-path", submit(mounting("/")).warnings)
+    assert '"gpu.intel.com/i915: 1"' in about("host-path", submit(mounting("/dev/dri/renderD128")).warnings)
+
+
+def test_the_newest_mig_profiles_are_admitted(submit):
+    for profile in ("1g.12gb.gfx", "1g.12gb-me", "4g.48gb.gfx"):
+        assert submit(gpu_pod(limits={f"nvidia.com/mig-{profile}": "1"})).ok
+
+
+def test_a_typo_is_no_surprise(plane, namespace, submit):
+    misspelt = pod(container(limits=GPU), annotations={"gpu-warden.io/config-file": "/a.txt"})
+
+    labelled = plane.kubectl("label", "namespace", namespace(None), "gpu-warden.io/mode=strikt")
+
+    assert 'did you mean "strict"?' in about("mode-label", labelled.stderr.splitlines())
+    assert "gpu-warden.io/config-files?" in about("unknown-annotation", submit(misspelt).warnings)
+    assert is_privileged(submit(gpu_pod(securityContext=PRIVILEGED), "off"))
+    assert not submit(pod(container(securityContext=PRIVILEGED)), "Strict").ok
+
+
+def events(plane, team):
+    found = plane.api.get(f"/api/v1/namespaces/{team}/events")["items"]
+    return [each["message"] for each in found if each["message"].startswith("[")]
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
+def test_a_correct_deployment_draws_no_warning_and_no_event(plane, namespace, controllers, fleet, mode):
+    fleet(
+        [
+            node(offers={"nvidia.com/gpu": "8"})
+            | {"spec": {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}}
+        ]
+    )
+    team = namespace(mode)
+
+    for version, pods in (("1", 2), ("2", 3)):
+        sent = workload(pod(container(limits=GPU, env={"VERSION": version}), container("proxy")), replicas=2)
+        assert plane.kubectl("apply", "-n", team, "-f", "-", stdin=sent).stderr == ""
+        wait_until(
+            lambda pods=pods: len(plane.api.get(f"/api/v1/namespaces/{team}/pods")["items"]) >= pods,
+            "the Pods",
+        )
+
+    # Events are written in order, so once a faulty Pod's is there, no other is on its way.
+    plane.api.create(pod(container("faulty", GPU, securityContext=PRIVILEGED)), team)
+    wait_until(lambda: events(plane, team), "the faulty Pod's Event")
+    assert ['"faulty"' in each for each in events(plane, team)] == [True]
+
+
+def containers_of(held):
+    return {
+        each["name"]: each for each in held["spec"]["containers"] + held["spec"].get("initContainers", [])
+    }
+
+
+def losses(before, after):
+    """What enforce took from each container that showed a use for it, as the rules that must say so."""
+    repaired = containers_of(after)
+    for name, old in containers_of(before).items():
+        new = repaired[name]
+        old_env, new_env = ({each["name"]: each for each in one.get("env", [])} for one in (old, new))
+        if old.get("securityContext", {}).get("privileged") != new.get("securityContext", {}).get(
+            "privileged"
+        ):
+            yield name, {"privileged"}
+        for variable, entry in old_env.items():
+            is_idle = "valueFrom" not in entry and entry.get("value", "") in ("", "void")
+            if variable.endswith("_VISIBLE_DEVICES") and variable != "CUDA_VISIBLE_DEVICES":
+                rules = {"visible-devices"}
+            else:
+                rules = {"visible-devices", "runtime-variables", "hami-variables", "gpu-indices"}
+            if new_env.get(variable) != entry and not is_idle:
+                yield name, rules
+        is_blinded = NVD not in old_env and NVD in new_env
+        holds_another = "claims" in old.get("resources", {}) or "amd.com/gpu" in old.get("resources", {}).get(
+            "limits", {}
+        )
+        if is_blinded and "--device=cuda:3" in old.get("args", []) and not holds_another:
+            yield name, {"gpu-wanted", "annotation-grant"}
+
+
+def test_warn_mode_and_audit_announce_whatever_enforce_takes(plane, namespace, capsys):
+    rng, warning, enforcing = random.Random(12), namespace("warn"), namespace()
+    for team in (warning, enforcing):  # or each review would wait for it
+        plane.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "tenant"}}, team)
+    taken = {}
+    for number in range(int(os.environ.get("GPU_WARDEN_SEEDED_PODS", "80"))):
+        sent = random_pod(rng)
+        sent["metadata"]["name"] = f"p{number}"
+        warned, enforced = plane.api.submit(sent, warning), plane.api.submit(sent, enforcing, dry_run=True)
+        if warned.ok and enforced.ok:
+            taken[f"p{number}"] = warned.warnings, list(losses(warned.body, enforced.body))
+
+    main(["audit", "--kubeconfig", str(plane.kubeconfig), "-n", warning, "--mode", "enforce", "-o", "json"])
+
+    audited = {each["name"]: each["findings"] for each in json.loads(capsys.readouterr().out)["workloads"]}
+    assert sum(len(lost) for _, lost in taken.values()) > 30
+    for name, (warnings, lost) in taken.items():
+        for loser, rules in lost:
+            for said in (warnings, [each["message"] for each in audited.get(name, ())]):
+                assert any(f'"{loser}"' in line and line[1:].partition("]")[0] in rules for line in said), (
+                    name,
+                    loser,
+                    rules,
+                    said,
+                )
