@@ -25,7 +25,9 @@ def listing(pod: Pod, policy: Policy) -> Listing:
     found = Listing({container.name: [] for container in pod.gpu_containers}, [], [])
     if not policy.config_files and CONFIG_FILES not in pod.annotations:
         return found
-    entries = [entry.strip() for entry in re.split(r"[,\n]", pod.annotations.get(CONFIG_FILES) or "")]
+    written = pod.annotations.get(CONFIG_FILES) or ""
+    work.spend(len(written) // 8)
+    entries = [entry.strip() for entry in re.split(r"[,\n]", written)]
     entries = list(dict.fromkeys(filter(None, entries)))
     if len(entries) > MAX_FILES:
         found.faults.append((f"{CONFIG_FILES} lists {len(entries)} files", f"list at most {MAX_FILES}"))

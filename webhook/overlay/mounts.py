@@ -18,21 +18,23 @@ class Mount(NamedTuple):
     raw: Json  # before any patch of ours
     volume: Json
     is_redirected: bool  # an earlier pass has pointed it at our copy
+    expires: bool  # a copy would freeze a token that the kubelet renews, as a subPath has already
 
     @property
     def holds_links(self) -> bool:
         """The kubelet keeps such a volume as symlinks and swaps them on every update."""
         return any(self.volume.get(kind) is not None for kind in _LINKED_KINDS)
 
-    @property
-    def expires(self) -> bool:
-        """A copy would freeze a token that the kubelet renews. A subPath has frozen it already."""
-        sources = (self.volume.get("projected") or {}).get("sources") or ()
-        return not self.raw.get("subPath") and any(kind in each for each in sources for kind in _EXPIRING)
+
+def _expires(raw: Json, volume: Json) -> bool:
+    sources = (volume.get("projected") or {}).get("sources") or ()
+    work.spend(5 + 3 * len(sources))  # which also pays for each caller's walk over them
+    return not raw.get("subPath") and any(kind in each for each in sources for kind in _EXPIRING)
 
 
 def step_of(pod: Pod, container: Container) -> Container | None:
     name = names.step_name(container.name)
+    work.spend(len(pod.containers) // 16)
     return next((each for each in pod.containers if each.name == name), None)
 
 
@@ -51,6 +53,7 @@ def mounts_of(pod: Pod, container: Container) -> Mounts:
     written = container.raw.get("volumeMounts")
     if not written:
         return Mounts([])
+    work.spend(len(pod.spec.get("volumes") or ()) // 8)
     volumes = {volume.get("name"): volume for volume in pod.spec.get("volumes") or ()}
     ours, step = names.step_name(container.name), step_of(pod, container)
     # The init step still mounts the original of each mount that we pointed at a copy.
@@ -60,8 +63,8 @@ def mounts_of(pod: Pod, container: Container) -> Mounts:
         is_ours = raw.get("name") == ours
         original = originals.get(f"{names.SOURCES}/{raw.get('subPath')}") if is_ours else raw
         if original and raw.get("mountPath"):
-            path = cleaned(raw["mountPath"])
-            mounts.append(Mount(position, path, original, volumes.get(original.get("name")) or {}, is_ours))
+            path, volume = cleaned(raw["mountPath"]), volumes.get(original.get("name")) or {}
+            mounts.append(Mount(position, path, original, volume, is_ours, _expires(original, volume)))
     return Mounts(mounts)
 
 
@@ -86,7 +89,7 @@ def shown_keys(mount: Mount, source: Json, keys: Iterable[str]) -> Iterator[tupl
     part = cleaned(mount.raw.get("subPath") or "")
     items = [(item.get("key"), item.get("path")) for item in source.get("items") or ()]
     for key, relative in items or ((key, key) for key in (keys if part == "/" else [part[1:]])):
-        work.spend(3 + (len(mount.path) + len(relative or "")) // 64)
+        work.spend(7 + (len(mount.path) + len(relative or "")) // 64)
         inside = cleaned(relative or "")
         if key and relative and is_under(inside, part):
             yield key, cleaned(f"{mount.path}/{inside[len(part) :]}")

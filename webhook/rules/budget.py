@@ -11,6 +11,8 @@ import orjson
 from webhook.pod.model import Pod
 
 REVIEW_LIMIT = 250_000
+# An UPDATE judges two Pods, and one that was admitted must stay open to it.
+POD_LIMIT = REVIEW_LIMIT * 2 // 5
 _T = TypeVar("_T")
 
 
@@ -39,21 +41,20 @@ class Budget:
 
     def spend_on_pod(self, pod: Pod) -> None:
         """Pays for every rule's walk over the Pod's own fields."""
+        around = len(pod.containers) + len(pod.spec.get("volumes") or ()) + len(pod.annotations)
+        amounts = sum(len(each.limits) + len(each.requests) for each in pod.containers)
+        units = cost_of((pod.spec, pod.annotations)) + len(pod.containers) * (30 + around // 64) + 6 * amounts
+        if affinity := pod.spec.get("affinity"):  # each term is tried on the nodes
+            units += 4 * cost_of(affinity)
         on = "its containers, variables, volumes and other fields"
-        # An UPDATE judges two Pods, and one that was admitted must stay open to it.
-        units = _cost_of(pod.spec) + _cost_of(pod.annotations) + len(pod.containers) * _per_container(pod)
-        self.spend(units if units <= REVIEW_LIMIT // 2 else REVIEW_LIMIT + 1, on)
+        self.spend(units if units <= POD_LIMIT else REVIEW_LIMIT + 1, on)
 
 
 def _over(on: str) -> OverBudgetError:
     return OverBudgetError(f"{on} take it past the work limit of one review ({REVIEW_LIMIT:,} steps)")
 
 
-def _per_container(pod: Pod) -> int:
-    return 50 + (len(pod.containers) + len(pod.spec.get("volumes") or ()) + len(pod.annotations)) // 32
-
-
-def _cost_of(fields: Any) -> int:
+def cost_of(fields: Any) -> int:
     """By the JSON's length, and by its commas as a count of its values."""
     try:
         written = orjson.dumps(fields)

@@ -14,9 +14,10 @@ from webhook.engine.verdict import Verdict
 from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
 from webhook.rules import config_maps
-from webhook.rules.budget import Budget
+from webhook.rules.budget import POD_LIMIT, Budget, cost_of
 from webhook.rules.rule import Facts, Need
 from webhook.server import body as bodies
+from webhook.server.limits import LARGE_BODY_BYTES
 
 _RETRY_SECONDS = 1
 
@@ -51,7 +52,9 @@ class Call:
         self.uid = uid if isinstance(uid := raw.get("uid"), str) else ""
         request = self.request = Request(raw)
         self.is_new_pod = request.is_pod and request.operation == CREATE
-        self.needs = needs(request, self.policy) if can_read else ()
+        # No rule would look at what it reads, and finding that out is work too.
+        is_too_large = len(self.body) > LARGE_BODY_BYTES and cost_of(request.object.get("spec")) > POD_LIMIT
+        self.needs = needs(request, self.policy) if can_read and not is_too_large else ()
         if self.needs and self.is_new_pod and not self.route.validating:
             self.awaited = {need for pod in request.pods.values() for need in config_maps.required(pod)}
 

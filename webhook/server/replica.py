@@ -40,7 +40,7 @@ async def serve(settings: Settings) -> None:
         lines.start()
         stack.callback(lines.stop)
         policies = PolicyFile(settings.policy)
-        cluster = await ClusterAccess.connect(settings)
+        cluster = await ClusterAccess.connect(settings, lambda: policies.policy)
         if cluster:
             stack.push_async_callback(cluster.client.close)
         await Replica(settings, policies, cluster, lines).run()

@@ -65,7 +65,7 @@ class Repair:
         """The work of mapping and patching, which is each container's own."""
         sites = sum(10 + 3 * len(site.entries) for place in self.sources.found for site in place.sites)
         spliced = sum(len(place.text) // 64 for place in self.sources.found)
-        return sites + spliced + 40 * (len(self.sources.found) + len(self.sources.listed))
+        return 150 + sites + spliced + 40 * (len(self.sources.found) + len(self.sources.listed))
 
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
         return Finding(Severity.WARN, self.container, path, cause, fix)

@@ -88,7 +88,7 @@ class Searches:
 
     def _may_hold_sites(self, name: str, text: str) -> bool:
         def scan() -> bool:
-            self._budget.spend(3 + (len(name) + len(text)) // (100 if text.isascii() else 25))
+            self._budget.spend(5 + (len(name) + len(text)) // (100 if text.isascii() else 25))
             return find.may_hold_sites(name, text, self.declared)
 
         return self._budget.once((name, text, self.declared), scan)
@@ -98,6 +98,7 @@ class Searches:
             return _NOTHING
         key = (kind, name, text)
         if key not in self._results:
+            self._budget.spend(5)
             try:
                 self._results[key] = self._parse(key, search)
             except _ShareSpentError:
@@ -116,7 +117,7 @@ class Searches:
             return known[0]
         work_before, metered = self._work_left, work.METER.set(self._spend)
         try:
-            self._spend(10)
+            self._spend(20)
             result = Result(search())
         except ConfigError as error:
             result = Result([], str(error), mentions_gpu=_mentions_gpu(text))

@@ -58,8 +58,6 @@ class Places:
             self._add(variable, searches.in_variable(variable.name, variable.text))
         self.mounts = mounts_of(pod, container)
         for mount in self.mounts:
-            parts = (mount.volume.get("projected") or {}).get("sources") or ()
-            context.budget.spend(5 + 3 * len(parts), "its volume mounts")
             for reference in config_map_sources(mount.volume):
                 self._search_files(mount, reference)
         text = find.join_arguments(container.raw.get("command") or (), container.raw.get("args") or ())
@@ -102,13 +100,18 @@ class Places:
 
     def _variables(self) -> list[Place]:
         """The value that each variable ends up with: env beats envFrom, and the last of a name wins."""
-        final: dict[str, Place] = {}
-        for source in self.container.raw.get("envFrom") or ():
-            reference, prefix = source.get("configMapRef") or {}, source.get("prefix") or ""
-            data = self._config_map(reference, "envFrom").get("data") or {}
+        references = [
+            (source.get("prefix") or "", source.get("configMapRef") or {})
+            for source in self.container.raw.get("envFrom") or ()
+        ]
+        for prefix, reference in references:
+            count = len(self._config_map(reference, "envFrom").get("data") or ())
             self.context.budget.spend(
-                len(data) * (3 + len(prefix) // 16), "the keys that its envFrom entries bring"
+                count * (3 + len(prefix) // 16), "the keys that its envFrom entries bring"
             )
+        final: dict[str, Place] = {}
+        for prefix, reference in references:
+            data = self._config_map(reference, "envFrom").get("data") or {}
             for key, text in data.items():
                 name = prefix + key
                 final[name] = Place(PlaceKind.BORROWED, name, as_text(text), [], None, reference["name"], key)
@@ -133,6 +136,7 @@ class Places:
         return [place for name, place in final.items() if not name.startswith(_ISOLATION_VARIABLES)]
 
     def _search_files(self, mount: Mount, reference: Json) -> None:
+        self.context.budget.spend(10, "its volume mounts")
         name, config_map = reference["name"], self._config_map(reference, "volumeMounts")
         if not config_map:
             return

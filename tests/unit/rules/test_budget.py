@@ -1,0 +1,78 @@
+"""No review does more work than its budget, whatever it refers to. The benchmark shows it in seconds."""
+
+import cProfile
+import os
+import pstats
+from dataclasses import replace
+
+import pytest
+
+from tests.support.costly_pods import (
+    MANY_MOUNTS,
+    MANY_PREFIXES,
+    MANY_SUB_PATHS,
+    Shape,
+    is_past_the_budget,
+    search,
+)
+
+SEEDS = int(os.environ.get("GPU_WARDEN_SEEDS", "2"))
+# Function calls stand for work, as they are the same on every machine. Five take about a microsecond.
+MOST_CALLS = 2_000_000
+
+
+def calls(review):
+    profile = cProfile.Profile()
+    verdict = profile.runcall(review)
+    return pstats.Stats(profile).total_calls, verdict
+
+
+@pytest.mark.timeout(60 * SEEDS)
+def test_a_search_over_sizes_finds_nothing_past_the_budget():
+    cost, shape = max(search(range(SEEDS), calls), key=lambda found: found[0])
+
+    assert MOST_CALLS / 20 < cost < MOST_CALLS, shape
+
+
+def test_mounting_a_large_config_map_again_costs_little():
+    cost, verdict = calls(MANY_MOUNTS.review())
+
+    assert verdict.allowed
+    assert sum("was not checked" in each.message for each in verdict.findings) == MANY_MOUNTS.containers
+    assert cost < MOST_CALLS / 10
+
+
+def test_sub_path_mounts_cost_in_proportion():
+    few, _ = calls(replace(MANY_SUB_PATHS, mounts=70, keys=70).review())
+    many, verdict = calls(MANY_SUB_PATHS.review())
+
+    assert verdict.patch
+    assert many < 12 * few
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
+def test_past_the_budget_the_answer_names_the_limit(mode):
+    verdict = replace(MANY_PREFIXES, mode=mode).review()()
+
+    assert verdict.allowed == (mode == "warn")
+    assert [each.message.removeprefix("[too-large] ") for each in verdict.findings] == [
+        "enforce would deny this: "
+        * (mode == "warn")
+        + "the keys that its envFrom entries bring take it past the work limit of one review "
+        "(250,000 steps); split it into smaller Pods"
+    ]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Shape(mounts=0, prefixes=1, keys=10_000, extension="py", line="x"),
+        Shape(
+            containers=8, sidecars=20, mounts=50, volumes=50, config_maps=50, variables=200, is_update=True
+        ),
+        Shape(containers=8, sidecars=20, mounts=50, volumes=50, config_maps=50, variables=200),
+        Shape(containers=64, variables=50, arguments=20),
+    ],
+)
+def test_the_largest_pods_that_people_write_are_within_it(shape):
+    assert not is_past_the_budget(shape.review()())
