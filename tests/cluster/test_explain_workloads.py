@@ -165,6 +165,14 @@ def test_the_scheduler_s_own_reason_is_preferred(team):
     assert team.comes_to("Insufficient", "busy", user=team.editor)["holders"][0]["pod"] == "first"
 
 
+def test_a_claim_that_cannot_be_created(plane, team):
+    if not plane.api.answers("/apis/resource.k8s.io"):
+        pytest.skip("this Kubernetes has no DRA")
+    team.add(pod({"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "absent"}]))
+
+    assert '"absent"' in wait_until(lambda: team.explain("app", user=team.editor)["evidence"], "the Event")
+
+
 @pytest.fixture
 def logs(plane, team):
     """Serves logs in a node's place. They are keyed by whether the previous run's is asked for."""
@@ -228,6 +236,7 @@ def test_the_list_has_only_gpu_workloads_that_are_in_trouble(team):
     wait_until(lambda: sum("nodeName" in each["spec"] for each in team.pods()) == 2, "its replacement")
     team.report(next(each for each in team.pods() if each["status"]["phase"] == "Pending"), READY)
     team.add(pod({"cpu": 99}, "no-gpu"))
+    team.add(pod(name="starting", nodeName="gpu"))
     team.add(workload(pod(), "CronJob", "nightly"))
     team.add(workload(pod(), "Job", "paused", suspend=True))
     team.report(team.add(pod(name="rejected", nodeName="gpu")), rejection)

@@ -76,7 +76,7 @@ async def _explain_all(client: Client, namespace: str, inquiry: Inquiry) -> list
     found = [
         await inquiry.of_workload(each, families) for each in heads if await inquiry.uses_gpus(each, families)
     ]
-    return [each for each in found if each and each.answer.reason != "Suspended"]
+    return [each for each in found if each and inquiry.is_trouble(each)]
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
@@ -136,7 +136,7 @@ def _print(report: Json, *, in_full: bool) -> None:
     is_well = report["reason"] in ("Healthy", "NotPending")
     print(styled(wrapped(title), GREEN if is_well else YELLOW if report["phase"] == "Pending" else RED))
     lines = [("Cause", report["cause"]), ("Fix", report["fix"]), ("Seen", report["evidence"])]
-    lines += [("Scheduler", report["scheduler"])] if in_full else []
+    lines += [("Scheduler", report["scheduler"])] if in_full or report["reason"] == "OtherScheduler" else []
     for each in report["migReconfigurations"]:
         state = "has failed" if each["state"] == "failed" else f"is {each['state']}"
         change = f"the reconfiguration of node {each['node']} to {each['config'] or 'a new layout'} {state}"

@@ -1,7 +1,7 @@
 """Reads what `explain` needs, and no more than it needs. A read that is refused costs only its detail."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.family import Families, uid_of
@@ -22,6 +22,7 @@ from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts
 
 _LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
+_SLOW_START = timedelta(minutes=10)
 WAITS_FOR_ROOM = ("Busy", "Insufficient", "Quota")
 
 
@@ -99,9 +100,13 @@ class Inquiry:
             return on_node.running(raw)
         if raw["spec"].get("nodeName"):
             return on_node.starting(raw, await self._warnings(raw))
-        if cluster := await self._read_cluster():
-            return pending.from_cluster(pod, cluster, await self._findings(raw, cluster))
-        return pending.from_scheduler(pod)
+        cluster = await self._read_cluster()
+        findings = await self._findings(raw, cluster)
+        if "resourceClaims" in pod.spec and (
+            answer := pending.awaits_claims(pod, await self._warnings(raw), findings)
+        ):
+            return answer
+        return pending.from_cluster(pod, cluster, findings) if cluster else pending.from_scheduler(pod)
 
     async def of_workload(self, head: Json, families: Families) -> Explanation | None:
         """None if nothing is wrong with it."""
@@ -177,6 +182,14 @@ class Inquiry:
                 if is_pod(pod) and (self._namespace, pod["metadata"]["name"]) in holding:
                     return owners.stuck_rollout(deployment, wanted, gpu_amounts(pod, self._policy))
         return None
+
+    def is_trouble(self, found: Explanation) -> bool:
+        """Not so a workload that its owner has paused, or a new Pod that pulls its image or loads a model."""
+        if found.pod and found.answer.reason in ("Starting", "NotReady") and not found.answer.evidence:
+            return (
+                self._now - datetime.fromisoformat(found.pod["metadata"]["creationTimestamp"]) > _SLOW_START
+            )
+        return found.answer.reason != "Suspended"
 
     def all_is_well(self, head: Json, families: Families) -> Explanation:
         running = [each for each in families.members(head) if is_pod(each) and is_active(each)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.explain import scheduler, usage
 from webhook.explain.answer import Answer, first_of
-from webhook.explain.status import scheduler_message
+from webhook.explain.status import latest_message, scheduler_message
 from webhook.explain.usage import Holder
 from webhook.fit import autoscaling, needs
 from webhook.fit.admission import is_modelled
@@ -35,6 +35,19 @@ def gated(raw: Json) -> Answer | None:
         cause = f"it is held by the scheduling gate {listing(gate['name'] for gate in gates)}"
         return Answer("Gated", cause, "wait for the controller that owns the gate, such as a job queue")
     return None
+
+
+def awaits_claims(pod: Pod, warnings: list[Json], findings: list[Finding]) -> Answer | None:
+    """The scheduler does not look at a Pod, or say anything of it, until all its claims exist."""
+    if not pod.spec.get("resourceClaims") or scheduler_message(pod.raw):
+        return None
+    if finding := first_of(findings, "gpu-fit"):
+        return Answer.of_finding("CannotFit", finding)
+    if failure := latest_message(warnings, "FailedResourceClaimCreation"):
+        fix = "create the ResourceClaimTemplate that it names, or cure what the message says"
+        return Answer("Claims", "its DRA claim cannot be created", fix, evidence=failure)
+    fix = f"check that they exist: `kubectl get resourceclaims -n {pod.namespace}`"
+    return Answer("Claims", "it waits for its DRA claims", fix)
 
 
 def _reconfigurations(fleet: Fleet) -> list[Json]:

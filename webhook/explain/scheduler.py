@@ -76,7 +76,8 @@ def by_tally(message: str, gpu_resources: Collection[str]) -> Answer | None:
         fix = "wait for a Pod to free some, or ask for no more than one node has"
         if any("taint" in each for each in early):
             fix += "; if the tainted nodes are the GPU nodes, add a toleration"
-        cause = f"no node that it may use has enough free {', '.join(short)}"
+        scarcest = [name for name, count in short.items() if count == max(short.values())]
+        cause = f"no node that it may use has enough free {', '.join(scarcest)}"
         return Answer("Insufficient", cause, fix)
     # Selectors are checked after taints, so a node that one refuses came closer.
     refusal = gpu_taint or min(early or refusals, key=lambda each: "taint" in each)
