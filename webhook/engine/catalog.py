@@ -5,8 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from webhook import rules
-from webhook.policy.load import load
+from webhook.policy.load import from_source
 from webhook.policy.settings import Policy
+from webhook.reading.source import Source, read
 from webhook.rules.rule import Rule, object_rule, rule
 
 # Faults in the request come first, then isolation, then placement. A file that is not listed comes last.
@@ -33,5 +34,9 @@ GUARDS = frozenset(each.id for each in RULES if each.guard)
 FOR_POD_UPDATES = [each for each in POD_RULES if each.guard]
 
 
+def policy_in(source: Source) -> Policy:
+    return from_source(source, list(BY_ID), sorted(GUARDS))
+
+
 def load_policy(path: str) -> Policy:
-    return load(path, list(BY_ID), sorted(GUARDS))
+    return policy_in(read(path))
