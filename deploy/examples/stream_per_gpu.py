@@ -76,8 +76,11 @@ def main() -> None:
     parser.add_argument("--poll", type=float, default=5, help="seconds between looks for a free GPU")
     args = parser.parse_args()
     try:
-        config.load_config()
-        start_streams(client.CoreV1Api(), args)
+        settings = client.Configuration()
+        config.load_config(client_configuration=settings)
+        # Python 3.13 would refuse MicroK8s's CA, which has no keyUsage. The CA is still verified.
+        settings.disable_strict_ssl_verification = True
+        start_streams(client.CoreV1Api(client.ApiClient(settings)), args)
     except config.ConfigException as error:
         sys.exit(f"no cluster: {error}; set KUBECONFIG")
     except client.ApiException as error:

@@ -6,9 +6,14 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks import creation, loads, offline, pods, table, throughput
+from tests.benchmarks import creation, loads, memory, offline, pods, table, throughput
 
-PARTS = {"creation": creation.rows, "throughput": throughput.rows, "offline": offline.rows}
+PARTS = {
+    "creation": creation.rows,
+    "throughput": throughput.rows,
+    "offline": offline.rows,
+    "memory": memory.rows,
+}
 
 
 class Size(NamedTuple):

@@ -19,6 +19,7 @@ from webhook.sandbox.processes import wait_until
 
 OURS, BARE = "ours", "bare"
 _BATCH = 250
+_serial = itertools.count(1)
 
 
 async def _create_all(plane, namespace, pods):
@@ -83,14 +84,14 @@ def _round(plane, webhooks, pods):
     }
 
 
-def _measure(plane, replica, load, size):
-    webhooks = {OURS: replica.process, BARE: _register_bare(plane)}
+def _measure(plane, replica, bare, load, size):
+    webhooks = {OURS: replica.process, BARE: bare}
     admitted = [
         each
         for each in load.pods
         if all(plane.api.submit(loads.renamed(each, 0), name, dry_run=True).ok for name in webhooks)
     ]
-    supply = (loads.renamed(each, number) for number, each in enumerate(itertools.cycle(admitted)))
+    supply = map(loads.renamed, itertools.cycle(admitted), _serial)
     validations = replica.reviews("validate")
     rounds = [_round(plane, webhooks, list(itertools.islice(supply, size.pods))) for _ in range(size.turns)]
     twice = (replica.reviews("validate") - validations) / (size.pods * size.turns)
@@ -112,12 +113,14 @@ def _measure(plane, replica, load, size):
 
 
 def rows(size, chosen):
-    for load in chosen:
-        with ControlPlane() as plane, Release(plane) as release:
-            for namespace, mode in ((OURS, "enforce"), (BARE, None)):
-                loads.furnish(plane, plane.create_namespace(namespace, mode), load.pods)
-            nodes.add_suitable(plane, load.pods)
-            replica = release.start_replica()
-            servers.pin(replica.process)
-            release.wait_until_serving()
-            yield from _measure(plane, replica, load, size)
+    every_pod = [each for load in chosen for each in load.pods]
+    with ControlPlane() as plane, Release(plane) as release:
+        for namespace, mode in ((OURS, "enforce"), (BARE, None)):
+            loads.furnish(plane, plane.create_namespace(namespace, mode), every_pod)
+        nodes.add_suitable(plane, every_pod)
+        replica = release.start_replica()
+        servers.pin(replica.process)
+        release.wait_until_serving()
+        bare = _register_bare(plane)
+        for load in chosen:
+            yield from _measure(plane, replica, bare, load, size)

@@ -1,13 +1,10 @@
-"""Reviews a second, latency and memory of the servers."""
+"""Reviews a second, and latency, on one core."""
 
 from statistics import median
 
 from tests.benchmarks import loads, nodes, pods, servers
 from tests.benchmarks.table import Row, at_least, at_most
 from webhook.sandbox.control_plane import ControlPlane
-
-# The allocator takes memory in arenas of 1 MiB, so less than that is no trend.
-_NO_GROWTH_MIB = 1
 
 
 def _side_by_side(contenders, reviews, size):
@@ -57,26 +54,11 @@ def _against_opa(plane, ours, chosen, size):
         yield Row(f"Pods that all {name}: reviews/s, against OPA", figures, f"{ratio:.2f}x")
 
 
-def _growth(plane, server, typical, size):
-    bodies = server.prepare(loads.reviews(plane, typical.pods))
-    before, goal = server.resident_mib(), server.answered + size.reviews
-    while server.answered < goal:
-        server.drive(bodies, size.seconds)
-    after = server.resident_mib()
-    figures = f"{before:.1f} to {after:.1f} MiB"
-    return at_most(
-        f"memory growth over {size.reviews:,} reviews", figures, after - before, _NO_GROWTH_MIB, " MiB"
-    )
-
-
 def rows(size, chosen):
-    typical = chosen[0]
     with ControlPlane() as plane:
         nodes.add_real_sized(plane, 5)
         _keep_off_the_servers_core(plane)
         ours = servers.warden(plane)
-        yield at_most("memory, idle", "", ours.resident_mib(), 110, " MiB")
-        yield from _with_many_nodes(plane, ours, typical, size)
+        yield from _with_many_nodes(plane, ours, chosen[0], size)
         nodes.add_suitable(plane, [each for load in chosen for each in load.pods])
         yield from _against_opa(plane, ours, chosen, size)
-        yield _growth(plane, ours, typical, size)

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.builders import node
 from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
+from webhook.agent import metrics as agent_metrics
 from webhook.policy.modes import MODE_LABEL
 from webhook.sandbox.processes import wait_until
 
@@ -281,4 +282,4 @@ def test_the_alerts_and_the_dashboard_use_real_metrics(release):
     used = {name.removesuffix("_bucket") for name in re.findall(r"\b(?:gpu_warden|process)_\w+", queries)}
 
     served = re.findall(r"^# TYPE (\S+)", release.replicas[0].metrics(), re.MULTILINE)
-    assert {name for name in used if "_agent_" not in name} <= set(served)
+    assert used <= {*served, *agent_metrics.NAMES}
