@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks import creation, loads, memory, offline, pods, table, throughput
+from tests.benchmarks import costly, creation, loads, memory, offline, pods, table, throughput
 
 PARTS = {
     "creation": creation.rows,
     "throughput": throughput.rows,
+    "costly": costly.rows,
     "offline": offline.rows,
     "memory": memory.rows,
 }
