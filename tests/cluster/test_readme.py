@@ -60,7 +60,8 @@ def test_the_walk_ends_with_two_unprivileged_pods(private_plane):
         wait_until(lambda: privileged() == [True, True], "two privileged Pods")
         assert "[privileged]" in step("-n video$")
         step("label")
-        wait_until(lambda: plane.api.submit(gpu_pod(), "video", dry_run=True).warnings, "the label to count")
+        probe = gpu_pod(securityContext=PRIVILEGED)
+        wait_until(lambda: plane.api.submit(probe, "video", dry_run=True).warnings, "the label to count")
         step("rollout restart")
 
         wait_until(lambda: privileged() == [False, False], "two repaired Pods")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from webhook.cli.main import main
 from webhook.engine.catalog import RULES
 
 ROOT = Path(__file__).parents[2]
@@ -35,3 +36,12 @@ def test_links_lead_somewhere(page):
 
         assert found.exists(), target
         assert not anchor or anchor in anchors(found), anchor
+
+
+def test_the_readme_shows_what_check_prints(capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    shown = re.search(r"gpu-warden (check .*?)\n```\s+```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+
+    main(shown[1].split())
+
+    assert capsys.readouterr().out.split() == shown[2].split()
