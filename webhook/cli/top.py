@@ -9,8 +9,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from webhook.cli import kubectl_style
-from webhook.cli.options import chosen_policy
+from webhook.cli.options import given_policy
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.installation import read_installation
 from webhook.cluster.owners import Owners
 from webhook.cluster.survey import list_all
 from webhook.errors import UserError
@@ -21,6 +22,7 @@ from webhook.holders.holdings import Grouping
 from webhook.holders.overview import Overview
 from webhook.pod.model import Json
 from webhook.policy.settings import Policy
+from webhook.terminal import print_table, printable
 
 _CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
 _NOT_ENDED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
@@ -51,8 +53,8 @@ class _Survey:
         overview.add_nodes(nodes)
         saw_every_pod = await self._add_pods(overview)
         overview.apply_reports(saw_every_pod)
-        if not overview.holdings:
-            await self._check_namespace()
+        if self._namespace and not overview.holdings:
+            await self._client.require_namespace(self._namespace)
         notes = [
             f"node {node}: {note}" for node, notes in sorted(overview.node_notes.items()) for note in notes
         ]
@@ -94,23 +96,14 @@ class _Survey:
             return False
         return True
 
-    async def _check_namespace(self) -> None:
-        try:
-            if self._scope and await self._client.get(f"/api/v1{self._scope}") is None:
-                raise UserError(
-                    f'there is no namespace "{self._namespace}"; `kubectl get namespaces` lists them'
-                )
-        except ApiError as error:
-            if error.status != 403:
-                raise
-
 
 async def _read(args: argparse.Namespace) -> Json:
-    policy = chosen_policy(args)
+    given = given_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
         namespace = None if args.all_namespaces else args.namespace or client.namespace
         if namespace and not re.fullmatch(r"[a-z0-9-]{1,63}", namespace):
             raise UserError(f"{namespace!r} is not a namespace's name; `kubectl get namespaces` lists them")
+        policy = (await read_installation(client, given)).policy
         return await _Survey(client, namespace).read(policy, Grouping(args.by))
 
 
@@ -135,7 +128,7 @@ def run(args: argparse.Namespace) -> int:
     for position, table in enumerate(_tables(found)):
         if position:
             print()
-        kubectl_style.print_table(*table)
+        print_table(*table)
     for warning in found["warnings"]:
-        print(kubectl_style.printable(f"gpu-warden: {warning}"), file=sys.stderr)
+        print(printable(f"gpu-warden: {warning}"), file=sys.stderr)
     return 0
