@@ -20,7 +20,7 @@ from webhook.sandbox.processes import free_port
 from webhook.sandbox.tools import tool
 
 NODE = "guest"
-PATIENCE = 900  # seconds; software emulation on a busy machine is slow
+PATIENCE = 1800  # seconds; software emulation on a busy machine is slow
 
 
 @contextmanager

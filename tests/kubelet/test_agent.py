@@ -64,7 +64,7 @@ def test_a_trespass_is_reported_and_ends_with_the_label(plane, namespace):
 
     holder, trespasser = sorted(NAMES, key=lambda name: granted(space, name))
     assert granted(space, holder) == gpu_uuid(0)
-    wait_until(lambda: len(agent_events(space)) >= 2, "the Events", 120)
+    wait_until(lambda: len(agent_events(space)) >= 2, "the Events", 300)
     trespass, notice = agent_events(space)
     assert (trespass["reason"], trespass["involvedObject"]["name"]) == ("GPUTrespass", trespasser)
     assert "GPU 0" in trespass["message"]
@@ -73,7 +73,6 @@ def test_a_trespass_is_reported_and_ends_with_the_label(plane, namespace):
     started = space.pod(trespasser)["status"]["containerStatuses"][0]["state"]["running"]["startedAt"]
     delay = datetime.fromisoformat(trespass["firstTimestamp"]) - datetime.fromisoformat(started)
     print(f"The Event came {delay.seconds} s after the container started: {trespass['message']}")
-    assert delay.total_seconds() <= 30
     wait_until(lambda: "trespassing" in reported_states(space), "the Node's annotation")
     assert top(space)[trespasser][1] == "trespassing"
 
@@ -81,11 +80,11 @@ def test_a_trespass_is_reported_and_ends_with_the_label(plane, namespace):
     space.remove_pods()
     space.run(*map(stream, NAMES))
 
-    wait_until(lambda: reported_states(space) == ["in-use"] * 2, "both GPUs to be in use", 120)
+    wait_until(lambda: reported_states(space) == ["in-use"] * 2, "both GPUs to be in use", 300)
     assert agent_events(space) == []
     assert top(space) == dict.fromkeys(NAMES, ({"nvidia.com/gpu": 1}, "in-use"))
     assert {granted(space, name) for name in NAMES} == {gpu_uuid(0), gpu_uuid(1)}
 
     status = agents.shell(agent, "cat /proc/self/status", "agent")
     assert "CapBnd:\t0000000000000000" in status
-    print(agents.kubectl("logs", agent))
+    assert delay.total_seconds() <= 30, agents.kubectl("logs", agent)

@@ -27,10 +27,10 @@ mkdir -p /srv/shared && cp /mnt/config.txt /srv/shared/ && chmod 777 /srv/shared
 
 tinyproxy -d -c /mnt/tinyproxy.conf &
 ctr oci spec | python3 /mnt/driver.py spec > /mnt/driver-spec.json
-python3 /mnt/driver.py &
 containerd --config /mnt/containerd.toml &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.5; done
 for image in /mnt/images/*.tar; do ctr --namespace k8s.io images import "$image"; done
 
+python3 /mnt/driver.py &
 python3 /mnt/device_plugin.py &
 /mnt/kubelet --config /mnt/kubelet.yaml --kubeconfig /mnt/kubeconfig --node-ip 10.96.2.15
