@@ -212,6 +212,7 @@ def test_warn_mode_and_audit_announce_whatever_enforce_takes(plane, namespace, c
     for number in range(int(os.environ.get("GPU_WARDEN_SEEDED_PODS", "80"))):
         sent = random_pod(rng)
         sent["metadata"]["name"] = f"p{number}"
+        sent["spec"].pop("nodeName", None)  # the controller manager deletes a Pod whose node is absent
         warned, enforced = plane.api.submit(sent, warning), plane.api.submit(sent, enforcing, dry_run=True)
         if warned.ok and enforced.ok:
             taken[f"p{number}"] = warned.warnings, list(losses(warned.body, enforced.body))

@@ -12,6 +12,7 @@ from webhook.gpu.grant import GrantSource
 from webhook.gpu.quantity import milli
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import CONTAINER, EPHEMERAL, Container, Json, Pod
+from webhook.pod.unvalidated import dig, mapping, text
 from webhook.rules.rule import Context, rule
 
 
@@ -44,12 +45,18 @@ def resource_to_ask_for(context: Context, vendor: str = names.NVIDIA) -> str:
     return usual if usual in offered or not offered else offered[0]
 
 
+def _is_left_to_kuberay(pod: Pod) -> bool:
+    """KubeRay names the scheduler on the Pods that it makes. Those are judged in their turn."""
+    is_rays = text(dig(pod.workload, ("apiVersion",))).startswith("ray.io/")
+    return is_rays and "kai.scheduler/queue" in mapping(pod.workload, "metadata", "labels")
+
+
 def _kai_refusal(pod: Pod, context: Context) -> tuple[str, str] | None:
     """Why KAI's annotations grant this Pod nothing, and what would change that."""
     trusted, schedulers = context.policy.trust_kai, context.policy.kai_schedulers
     if not (not context.strict if trusted is None else trusted) or not schedulers:
         return "in this namespace", "Your administrator can allow KAI's fractions with isolation.trustKai."
-    if pod.spec.get("schedulerName") not in schedulers:
+    if pod.spec.get("schedulerName") not in schedulers and not _is_left_to_kuberay(pod):
         return (
             "unless schedulerName names KAI's scheduler",
             f'For a fraction, set "schedulerName: {schedulers[0]}".',

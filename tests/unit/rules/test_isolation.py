@@ -165,6 +165,15 @@ def test_kais_scheduler_may_have_another_name(scheduler, is_granted):
     assert any('"schedulerName: batch"' in each for each in answer.messages) != is_granted
 
 
+@pytest.mark.parametrize(("labels", "is_told"), [({"kai.scheduler/queue": "a"}, False), ({}, True)])
+def test_a_ray_cluster_in_kais_queue_need_not_name_the_scheduler(labels, is_told):
+    template = pod(container(), annotations={"gpu-fraction": "0.5"})
+    spec = {"headGroupSpec": {"template": {key: template[key] for key in ("metadata", "spec")}}}
+    sent = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": {"name": "r", "labels": labels}}
+
+    assert (("annotation-grant", "warn") in Answer(sent | {"spec": spec}).told) == is_told
+
+
 def test_kais_own_limit_stays_and_the_authors_goes():
     limit = "CUDA_DEVICE_MEMORY_LIMIT"
     kais = {"name": limit, "valueFrom": {"configMapKeyRef": {"name": "p-abc-0", "key": limit}}}
