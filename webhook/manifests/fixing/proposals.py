@@ -155,7 +155,7 @@ def proposals(results: list[Result]) -> Iterator[Proposal]:
     repairs = []
     for result in results:
         by_container: dict[int, list[Finding]] = defaultdict(list)
-        for finding in result.verdict.findings:
+        for finding in (each for each in result.verdict.findings if not each.routine):
             by_container[id(finding.container)].append(finding)
         for findings in by_container.values():
             for each in _of_container(result, findings):
