@@ -4,6 +4,7 @@ kubectl refuses a misspelt or misplaced field. Here the rules would simply not s
 """
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -114,7 +115,8 @@ def _check_kind(manifest: Manifest, holds_pods: bool) -> None:
     """Kubernetes' own groups have no other kinds with a Pod spec, so this one may be a slip."""
     by_lower = {kind.lower(): (group, kind) for group, kind in templates.BUILT_IN}
     if holds_pods or manifest.kind.lower() in by_lower:
-        group, kind = by_lower[get_close_matches(manifest.kind.lower(), by_lower, n=1, cutoff=0)[0]]
+        typed = unicodedata.normalize("NFKC", manifest.kind).lower()
+        group, kind = by_lower[get_close_matches(typed, by_lower, n=1, cutoff=0)[0]]
         cause = f'{manifest.raw["apiVersion"]} has no kind "{manifest.kind}"'
         version = f"{group}/v1" if group else "v1"
         raise manifest.error(("kind",), cause, f'write "apiVersion: {version}" and "kind: {kind}"')

@@ -15,14 +15,12 @@ from webhook.reading.documents import Document, Remark, parse
 from webhook.reading.source import Source, SourceError, UnrenderedError
 
 SUFFIXES = (".yaml", ".yml", ".json")
-_POD_KINDS = "|".join(kind for _, kind in BUILT_IN)
+_POD_KINDS = [kind for _, kind in BUILT_IN]
 _KEY = r"""(?im)(?:^[^\S\n]*+|[{,]\s*+)["'\u201c]?%s["'\u201d]?\s*:"""
-_HAS_KIND, _HAS_VERSION = re.compile(_KEY % "kind"), re.compile(_KEY % "apiVersion")
-_STARTS_OBJECT = re.compile(rf"(?m)^\W{{0,2}}(?:apiVersion\W{{0,2}}:|kind:\s*(?:{_POD_KINDS})\b)")
-_REQUEST = re.compile(r"""(?m)^[^#\n]*?(?<![\w./-])([\w.-]+/[\w.-]+)["']?:""")
-_SEPARATOR = re.compile(r"(\n---(?!\S))")
-_DEFINITION = re.compile(r"\nkind: CustomResourceDefinition\n")
-_INCOMPLETE = re.compile("has no containers|is empty, so|has no apiVersion")
+_POD_KIND = rf"(?m)^\W{{0,2}}kind:\s*(?:{'|'.join(_POD_KINDS)})\b"
+_REQUEST = r"""(?m)^[^#\n]*?(?<![\w./-])([\w.-]+/[\w.-]+)["']?:"""
+_DEFINITION = "\nkind: CustomResourceDefinition\n"
+_INCOMPLETE = "has no containers|is empty, so|has no apiVersion"
 
 
 class Origin(Enum):
@@ -59,7 +57,7 @@ def _is_meant_for_kubectl(value: Any, beside_objects: bool) -> bool:
         return any(isinstance(item, dict) and "apiVersion" in item and "kind" in item for item in value)
     # A tokenizer's vocabulary has these keys too, with numbers for values.
     keys = {key.strip().lower() for key, each in mapping(value).items() if not isinstance(each, int)}
-    if beside_objects or ("kind" in keys and mapping(value).get("kind") in _POD_KINDS.split("|")):
+    if beside_objects or ("kind" in keys and mapping(value).get("kind") in _POD_KINDS):
         return bool(keys & {"kind", "spec"})
     return {"apiversion", "kind"} <= keys or ("metadata" in keys and bool(keys & {"apiversion", "kind"}))
 
@@ -72,7 +70,9 @@ def _meant_for_kubectl(documents: list[Document]) -> list[Document]:
 def _looks_like_a_manifest(source: Source) -> bool:
     """For a text that does not parse."""
     text = source.text
-    has_keys = _HAS_KIND.search(text) and (_HAS_VERSION.search(text) or _STARTS_OBJECT.search(text))
+    has_keys = re.search(_POD_KIND, text) or all(
+        re.search(_KEY % key, text) for key in ("kind", "apiVersion")
+    )
     return bool(has_keys) and source.name.lower().endswith(SUFFIXES)
 
 
@@ -83,9 +83,9 @@ def _is_garbled(source: Source) -> bool:
 
 def _without_definitions(source: Source) -> Source:
     """Blanks each CustomResourceDefinition: they hold no Pod, and most of an operator's YAML."""
-    documents = _SEPARATOR.split(source.text)
+    documents = re.split(r"(\n---(?!\S))", source.text)
     for index, text in enumerate(documents):
-        if _DEFINITION.search(text) and f"\n{text}".count("\nkind:") == 1:
+        if _DEFINITION in text and f"\n{text}".count("\nkind:") == 1:
             documents[index] = ("\n" * text.count("\n")).rjust(len(text))
     return replace(source, text="".join(documents))
 
@@ -113,7 +113,7 @@ def _is_by_design(error: SourceError) -> bool:
     """A template is unfinished on purpose, and so is a patch or a Spark pod template that is so named."""
     path = Path(error.file)
     is_named_so = re.search("patch|template", f"{path.parent.name}/{path.name}".lower())
-    return isinstance(error, UnrenderedError) or bool(is_named_so and _INCOMPLETE.search(str(error)))
+    return isinstance(error, UnrenderedError) or bool(is_named_so and re.search(_INCOMPLETE, str(error)))
 
 
 def _unchecked(file: ManifestFile) -> list[Manifest]:
@@ -121,7 +121,7 @@ def _unchecked(file: ManifestFile) -> list[Manifest]:
     text = file.source.text
     read = {manifest.document.start: manifest.document.end for manifest in file.manifests}
     for start, end in zip([0, *read.values()], [*read, len(text)], strict=True):
-        for match in _REQUEST.finditer(text, start, end):
+        for match in re.compile(_REQUEST).finditer(text, start, end):
             if names.lookup(match[1]) or names.near_miss(match[1]):
                 line = text.count("\n", 0, match.start()) + 1
                 cause = f"this template asks for {match[1]}, and was not checked"
@@ -134,7 +134,7 @@ def _unchecked(file: ManifestFile) -> list[Manifest]:
 
 def load(source: Source, origin: Origin, folder: str | None = None) -> ManifestFile:
     is_alone = origin is Origin.ALONE
-    has_definitions = not is_alone and _DEFINITION.search(source.text)
+    has_definitions = not is_alone and _DEFINITION in source.text
     source = _without_definitions(source) if has_definitions else source
     file = ManifestFile(source, origin, folder or str(Path(source.name).parent))
     try:

@@ -84,7 +84,10 @@ def plain_value(text: str) -> Any:
         return int(digits, 8 if octal else 10)
     if re.fullmatch(_INTEGER, digits):
         return int(digits, 0)
-    return float(digits) if re.fullmatch(_FLOAT, digits) else text
+    if not re.fullmatch(_FLOAT, digits):
+        return text
+    number = float(digits)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 class _Builder:

@@ -227,3 +227,9 @@ def test_a_field_of_a_recent_kubernetes_is_no_misspelling(check):
     status, (result,), _ = check(POD + "  schedulingGroup: {podGroupName: trainers}\n")
 
     assert (status, rules_of(result)) == (0, ["privileged", "runtime-class", "node-selector"])
+
+
+def test_a_whole_number_may_have_a_point_as_with_kubectl(check):
+    _, (result,), _ = check(POD.replace("privileged: true", "runAsUser: 1000.0"))
+
+    assert json.dumps(result["object"]["spec"]["containers"][0]["securityContext"]) == '{"runAsUser": 1000}'

@@ -1,9 +1,12 @@
 import errno
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.support.builders import gpu_pod
 
 HEAD = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: app\n"
 ONE_GPU = "    resources: {limits: {nvidia.com/gpu: 1}}\n"
@@ -110,6 +113,12 @@ LEFT = {
 @pytest.mark.parametrize("text", LEFT.values(), ids=LEFT)
 def test_where_there_is_a_doubt_the_file_is_left(repository, text):
     assert repository.fixed(HEAD + text) == HEAD + text
+
+
+def test_json_with_an_escaped_emoji_is_fixed(repository):
+    text = json.dumps(gpu_pod(limits={"nvidia.com/GPU": "1"}, args=["\U0001f680"]), indent="\t")
+
+    assert repository.fixed(text) == text.replace("GPU", "gpu")
 
 
 def test_a_fix_that_is_blocked_does_not_hold_up_another(repository):

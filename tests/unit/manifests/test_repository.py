@@ -241,3 +241,12 @@ def test_a_workload_is_no_nodes_file(repository):
     repository.write({"a.yaml": SOUND, "w.yaml": workload(gpu_pod(limits=GPU))})
 
     assert "w.yaml: it holds no Node" in repository.check("a.yaml", "--nodes", "w.yaml")[2]
+
+
+def test_a_quota_needs_no_nodes(repository):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}}
+    quota["spec"] = {"hard": {"requests.nvidia.com/gpu": "1"}}
+    repository.write({"q.yaml": quota, "w.yaml": workload(SOUND, replicas=2)})
+
+    for arguments in (["w.yaml", "q.yaml"], ["w.yaml", "--nodes", "q.yaml"]):
+        assert rules_by_file(repository.results(*arguments)) == {"w.yaml": ["gpu-quota"]}

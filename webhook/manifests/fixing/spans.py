@@ -97,8 +97,10 @@ def _span(event: Any, events: Iterator[Any], text: str, anchors: dict[str, Span]
 
 def spans_of(text: str) -> Span:
     """The text has been parsed before, so its depth is bounded."""
+    # JSON escapes an emoji as a surrogate pair, which YAML refuses.
+    masked = re.sub(r"(?i)(?<=\\u)d[89a-f]..", "fffd", text)
     try:
-        events = iter(yaml.parse(text, Loader=LOADER))
+        events = iter(yaml.parse(masked, Loader=LOADER))
         root = next(event for event in events if isinstance(event, yaml.NodeEvent))
         return _span(root, events, text, {})
     except (yaml.YAMLError, RecursionError):  # JSON that is no YAML
