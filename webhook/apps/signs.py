@@ -13,10 +13,14 @@ VIDEO_CODECS = re.compile(
     r"|nv(?:cuda)?(?:h26[45]|av1|vp9)(?:enc|dec)|deepstream-app)(?![\w.-])"
 )
 # No sign is without one of these.
-_WORDS = re.compile("|".join(["gpu|cuda|nv|_visible_devices|ngl", *map(re.escape, catalog.PROGRAM_NAMES)]))
+_SERVERS = [program for program, app in catalog.PROGRAM_NAMES.items() if app.is_server]
+_WORDS = re.compile(
+    "|".join(["gpu|cuda|cuvid|nccl|nv(?:enc|dec|idia|v4l|h26|av1|vp9)|_visible_|-ngl", *_SERVERS])
+)
 _OTHER_HARDWARE = re.compile(
     r"(?<![a-z])(?:cpu|tpu|hpu|npu|neuronx?|gaudi|habana|ascend|openvino|sim)(?![a-z])"
 )
+_OTHER_SETTINGS = ("VLLM_CPU_", "VLLM_NEURON_", "NEURON_", "TPU_", "HABANA_", "ASCEND_")
 # With these a server only prints, or only routes requests.
 _NO_ENGINE = re.compile(r"--(?:help|version)\b|^disaggregated\b|-size-local[ =]0\b")
 _ARGUMENT = re.compile(
@@ -53,21 +57,22 @@ def gpu_sign(container: Container) -> str | None:
     return None
 
 
+def _is_for_other_hardware(call: Call, container: Container) -> bool:
+    """The same servers are built for CPUs and for other accelerators."""
+    device = re.search(r"--device[ =](\w+)", " ".join(call.arguments))
+    names = [container.raw.get("image") or "", device[1] if device else ""]
+    names += [
+        call.variables.get("VLLM_TARGET_DEVICE", ""),
+        *(name for name in container.limits if "/" in name),
+    ]
+    is_named = _OTHER_HARDWARE.search(" ".join(names).lower()) is not None
+    return is_named or any(name.startswith(_OTHER_SETTINGS) for name in call.variables)
+
+
 def _in_call(call: Call, container: Container, *, is_probing: bool) -> str | None:
     image, text = container.raw.get("image") or "", " ".join(call.arguments)
     if call.app and call.app.is_server:
-        device = re.search(r"--device[ =](\w+)", text)
-        target = [
-            call.variables.get("VLLM_TARGET_DEVICE", ""),
-            "cpu" * ("VLLM_CPU_KVCACHE_SPACE" in call.variables),
-        ]
-        hints = [
-            image,
-            device[1] if device else "",
-            *target,
-            *(name for name in container.limits if "/" in name),
-        ]
-        if _OTHER_HARDWARE.search(" ".join(hints).lower()) or _NO_ENGINE.search(text):
+        if _is_for_other_hardware(call, container) or _NO_ENGINE.search(text):
             return None
         return f"runs {call.app.name}, which needs a GPU"
     if call.app is catalog.NVIDIA_SMI:

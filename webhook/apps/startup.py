@@ -11,7 +11,7 @@ from webhook.apps.catalog import App
 from webhook.pod.model import Container
 from webhook.reading import work
 
-MAX_CHARACTERS = 32 * 1024
+MAX_CHARACTERS = 16 * 1024
 MAX_CALLS = 128
 UNKNOWN = "$?"
 """Stands for a value that the Pod does not show."""
@@ -163,7 +163,8 @@ def _script_calls(script: str, inherited: Mapping[str, str], depth: int) -> Iter
         words = [_plain(script[start:end], variables) for start, end in command.words]
         work.spend(5 + sum(4 + len(word) // 8 for word in words))
         if words[0] in ("source", "."):
-            variables = ChainMap({})
+            variables = ChainMap(dict.fromkeys(variables, UNKNOWN))
+            work.spend(len(variables))
         assignments = [_ASSIGNMENT.fullmatch(word) for word in words[words[0] in shell.DECLARATIONS :]]
         if words[0] in shell.DECLARATIONS or all(assignments):
             # Calls that came earlier keep their values. Past a few changes, no value is known.

@@ -88,10 +88,14 @@ def _print_diff(config: ConfigFile, result: bytes) -> None:
     if config.decoded and result != config.data:
         text, encoding = config.decoded.text, config.decoded.encoding
         after = result.decode(encoding).removeprefix(config.decoded.mark)
-        for line in unified_diff(text.splitlines(True), after.splitlines(True), config.path, config.path):
+        name = printable(config.path)
+        for line in unified_diff(text.splitlines(True), after.splitlines(True), name, name):
+            if sys.stdout.isatty():  # in a pipe the content is data, and stays exact
+                print(printable(line.rstrip("\r\n").expandtabs()))
+                continue
             ending = "" if line.endswith(("\n", "\r")) else "\n\\ No newline at end of file\n"
             sys.stdout.buffer.write(
-                (line + ending).encode("utf-8" if "utf" in encoding else encoding, "surrogateescape")
+                (line + ending).encode("utf-8" if "utf" in encoding else encoding, "backslashreplace")
             )
 
 

@@ -203,5 +203,5 @@ def _shared(uses: list[Site | None]) -> Site | None:
     if not sure:
         return next(filter(None, uses), None)
     if len(sure) < len(uses):
-        return sure[0]._replace(role=Role.OPAQUE)
+        return sure[0]._replace(role=Role.OPAQUE, form="a YAML anchor that has other uses")
     return sure[0]._replace(is_set=all(site.is_set for site in sure))

@@ -20,7 +20,7 @@ def doubt_and_fix(site: Site, gpus: int, how_to_declare: str, place: str = "") -
     if site.role == Role.UNSURE:
         fix = by_hand if " " in site.key else how_to_declare.format(site.key)
         return f"{said} may be a GPU index, and was left as it is", f"if it is one, {fix}"
-    return f"{said} stands in code, a range or a shared value, and was left as it is", by_hand
+    return f"{said} does not match its GPUs, and gpu-warden does not rewrite {site.form}", by_hand
 
 
 def sharing_and_fix(decision: Decision) -> tuple[str, str]:

@@ -45,6 +45,7 @@ def site_of(field: Field, value: Value, declared: tuple[str, ...], start: int) -
         in_command=bool(field.app),
         command=field.command,
         width=width_of(field) or 1,
+        form="a range" if value.is_range else "groups",
         has_device_names=value.prefix in _DEVICE_NAMES and name in _LLAMA_LISTS,
     )
 

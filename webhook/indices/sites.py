@@ -72,6 +72,7 @@ class Site(NamedTuple):
     target: str = ""  # a reference's path; the variable that gives the value, or "?" if that is unknown
     command: int = -1  # where its command starts
     width: int = 1  # how many GPUs in a row each index stands for
+    form: str = "code"  # what makes it OPAQUE
     has_device_names: bool = False  # CUDA0,CUDA1
 
     @property

@@ -55,7 +55,7 @@ def read(text: str, field: Field, offset: int = 0) -> Value | None:
         if part is None:
             return None
         parts.append(part)
-    is_flat = not any(part.is_list for part in parts)
+    is_flat = all(part.entries and not part.is_list for part in parts)
     entries = tuple(
         entry._replace(item=(start + offset, end + offset)) if is_flat else entry
         for part, (start, end) in zip(parts, field.items, strict=True)

@@ -57,6 +57,7 @@ ffmpeg:
     "yacs.yaml": "GPUS: («2, 3|0,»)\nWORKERS: 4\nBATCH_SIZE_PER_GPU: 4\n",
     "commented_list.yaml": "gpu_ids:\n  - «2|0» # left\n  «- 3| » # right\nseed: 3\n",
     "per_worker.yaml": "worker_gpu_ids: [«2, 3|0, 0»]\ngpu_ids: [«2, 2, 3|0, 0, 0»]\n",
+    "empty_entry.yaml": "gpu_ids: [«2, '', 3|0, '', 0»]\n",
     "anchors.yaml": "a: {gpu_id: &card «3|0»}\nb: {gpu_id: *card}\n",
     "unicode.yaml": "# 显卡 🙂\nnote: größe\ndevice: !!str cuda:«1|0»\n",
     "documents.yaml": "gpuId: «1|0»\n---\nGPU_ID: '«2|0»'\n",

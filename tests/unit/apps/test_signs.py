@@ -28,6 +28,7 @@ VLLM = "vllm/vllm-openai:v0.10.0"
         ("", {"image": "vllm/vllm-openai-cpu:v0.10.0"}, None),
         ("vllm serve m --device cpu", {}, None),
         ("vllm serve m", {"limits": {"google.com/tpu": "4"}}, None),
+        ("sh -c 'source venv; vllm serve m'", {"env": {"NEURON_RT_VISIBLE_CORES": "0-3"}}, None),
         ("sh -c 'nvidia-smi || true'", {}, None),
         ("sh -c 'echo --device cuda'", {}, None),
         ("serve --gpu-id -1 --use-gpu false", {"env": {"CUDA_VISIBLE_DEVICES": ""}}, None),

@@ -38,6 +38,15 @@ def test_diff(remap):
     assert out.splitlines()[-2:] == [b"-instance_group { gpus: 7 }", b"+instance_group { gpus: 0 }"]
 
 
+def test_a_files_name_stays_text_in_a_diff_and_a_warning(remap, tmp_path):
+    write_tree(tmp_path, {"\x1b[2J.yaml": "gpu_id: 3\ndevice: 2\n"})
+
+    _, out, err = remap("\x1b[2J.yaml", "--gpus=1", "--diff")
+
+    assert out.startswith(b"--- \\x1b[2J.yaml")
+    assert err.startswith("warning: \\x1b[2J.yaml:2")
+
+
 def test_nothing_of_the_users_is_overwritten(remap, tmp_path):
     write_tree(tmp_path, {"out/b/config.pbtxt": "mine"})
 
