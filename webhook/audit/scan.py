@@ -13,8 +13,7 @@ from webhook.engine import messages, records
 from webhook.engine.catalog import OBJECT_RULES
 from webhook.engine.request import MIRROR, Request
 from webhook.engine.review import needs, review
-from webhook.explain.owners import has_ended
-from webhook.explain.status import afresh, condition, phase
+from webhook.explain.status import afresh, has_failed, has_succeeded, phase
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.annotations import CHANGES
 from webhook.pod.finding import Finding, Severity
@@ -188,7 +187,7 @@ class Scan:
     async def _review_workload(self, raw: Json) -> None:
         """Its Pods speak for its template. One that has none, as between a CronJob's runs, speaks itself."""
         namespace = raw["metadata"]["namespace"]
-        if has_ended(raw) or condition(raw, "Failed") or not (mode := self._mode_of(namespace)):
+        if has_succeeded(raw) or has_failed(raw) or not (mode := self._mode_of(namespace)):
             return
         findings, reference = await self._findings(raw, namespace, mode), raw | raw["metadata"]
         owner = Owner.of(namespace, self._owners.of(reference) if raw["kind"] == "Job" else reference)

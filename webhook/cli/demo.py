@@ -13,8 +13,7 @@ from typing import NoReturn
 from rich.console import Console
 
 from webhook.cli.options import add_policy_option
-from webhook.engine.catalog import BY_ID, GUARDS
-from webhook.policy.load import from_source
+from webhook.engine.catalog import policy_in
 from webhook.reading.source import read
 from webhook.sandbox import tour
 from webhook.sandbox.control_plane import MODE_LABEL, ControlPlane
@@ -45,7 +44,7 @@ def _checked_policy(path: str | None) -> str | None:
     if path is None:
         return None
     source = read(path)
-    from_source(source, list(BY_ID), sorted(GUARDS))
+    policy_in(source)
     return source.text
 
 

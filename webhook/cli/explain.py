@@ -10,10 +10,11 @@ from webhook.cli import kubectl_style
 from webhook.cli.options import given_policy
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import ServedKind, served_kinds
-from webhook.cluster.family import Families
+from webhook.cluster.families import read_families
 from webhook.cluster.inquiry import WAITS_FOR_ROOM, Explanation, Inquiry
 from webhook.cluster.installation import read_installation
 from webhook.errors import UserError
+from webhook.explain.family import Families
 from webhook.explain.status import phase, scheduler_message
 from webhook.pod.model import Json
 from webhook.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
@@ -39,8 +40,7 @@ def _checked(name: str, kind: str) -> str:
 
 
 async def _families(client: Client, namespace: str, kinds: list[ServedKind], inquiry: Inquiry) -> Families:
-    families = Families(client, namespace, kinds)
-    await families.read()
+    families = await read_families(client, namespace, kinds)
     if families.refused:
         inquiry.gaps["workloads"] = f"you may not list {', '.join(families.refused)}, so they are left out"
     return families
@@ -50,7 +50,7 @@ async def _explain_one(client: Client, namespace: str, target: str, inquiry: Inq
     typed, _, name = target.rpartition("/")
     kinds = await served_kinds(client)
     served = next((each for each in kinds if each.is_called(typed or "pod")), None)
-    if served is None or served.kind == "Secret":
+    if served is None:
         raise UserError(f'"{typed}" is no kind of workload here; `kubectl api-resources` lists the kinds')
     raw = await client.get(f"{served.path(namespace)}/{_checked(name, served.kind)}")
     if raw is None:
@@ -65,7 +65,7 @@ async def _explain_one(client: Client, namespace: str, target: str, inquiry: Inq
                 inquiry.look_around(found, await _families(client, namespace, kinds, inquiry))
         return found
     families = await _families(client, namespace, kinds, inquiry)
-    return await inquiry.of_workload(raw, families) or inquiry.all_is_well(raw, families)
+    return await inquiry.of_workload(raw, families)
 
 
 async def _explain_all(client: Client, namespace: str, inquiry: Inquiry) -> list[Explanation]:
@@ -76,7 +76,7 @@ async def _explain_all(client: Client, namespace: str, inquiry: Inquiry) -> list
     found = [
         await inquiry.of_workload(each, families) for each in heads if await inquiry.uses_gpus(each, families)
     ]
-    return [each for each in found if each and inquiry.is_trouble(each)]
+    return [each for each in found if inquiry.is_trouble(each)]
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:

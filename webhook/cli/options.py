@@ -3,19 +3,12 @@
 import argparse
 
 from webhook.engine.catalog import load_policy
-from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kubeconfig", metavar="FILE", help="default: $KUBECONFIG, then ~/.kube/config")
     parser.add_argument("--context", help="the kubeconfig context to use")
-
-
-def add_mode_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--mode", choices=list(map(str, Mode)), default=Mode.ENFORCE, help="default: %(default)s"
-    )
 
 
 def add_policy_option(parser: argparse.ArgumentParser) -> None:

@@ -31,6 +31,13 @@ class ServedKind:
         return raw | {"apiVersion": f"{self.group}/{self.version}".removeprefix("/"), "kind": self.kind}
 
 
+def _may_own_pods(resource: Json) -> bool:
+    """Secrets are left out, so that not even an owner reference can make us read one."""
+    return (
+        resource["scope"] == "Namespaced" and "responseKind" in resource and resource["resource"] != "secrets"
+    )
+
+
 async def served_kinds(client: Client) -> list[ServedKind]:
     """Each kind once, in its best version, and the built-in ones first."""
     found: dict[tuple[str, str], ServedKind] = {}
@@ -39,7 +46,7 @@ async def served_kinds(client: Client) -> list[ServedKind]:
             name = group["metadata"].get("name", "")
             for version in group.get("versions") or ():
                 for each in version.get("resources") or ():
-                    if each["scope"] == "Namespaced" and each.get("responseKind"):
+                    if _may_own_pods(each):
                         kind, aliases = each["responseKind"]["kind"], tuple(each.get("shortNames") or ())
                         served = ServedKind(name, version["version"], kind, each["resource"], aliases)
                         found.setdefault((name, kind), served)

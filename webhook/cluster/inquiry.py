@@ -4,16 +4,24 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.family import Families, uid_of
 from webhook.cluster.reads import Reader
 from webhook.cluster.survey import read_cluster
 from webhook.engine.request import Request
 from webhook.engine.review import needs, review
-from webhook.explain import on_node, owners, pending
+from webhook.explain import on_node, owners, pending, rollout
 from webhook.explain.answer import Answer
-from webhook.explain.owners import is_a, is_pod
-from webhook.explain.requests import gpu_amounts, holdings, mentions_gpus, with_grants
-from webhook.explain.status import afresh, condition, is_active, phase
+from webhook.explain.family import Families
+from webhook.explain.requests import holdings, mentions_gpus, with_grants
+from webhook.explain.status import (
+    afresh,
+    created_at,
+    has_failed,
+    has_succeeded,
+    is_active,
+    is_pod,
+    phase,
+    uid_of,
+)
 from webhook.fit.phrases import counted
 from webhook.pod import templates
 from webhook.pod.finding import Finding
@@ -22,7 +30,8 @@ from webhook.policy.settings import Policy
 from webhook.rules.rule import Facts
 
 _LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
-_SLOW_START = timedelta(minutes=10)
+_PASSING = ("Starting", "NotReady", "Terminating")
+_PATIENCE = timedelta(minutes=10)
 WAITS_FOR_ROOM = ("Busy", "Insufficient", "Quota")
 
 
@@ -32,6 +41,8 @@ class Explanation:
     answer: Answer
     pod: Json | None = None
     """The Pod that the answer is about."""
+    controller: Json | None = None
+    """Or the controller whose Pods are refused."""
 
 
 class Inquiry:
@@ -83,14 +94,10 @@ class Inquiry:
         facts = Facts(cluster and cluster.fleet, await Reader(self._client).fetch(claims))
         return review(request, self._policy, facts).findings
 
-    def _is_troubled(self, pod: Json) -> bool:
-        if "deletionTimestamp" in pod["metadata"] or phase(pod) == "Succeeded":
-            return False
-        unwell = phase(pod) != "Running" or condition(pod, "Ready", "False")
-        return bool(unwell or on_node.first_failure(pod, self._now))
-
     async def of_pod(self, raw: Json) -> Answer:
         pod = with_grants(raw, self._namespace, self._policy)
+        if "deletionTimestamp" in raw["metadata"]:
+            return on_node.terminating(raw)
         if answer := on_node.rejected(raw) or pending.gated(raw):
             return answer
         if failure := on_node.first_failure(raw, self._now):
@@ -108,97 +115,59 @@ class Inquiry:
             return answer
         return pending.from_cluster(pod, cluster, findings) if cluster else pending.from_scheduler(pod)
 
-    async def of_workload(self, head: Json, families: Families) -> Explanation | None:
-        """None if nothing is wrong with it."""
-        if owners.has_ended(head) or "deletionTimestamp" in head["metadata"]:
-            return None
+    async def of_workload(self, head: Json, families: Families) -> Explanation:
+        if has_succeeded(head):
+            return Explanation(head, Answer("Healthy", "nothing is wrong: it has finished"))
         found = await self._first_trouble(head, families)
-        if found:
-            self.look_around(found, families)
+        self.look_around(found, families)
         return found
 
     def look_around(self, found: Explanation, families: Families) -> None:
         """Where GPUs are short, the rest of the namespace may show who has them."""
-        answer = found.answer
-        if answer.reason in WAITS_FOR_ROOM:
-            own = holdings(families.pods(), self._policy)
+        answer, waiting = found.answer, found.pod or found.controller
+        if waiting and answer.reason in WAITS_FOR_ROOM:
+            own = holdings(filter(is_pod, families.objects), self._policy)
             holders = answer.holders or [
                 each for each in own if any(name in answer.cause for name in each["holds"])
             ]
-            found.answer = replace(self._stuck_rollout(found, holders, families) or answer, holders=holders)
+            found.answer = replace(
+                rollout.stuck(waiting, holders, families, self._policy) or answer, holders=holders
+            )
 
-    async def _first_trouble(self, head: Json, families: Families) -> Explanation | None:
-        members = list(families.members(head))
-        pods = list(filter(is_pod, members))
-        short = [each for each in members if self._lacks_pods(each, families)]
-        for controller in short:
-            if refusal := owners.refusal(controller, await self._warnings(controller)):
-                return Explanation(head, owners.not_created(refusal))
+    async def _first_trouble(self, head: Json, families: Families) -> Explanation:
+        members, pods = list(families.members(head)), families.pods_of(head)
+        short = [each for each in members if owners.lacks_pods(each, families)]
+        for each in short:
+            if refusal := owners.refusal(each, await self._warnings(each), families.children(each)):
+                return Explanation(head, owners.not_created(refusal), controller=each)
+        failed, active = list(filter(has_failed, members)), list(filter(is_active, pods))
         # A failed Pod that has been replaced is history.
-        gave_up = short or is_pod(head) or any(condition(each, "Failed") for each in members)
-        troubled = [each for each in pods if self._is_troubled(each) and (gave_up or is_active(each))]
+        current = pods if short or failed or is_pod(head) else active
+        troubled = [each for each in current if on_node.is_troubled(each, self._now)]
+        if short or not active:
+            troubled = troubled or [each for each in pods if "deletionTimestamp" in each["metadata"]]
         if troubled:
-            pod = min(troubled, key=self._urgency)
+            pod = min(troubled, key=lambda each: on_node.urgency(each, self._now))
             return Explanation(head, await self.of_pod(pod), pod)
-        stopped = [each for each in members if condition(each, "Failed") or owners.is_suspended(each)]
-        for controller in (*short, *(each for each in stopped if not is_a(each, "batch", "CronJob"))):
+        if failed:
+            return Explanation(head, owners.without_pods(failed[0]))
+        if held := short or list(filter(owners.is_suspended, members)):
             findings = await self._findings(head, await self._read_cluster())
-            foreseen = None if condition(controller, "Failed") else owners.foreseen(findings)
-            return Explanation(head, foreseen or owners.without_pods(controller))
-        return None
-
-    def _urgency(self, pod: Json) -> tuple[bool, bool, bool]:
-        """A crash comes before a wait for a node, and that before a Pod that is only slow."""
-        failed = on_node.first_failure(pod, self._now) or on_node.rejected(pod)
-        return not failed, not is_active(pod), bool(pod["spec"].get("nodeName"))
-
-    def _lacks_pods(self, raw: Json, families: Families) -> bool:
-        """Only for what makes Pods itself. A workload that makes other workloads is judged by them."""
-        children = families.children(raw)
-        if (
-            "spec" not in raw
-            or is_pod(raw)
-            or is_a(raw, "batch", "CronJob")
-            or not all(map(is_pod, children))
-        ):
-            return False
-        if is_a(raw, "apps", "Deployment") and "replicasets" in families.refused:
-            return False
-        has_template = templates.find(raw, templates.group_of(raw), raw["kind"])
-        return bool(has_template) and owners.lacks_pods(raw, children)
-
-    def _stuck_rollout(self, found: Explanation, holders: list[Json], families: Families) -> Answer | None:
-        holding = {(each["namespace"], each["pod"]) for each in holders}
-        for deployment in families.deployments():
-            revisions = families.children(deployment)
-            new = owners.newest_revision(revisions)
-            # The Pod that waits is the new revision's, or with no Pod the Deployment is the one asked about.
-            waiting, head = (found.pod, new) if found.pod else (deployment, found.subject)
-            if not (new and head and uid_of(waiting) in map(uid_of, families.members(head))):
-                continue
-            wanted = gpu_amounts(new["spec"]["template"], self._policy)
-            old = [pod for each in revisions if each is not new for pod in families.children(each)]
-            for pod in old:
-                if is_pod(pod) and (self._namespace, pod["metadata"]["name"]) in holding:
-                    return owners.stuck_rollout(deployment, wanted, gpu_amounts(pod, self._policy))
-        return None
+            return Explanation(head, owners.foreseen(findings) or owners.without_pods(held[0]))
+        return Explanation(
+            head, Answer("Healthy", f"nothing is wrong: it runs {counted(len(active), 'Pod')}")
+        )
 
     def is_trouble(self, found: Explanation) -> bool:
-        """Not so a workload that its owner has paused, or a new Pod that pulls its image or loads a model."""
-        if found.pod and found.answer.reason in ("Starting", "NotReady") and not found.answer.evidence:
-            return (
-                self._now - datetime.fromisoformat(found.pod["metadata"]["creationTimestamp"]) > _SLOW_START
-            )
-        return found.answer.reason != "Suspended"
-
-    def all_is_well(self, head: Json, families: Families) -> Explanation:
-        running = [each for each in families.members(head) if is_pod(each) and is_active(each)]
-        state = "it has finished" if owners.has_ended(head) else f"it runs {counted(len(running), 'Pod')}"
-        return Explanation(head, Answer("Healthy", f"nothing is wrong: {state}"))
+        """Not so a workload that its owner has paused, or a Pod that has only begun to start or to end."""
+        if found.pod and found.answer.reason in _PASSING and not found.answer.evidence:
+            since = found.pod["metadata"].get("deletionTimestamp") or created_at(found.pod)
+            return self._now - datetime.fromisoformat(since) > _PATIENCE
+        return found.answer.reason not in ("Healthy", "Suspended")
 
     async def uses_gpus(self, head: Json, families: Families) -> bool:
         """Whether it asks for one, tries to, or shows that it expects one."""
-        newest_pod = next(filter(is_pod, families.members(head)), head)
+        newest_pod = next(iter(families.pods_of(head)), head)
         for raw in (head, newest_pod):
             for template in templates.find(raw, templates.group_of(raw), raw["kind"]):
                 if mentions_gpus(template.raw, self._policy):

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 from webhook.cluster.client import ApiError, Client
-from webhook.engine.catalog import BY_ID, GUARDS
+from webhook.engine.catalog import policy_in
 from webhook.errors import UserError
 from webhook.pod.model import Json
 from webhook.pod.unvalidated import mapping, objects
-from webhook.policy.load import from_source
 from webhook.policy.modes import NEVER_CHECKED
 from webhook.policy.settings import Policy
 from webhook.reading.source import Source
@@ -65,7 +64,7 @@ async def _read_policy(client: Client, namespace: str, name: str, found: Install
         config_map = await client.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}")
         if (text := mapping(config_map, "data").get(_POLICY_KEY)) is None:
             raise UserError(f"there is no ConfigMap {origin} with a {_POLICY_KEY}")
-        found.policy = from_source(Source(origin, text), list(BY_ID), sorted(GUARDS))
+        found.policy = policy_in(Source(origin, text))
         found.policy_origin = origin
     except UserError as error:
         refused = isinstance(error, ApiError) and error.status == 403

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from webhook.explain import gpu_errors
 from webhook.explain.answer import Answer, first_of
-from webhook.explain.status import condition, latest_message, phase
+from webhook.explain.status import condition, is_active, latest_message, phase
 from webhook.overlay.names import STEP_PREFIX
 from webhook.pod.finding import Finding
 from webhook.pod.model import INIT, Container, Json, Pod
@@ -197,6 +197,26 @@ def starting(pod: Json, warnings: list[Json]) -> Answer:
         f"see the events in `kubectl describe pod {where}`",
         evidence=gpu_errors.excerpt(evidence),
     )
+
+
+def is_troubled(pod: Json, now: datetime) -> bool:
+    if "deletionTimestamp" in pod["metadata"] or phase(pod) == "Succeeded":
+        return False
+    return bool(phase(pod) != "Running" or condition(pod, "Ready", "False") or first_failure(pod, now))
+
+
+def urgency(pod: Json, now: datetime) -> tuple[bool, bool, bool]:
+    """Sorts a failure first, then a wait for a node, and last a Pod that is only slow."""
+    return (
+        not (first_failure(pod, now) or rejected(pod)),
+        not is_active(pod),
+        bool(pod["spec"].get("nodeName")),
+    )
+
+
+def terminating(pod: Json) -> Answer:
+    cause = f"it is being deleted, and holds its GPUs until node {pod['spec'].get('nodeName')} has ended it"
+    return Answer("Terminating", cause, "wait; if that node is gone for good, delete the Pod with --force")
 
 
 def running(pod: Json) -> Answer:

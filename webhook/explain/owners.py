@@ -1,57 +1,69 @@
-"""Why a workload lacks Pods, or its rollout does not end."""
+"""Why a workload lacks Pods."""
 
 import re
-from collections.abc import Iterable, Mapping
 
 from webhook.explain.answer import Answer, first_of
+from webhook.explain.family import Families
 from webhook.explain.gpu_errors import excerpt
-from webhook.explain.status import condition, is_active, latest_message
+from webhook.explain.status import (
+    condition,
+    created_at,
+    has_failed,
+    has_succeeded,
+    is_a,
+    is_active,
+    is_pod,
+    latest_message,
+    seen_at,
+)
+from webhook.pod import templates
 from webhook.pod.finding import Finding, Severity
+from webhook.pod.kinds import BY_GROUP_AND_KIND
 from webhook.pod.model import Json
 from webhook.pod.templates import group_of
-from webhook.pod.unvalidated import dig, integer, mapping, text
+from webhook.pod.unvalidated import dig, mapping, text
 
 _QUOTA = r"exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: (\S+)"
 _OUR_DENIAL = r'gpu-warden\.io" denied the request:[^\[]*(\[.*)'
 _OUR_OUTAGE = r'failed calling webhook "[^"]*gpu-warden\.io"'
-_REVISION = "deployment.kubernetes.io/revision"
-
-
-def is_a(raw: Json, group: str, kind: str) -> bool:
-    return (group_of(raw), raw["kind"]) == (group, kind)
-
-
-def is_pod(raw: Json) -> bool:
-    """An owner that could not be read has no spec."""
-    return is_a(raw, "", "Pod") and "spec" in raw
-
-
-def has_ended(raw: Json) -> bool:
-    return any(condition(raw, kind) for kind in ("Complete", "Completed", "Succeeded"))
 
 
 def is_suspended(raw: Json) -> bool:
     return True in (dig(raw, ("spec", "suspend")), dig(raw, ("spec", "runPolicy", "suspend")))
 
 
-def lacks_pods(controller: Json, pods: list[Json]) -> bool:
-    """Whether it should have more than these, its own. Of a custom kind we know only that it needs one."""
-    spec, status = mapping(controller, "spec"), mapping(controller, "status")
-    if has_ended(controller) or is_suspended(controller) or condition(controller, "Failed"):
+def _wanted(controller: Json, pods: list[Json]) -> int:
+    spec, status = controller["spec"], mapping(controller, "status")
+    if (group_of(controller), controller["kind"]) not in BY_GROUP_AND_KIND:
+        # Of a custom kind we know only that it needs a Pod, unless it says that all is well.
+        return int(not pods and not condition(controller, "Ready") and spec.get("replicas") != 0)
+    if controller["kind"] != "Job":
+        return int(status.get("desiredNumberScheduled", spec.get("replicas", 0)))
+    at_once, done = spec["parallelism"], status.get("succeeded", 0)
+    # With no count of completions, a Job starts no more Pods once one has succeeded.
+    return int(min(at_once, spec.get("completions", done or at_once) - done))
+
+
+def lacks_pods(raw: Json, families: Families) -> bool:
+    """Only for what makes Pods itself. A workload that makes other workloads is judged by them."""
+    children = families.children(raw)
+    if "spec" not in raw or is_pod(raw) or not all(map(is_pod, children)):
         return False
-    wanted = integer(status.get("desiredNumberScheduled", spec.get("replicas", 1)))
-    if is_a(controller, "batch", "Job"):
-        wanted, done = spec.get("parallelism", 1), status.get("succeeded", 0)
-        left = spec["completions"] - done if "completions" in spec else 0 if done else wanted
-        wanted = min(wanted, left)
-    return sum(map(is_active, pods)) < (1 if wanted is None else wanted)
+    if has_succeeded(raw) or has_failed(raw) or is_suspended(raw):
+        return False
+    if is_a(raw, "apps", "Deployment") and "replicasets" in families.refused:
+        return False
+    has_template = bool(templates.find(raw, group_of(raw), raw["kind"]))
+    return has_template and sum(map(is_active, children)) < _wanted(raw, children)
 
 
-def refusal(controller: Json, warnings: list[Json]) -> str:
-    """What the API server last told a controller that tried to create a Pod."""
-    own = text((condition(controller, "ReplicaFailure") or {}).get("message"))
+def refusal(controller: Json, warnings: list[Json], pods: list[Json]) -> str:
+    """What the API server last told a controller that tried to create a Pod, unless it has made one since."""
+    since = max(map(created_at, pods), default="")
+    recent = [each for each in warnings if seen_at(each) >= since]
     # The condition keeps the first refusal, but outlasts the Events.
-    return latest_message(warnings, "FailedCreate", "FailedCreatePod") or own
+    own = text((condition(controller, "ReplicaFailure") or {}).get("message"))
+    return latest_message(recent, "FailedCreate", "FailedCreatePod") or own
 
 
 def not_created(message: str) -> Answer:
@@ -88,10 +100,13 @@ def foreseen(findings: list[Finding]) -> Answer | None:
 
 def without_pods(raw: Json) -> Answer:
     where = f"-n {raw['metadata']['namespace']} {raw['kind'].lower()}/{raw['metadata']['name']}"
-    if failure := condition(raw, "Failed"):
-        cause = f"it has failed ({failure.get('reason')}), and its Pods are gone"
+    if has_failed(raw):
+        said = text((condition(raw, "Failed") or mapping(raw, "status")).get("message"))
         fix = "run it again with restartPolicy: Never, which keeps a failed Pod and its log"
-        return Answer("Failed", cause, fix, evidence=excerpt(text(failure.get("message"))))
+        fix = fix if is_a(raw, "batch", "Job") else f"read `kubectl describe {where}`"
+        return Answer(
+            "Failed", "it has failed, and no Pod is left that shows why", fix, evidence=excerpt(said)
+        )
     if is_suspended(raw):
         if queue := mapping(raw, "metadata", "labels").get("kueue.x-k8s.io/queue-name"):
             fix = f"see its place in `kubectl describe workloads -n {raw['metadata']['namespace']}`"
@@ -99,31 +114,3 @@ def without_pods(raw: Json) -> Answer:
         return Answer("Suspended", "it is suspended", "set suspend to false")
     fix = f"check that its controller runs, and read `kubectl describe {where}`"
     return Answer("NoPods", "Pods of it have not been created, and no Event says why", fix)
-
-
-def newest_revision(replica_sets: Iterable[Json]) -> Json | None:
-    def revision(raw: Json) -> int:
-        return integer(mapping(raw, "metadata", "annotations").get(_REVISION)) or 0
-
-    return max(replica_sets, key=revision, default=None)
-
-
-def _spares_no_old_pod(deployment: Json) -> bool:
-    """The controller rounds maxUnavailable down, and takes it as 1 if maxSurge is 0 too."""
-    rolling = mapping(deployment, "spec", "strategy", "rollingUpdate")
-    unavailable = rolling.get("maxUnavailable", 1)
-    if isinstance(unavailable, str):
-        unavailable = int(unavailable.removesuffix("%")) * deployment["spec"]["replicas"] // 100
-    return not unavailable and rolling.get("maxSurge") not in (0, "0%")
-
-
-def stuck_rollout(deployment: Json, needs: Mapping[str, int], freed: Mapping[str, int]) -> Answer | None:
-    """For a new Pod that finds no room or quota. `freed` is what the end of one old Pod would give back."""
-    cured = needs and all(freed.get(name, 0) >= amount for name, amount in needs.items())
-    if not (cured and _spares_no_old_pod(deployment)):
-        return None
-    return Answer(
-        "StuckRollout",
-        "its old Pods hold the GPUs that the new one waits for, and none may go before that one is ready",
-        'set "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}"',
-    )

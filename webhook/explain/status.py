@@ -1,9 +1,23 @@
-"""Reads the parts of a status and of Events that every explanation needs."""
+"""Reads what a stored object's status and Events say of it."""
 
 from collections.abc import Iterable
 
 from webhook.pod.model import Json
+from webhook.pod.templates import group_of
 from webhook.pod.unvalidated import mapping, objects, text
+
+
+def uid_of(raw: Json) -> str:
+    return str(raw["metadata"]["uid"])
+
+
+def is_a(raw: Json, group: str, kind: str) -> bool:
+    return (group_of(raw), raw["kind"]) == (group, kind)
+
+
+def is_pod(raw: Json) -> bool:
+    """An owner that could not be read has no spec."""
+    return is_a(raw, "", "Pod") and "spec" in raw
 
 
 def condition(raw: Json, kind: str, status: str = "True") -> Json | None:
@@ -11,6 +25,21 @@ def condition(raw: Json, kind: str, status: str = "True") -> Json | None:
     return next(
         (each for each in conditions if (each.get("type"), each.get("status")) == (kind, status)), None
     )
+
+
+def _ended_as(workload: Json, *words: str) -> bool:
+    """Most kinds end with a condition. Ray's, Volcano's and Argo's jobs have a field instead."""
+    status = mapping(workload, "status")
+    fields = status.get("jobDeploymentStatus"), mapping(status, "state").get("phase"), status.get("phase")
+    return any(word in fields or condition(workload, word) for word in words)
+
+
+def has_succeeded(workload: Json) -> bool:
+    return _ended_as(workload, "Complete", "Completed", "Succeeded")
+
+
+def has_failed(workload: Json) -> bool:
+    return not is_pod(workload) and _ended_as(workload, "Failed")
 
 
 def phase(pod: Json) -> str:
@@ -33,16 +62,20 @@ def scheduler_message(pod: Json) -> str:
     return text((condition(pod, "PodScheduled", "False") or {}).get("message"))
 
 
+def created_at(raw: Json) -> str:
+    return text(raw["metadata"].get("creationTimestamp"))
+
+
 def newest_first(raws: Iterable[Json]) -> list[Json]:
-    return sorted(raws, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)
+    return sorted(raws, key=created_at, reverse=True)
+
+
+def seen_at(event: Json) -> str:
+    """To the second, in a form that compares with `created_at`."""
+    times = mapping(event, "series").get("lastObservedTime"), event.get("lastTimestamp"), created_at(event)
+    return max(text(each)[:19] for each in times) + "Z"
 
 
 def latest_message(events: Iterable[Json], *reasons: str) -> str:
-    """Of the Events with one of these reasons, or with any if none is given."""
-
-    def seen_at(event: Json) -> str:
-        times = mapping(event, "series").get("lastObservedTime"), event.get("lastTimestamp")
-        return max(map(text, (*times, event["metadata"].get("creationTimestamp"))))
-
-    chosen = (each for each in events if not reasons or each.get("reason") in reasons)
+    chosen = (each for each in events if each.get("reason") in reasons)
     return text(max(chosen, key=seen_at, default={}).get("message"))

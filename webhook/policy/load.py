@@ -5,15 +5,11 @@ from importlib import import_module
 
 from webhook.policy.settings import Policy
 from webhook.reading.documents import parse
-from webhook.reading.source import Source, read
+from webhook.reading.source import Source
 
 API_VERSION = "gpu-warden.io/v1"
 # Loaded by name, as the commands are: pydantic takes longer to import than all the rest of `check`.
 _MODELS = "webhook.policy.models"
-
-
-def load(path: str, rule_ids: Sequence[str], guard_ids: Sequence[str]) -> Policy:
-    return from_source(read(path), rule_ids, guard_ids)
 
 
 def from_source(source: Source, rule_ids: Sequence[str], guard_ids: Sequence[str]) -> Policy:

@@ -146,7 +146,10 @@ def test_an_image_exemption_is_judged_again_when_the_image_changes(policy_from):
 
 @pytest.mark.parametrize(("severity", "allowed"), [("deny", False), ("warn", True), ("off", True)])
 def test_a_severity_replaces_the_repair_in_its_namespaces(policy_from, severity, allowed):
-    policy = policy_from(f"severities: [{{rule: privileged, severity: {severity}, namespaces: [team]}}]")
+    policy = policy_from(
+        "inject: {runtimeClassName: off, nodeSelector: off}\n"
+        f"severities: [{{rule: privileged, severity: {severity}, namespaces: [team]}}]"
+    )
     sent = pod(container(limits=GPU, securityContext=PRIVILEGED))
 
     answer = Answer(sent, policy=policy)
