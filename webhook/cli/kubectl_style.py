@@ -7,19 +7,6 @@ import yaml
 
 from webhook.cli.options import add_cluster_options, add_policy_option
 from webhook.pod.model import Json
-from webhook.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled
-
-__all__ = [
-    "BOLD",
-    "GREEN",
-    "RED",
-    "YELLOW",
-    "add_options",
-    "print_data",
-    "print_table",
-    "printable",
-    "styled",
-]
 
 
 def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:
