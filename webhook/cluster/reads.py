@@ -147,8 +147,10 @@ class Reader:
     def _leave(self, read: _Read) -> None:
         read.users -= 1
         if not read.users:
+            # A call under way is left to finish, as ending it would cost the next one a new connection.
+            if self._queued.get(read.need) is read:
+                read.task.cancel()
             self._close_to_others(read)
-            read.task.cancel()
             self._held -= Counter({read.need[1]: read.size})
             self._turns.advance()
 
@@ -164,12 +166,13 @@ class Reader:
 
     async def _read(self, read: _Read) -> Objects:
         """Tries until it has an answer, or until no review waits for one."""
-        while True:
+        while read.users:
             async with self._turns.take(read.need[1]):
                 self._close_to_others(read)
                 if (objects := await self._try(read)) is not None:
                     return objects
             await asyncio.sleep(_PAUSE_SECONDS)
+        return {}
 
     async def _try(self, read: _Read) -> Objects | None:
         need = kind, namespace, _ = read.need
@@ -188,7 +191,7 @@ class Reader:
         if kind == "ConfigMap":
             del found["metadata"]  # kubectl keeps a second copy of the data there
             size = config_maps.size_of(found)
-        if not self._has_room(namespace, size):
+        if not (read.users and self._has_room(namespace, size)):
             return None
         read.size = size
         self._held[namespace] += size

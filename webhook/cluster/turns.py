@@ -1,13 +1,18 @@
 """Shares something scarce among namespaces, so that one tenant's burst does not delay another."""
 
 import asyncio
+import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+# Callers give up after a few seconds. In a queue that old, the first in line would always leave just as its
+# turn was under way, and nobody would be served.
+OVERLOADED_SECONDS = 2.0
+
 
 class Turns:
-    """Namespaces take turns, and within one the first to ask goes first."""
+    """Namespaces take turns, and within one the first to ask goes first; or the last, if it is overloaded."""
 
     def __init__(
         self, at_once: int, per_namespace: int, may_start: Callable[[str], bool] = lambda _: True
@@ -17,12 +22,12 @@ class Turns:
         self._per_namespace = per_namespace
         self._may_start = may_start
         self._running: Counter[str] = Counter()
-        self._waiting: OrderedDict[str, deque[asyncio.Future[None]]] = OrderedDict()
+        self._waiting: OrderedDict[str, deque[tuple[float, asyncio.Future[None]]]] = OrderedDict()
 
     @asynccontextmanager
     async def take(self, namespace: str) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(namespace, deque()).append(turn)
+        self._waiting.setdefault(namespace, deque()).append((time.monotonic(), turn))
         self.advance()
         try:
             await turn
@@ -34,7 +39,9 @@ class Turns:
     def advance(self) -> None:
         while self._free and (namespace := next(filter(self._has_room, self._waiting), None)) is not None:
             queue = self._waiting.pop(namespace)
-            turn = queue.popleft()
+            since, first = queue[0]
+            is_overloaded = not first.cancelled() and time.monotonic() - since > OVERLOADED_SECONDS
+            _, turn = queue.pop() if is_overloaded else queue.popleft()
             if queue:
                 self._waiting[namespace] = queue
             if not turn.cancelled():

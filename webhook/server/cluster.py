@@ -15,13 +15,14 @@ from webhook.server.metrics import counter, gauge
 from webhook.server.settings import Settings
 
 _FIRST_VIEW_SECONDS = 15
+_READ_SECONDS = 5
 
 
 class ClusterAccess:
     def __init__(self, client: Client, settings: Settings, policy: Callable[[], Policy]) -> None:
         self.client = client
         self.view = ClusterView(client, policy)
-        self.reader = Reader(client, settings.config_maps)
+        self.reader = Reader(client, settings.config_maps, deadline=_READ_SECONDS)
         self.recorder = Recorder(client) if settings.events else None
         self._started = time.monotonic()
 

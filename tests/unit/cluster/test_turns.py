@@ -48,3 +48,20 @@ def test_one_namespace_cannot_take_every_place_and_a_caller_that_leaves_frees_it
         assert running[3:] == ["a4"]
 
     asyncio.run(scenario())
+
+
+def test_an_overloaded_namespace_is_served_newest_first(monkeypatch):
+    monkeypatch.setattr("webhook.cluster.turns.OVERLOADED_SECONDS", -1)
+
+    async def scenario():
+        turns, order = Turns(at_once=1, per_namespace=1), []
+
+        async def work(number):
+            async with turns.take("busy"):
+                order.append(number)
+                await settle()
+
+        await asyncio.gather(*map(work, range(4)))
+        return order
+
+    assert asyncio.run(scenario()) == [0, 3, 2, 1]

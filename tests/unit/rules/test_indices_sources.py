@@ -141,3 +141,12 @@ def test_nothing_is_suggested_unless_all_indices_are_in_sight_and_stay_apart(man
 
     assert found
     assert not any(each.suggestion or each.config_texts for each in found)
+
+
+def test_validate_refuses_for_a_late_config_map_only_if_mutate_missed_the_pod():
+    mutated = Answer(reading_settings(), facts=knowing({SETTINGS: {"data": {}}}))
+    marked = mutated.object | {"metadata": mutated.object["metadata"] | {"selfLink": mutated.verdict.mark}}
+
+    assert Answer(marked, facts=knowing({}), validating=True).allowed
+    missed = Answer(mutated.object, facts=knowing({}), validating=True)
+    assert (missed.allowed, missed.verdict.code) == (False, 429)

@@ -81,6 +81,8 @@ class Places:
     def _report_unread(self, name: str, field: str, *, is_optional: bool) -> None:
         facts, need = self.context.facts, config_maps.need_of(self.pod, name)
         is_late = facts.has_cluster and need not in facts.objects
+        if is_late and self.context.final:  # /mutate has read it, and nothing can be patched now
+            return
         if is_late:
             state, fix = "could not be read in time", "try again"
         elif facts.objects.get(need) is config_maps.WITHHELD:
