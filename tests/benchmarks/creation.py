@@ -84,8 +84,8 @@ def _round(plane, webhooks, pods):
     }
 
 
-def _measure(plane, replica, bare, load, size):
-    webhooks = {OURS: replica.process, BARE: bare}
+def _measure(plane, replica, handler, load, size):
+    webhooks = {OURS: replica.process, BARE: handler}
     admitted = [
         each
         for each in load.pods
@@ -121,6 +121,6 @@ def rows(size, chosen):
         replica = release.start_replica()
         servers.pin(replica.process)
         release.wait_until_serving()
-        bare = _register_bare(plane)
+        handler = _register_bare(plane)
         for load in chosen:
-            yield from _measure(plane, replica, bare, load, size)
+            yield from _measure(plane, replica, handler, load, size)

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.builders import node
+from webhook.gpu.names import near_miss
 
 _MIG = ("1g.10gb", "2g.20gb", "3g.40gb")
 
@@ -64,7 +65,9 @@ def add_suitable(plane, pods):
     for each in pods:
         containers = each["spec"]["containers"] + each["spec"].get("initContainers", [])
         asked = {name for one in containers for name in one.get("resources", {}).get("limits", ())}
-        offers = {name: "1Ti" if name.startswith("hugepages-") else "64" for name in asked}
+        offers = {
+            name: "1Ti" if name.startswith("hugepages-") else "64" for name in asked if not near_miss(name)
+        }
         offers |= {"cpu": "256", "memory": "4Ti", "ephemeral-storage": "16Ti"}
         shape = _wanted_labels(each["spec"]), offers
         shapes[json.dumps(shape, sort_keys=True)] = shape

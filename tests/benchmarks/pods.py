@@ -128,7 +128,7 @@ def typical(count=350):
             case 4:
                 _set(sent, NVD, "all")
             case 5:
-                app["resources"]["limits"] = {"nvidia.com/GPU": "1"}
+                app["resources"] = {"limits": {"nvidia.com/GPU": "1"}}
     return made
 
 
