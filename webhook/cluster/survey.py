@@ -67,14 +67,6 @@ async def read_fleet(client: Client, namespace: str = "") -> Fleet:
     return await _read_around(client, nodes, namespace)
 
 
-async def read_fleet_objects(client: Client) -> list[Json]:
-    found = await list_all(client, NODES)
-    for collection in COLLECTIONS[1:]:
-        with suppress(ApiError):
-            found += await list_all(client, collection)
-    return found
-
-
 async def read_claims(client: Client) -> list[Json] | None:
     """Every ResourceClaim. None if they may not be listed."""
     try:

@@ -80,14 +80,14 @@ def _missing_class(options: list[_Option], fleet: Fleet) -> Misfit | None:
     if not missing or DEVICE_CLASSES.kind in fleet.unreadable:
         return None
     cause = f"no node can run this Pod: it claims the DeviceClass {listing(missing)}, which does not exist"
+    vendor = names.DEVICE_CLASSES.get(missing[0])
+    plain = [name for name, maker in fleet.gpu_resources.items() if maker == vendor]
+    fix = "install its DRA driver"
     if fleet.dra_classes:
-        return Misfit(
-            cause, f"install its DRA driver, or name one of {listing(sorted(fleet.dra_classes))}", "", _PATH
-        )
-    instead = (
-        f", or ask for {listing(fleet.gpu_resources)} in place of the claim" if fleet.gpu_resources else ""
-    )
-    return Misfit(cause, f"install its DRA driver{instead}", "", _PATH)
+        fix += f", or name one of {listing(sorted(fleet.dra_classes))}"
+    elif plain:
+        fix += f", or ask for {plain[0]} in place of the claim"
+    return Misfit(cause, fix, "", _PATH)
 
 
 def _too_many(option: _Option, fleet: Fleet) -> Misfit | None:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from webhook.fit import advice, autoscaling, needs
 from webhook.fit.causes import Causes
-from webhook.fit.demand import Demand
-from webhook.fit.demand import gpu_requests as gpu_requests
+from webhook.fit.demand import Demand, gpu_requests
 from webhook.fit.needs import NodeNeed
 from webhook.fit.phrases import listing
 from webhook.fit.resize import resize, substitute
@@ -182,8 +181,10 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
         return Misfit(f"no node can run this Pod while its cards are unhealthy: {unhealthy}", fix, "")
     # Nobody should shrink a request to what is left of a node, so the sizes told are the healthy ones.
     misfit = _nearest_node(demand, fleet.healed)
-    health = advice.on_health(demand, fleet, fleet.nodes.everything)
-    misfit = misfit._replace(advice=advice.sentences(health, misfit.advice))
+    totals = demand.totals()
+    if not all(fleet.healed.nodes.offering(name, totals[name]) for name in gpu_requests(demand, fleet)):
+        health = advice.on_health(demand, fleet, fleet.nodes.everything)
+        misfit = misfit._replace(advice=advice.sentences(health, misfit.advice))
     if blocked := autoscaling.nearest_obstacle(demand, fleet):
         return misfit._replace(cause=f"{misfit.cause}, and {blocked.cause}", fix=blocked.fix)
     return misfit
