@@ -1,7 +1,8 @@
 """Fit as admission asks for it: when to step aside, and answers remembered for each snapshot."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import orjson
 
@@ -35,6 +36,7 @@ _HIGHEST = {
 }
 
 Answer = TypeVar("Answer")
+_ANSWERS: WeakKeyDictionary[Pod, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 def is_modelled(pod: Pod, fleet: Fleet) -> bool:
@@ -72,7 +74,7 @@ def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     return demand if gpu_requests(demand, fleet) else None
 
 
-def _remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
+def _for_like_pods(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
     annotations = pod.annotations
     inputs = (
         [(container.name, container.kind, container.resources) for container in pod.containers],
@@ -90,6 +92,18 @@ def _remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) ->
     if len(question) > _LONGEST_REMEMBERED:
         return work(pod, fleet)
     return fleet.remember((work, question), work, pod, fleet)
+
+
+def remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
+    """`work(pod, fleet)`, done once for all Pods that are alike in what fit reads.
+
+    Rules ask for each container, so a Pod keeps its answers and is compared with others only once.
+    """
+    answers = _ANSWERS.setdefault(pod, {})
+    if (work, fleet) not in answers:
+        answers[work, fleet] = _for_like_pods(work, pod, fleet)
+    answer: Answer = answers[work, fleet]
+    return answer
 
 
 def _suitable_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
@@ -117,14 +131,14 @@ def _room(pod: Pod, fleet: Fleet) -> replicas.Room | None:
 
 def suitable_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
     """Where the scheduler could put the Pod if the nodes were empty. Empty where fit steps aside."""
-    return _remembered(_suitable_nodes, pod, fleet)
+    return remembered(_suitable_nodes, pod, fleet)
 
 
 def misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
     """Why no node could run the Pod even if it were empty."""
-    return _remembered(_misfit, pod, fleet)
+    return remembered(_misfit, pod, fleet)
 
 
 def room(pod: Pod, fleet: Fleet) -> replicas.Room | None:
     """How many such Pods the nodes hold. None if unknown, unlimited or 0."""
-    return _remembered(_room, pod, fleet)
+    return remembered(_room, pod, fleet)

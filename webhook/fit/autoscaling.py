@@ -15,6 +15,8 @@ NODE_POOL_LABEL = "karpenter.sh/nodepool"
 # Karpenter learns these labels from the instance type. Any other must be in the pool's template.
 _WELL_KNOWN = ("kubernetes.io", "karpenter.", "k8s.aws", "eks.amazonaws.com", "azure.com")
 _MOST_GPUS = 1024
+# A Pod that selects by more labels and values than this is not compared with each pool.
+_MOST_COMPARED = 100
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,13 @@ class Obstacle:
 
 def _can_all_hold(requirements: Sequence[Requirement]) -> bool:
     """Whether one value of a label, or its absence, meets them all."""
-    listed = {value for each in requirements for value in each.values}
-    beside = {
-        str(number + step) for value in listed if (number := integer(value)) is not None for step in (-1, 1)
-    }
-    return any(
-        all(each.accepts(value) for each in requirements) for value in (*listed, *beside, "any other", None)
-    )
+    allowed = [set(each.values) for each in requirements if each.operator == "In"]
+    refused = {value for each in requirements if each.operator == "NotIn" for value in each.values}
+    others = [each for each in requirements if each.operator not in ("In", "NotIn")]
+    bounds = [number for each in others if (number := integer("".join(each.values))) is not None]
+    unlisted = {None, "any other", *(str(bound + step) for bound in bounds for step in (-2, -1, 1, 2))}
+    tried = set.intersection(*allowed) if allowed else unlisted
+    return any(all(each.accepts(value) for each in others) for value in tried if value not in refused)
 
 
 def _label_obstacle(pool: NodePool, wanted: Sequence[Requirement]) -> Obstacle | None:
@@ -70,7 +72,9 @@ def obstacle(pool: NodePool, demand: Demand, fleet: Fleet) -> Obstacle | None:
         fix = f"add the toleration {listing(map(toleration, taints))}"
         return Obstacle(f"it does not tolerate the taint {listing(taints)} of NodePool {pool.name}", fix)
     selected = [Requirement(key, "In", (value,)) for key, value in demand.selector.items()]
-    by_term = [_label_obstacle(pool, [*selected, *term]) for term in demand.terms or [()]]
+    if sum(len(each.values) + 1 for term in (selected, *demand.terms) for each in term) > _MOST_COMPARED:
+        return None
+    by_term = [_label_obstacle(pool, [*selected, *term]) for term in demand.terms[:_MOST_COMPARED] or [()]]
     return by_term[0] if all(by_term) else None
 
 

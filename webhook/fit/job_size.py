@@ -7,6 +7,9 @@ from webhook.pod.kinds import BY_GROUP_AND_KIND
 from webhook.pod.model import FieldPath, Json, Pod
 from webhook.pod.unvalidated import dig, integer, mapping, objects, text
 
+# Real jobs have a few. A larger one is not added up, which bounds the work.
+_MOST_TEMPLATES = 24
+
 
 @dataclass(frozen=True)
 class Role:
@@ -117,6 +120,8 @@ def _finished_before(raw: Json) -> list[frozenset[str]]:
 
 
 def _staged(raw: Json, roles: Sequence[Role]) -> list[Gang]:
+    if len(objects(mapping(raw, "spec").get("replicatedJobs"))) > _MOST_TEMPLATES:
+        return []
     finished = dict(enumerate(_finished_before(raw)))
     stages: dict[object, list[Role]] = {}
     for role in roles:
@@ -126,6 +131,8 @@ def _staged(raw: Json, roles: Sequence[Role]) -> list[Gang]:
 
 def gangs(raw: Json, group: str, kind: str, pods: Sequence[Pod]) -> list[Gang]:
     """Empty for a kind whose count is not known."""
+    if len(pods) > _MOST_TEMPLATES:
+        return []
     if (group, kind) == ("", "Pod"):
         return [Gang([Role(pod, 1)]) for pod in pods]
     if (group, kind) == ARGO_ROLLOUT:

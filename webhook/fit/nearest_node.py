@@ -111,10 +111,10 @@ def _advice(demand: Demand, fleet: Fleet, lacks_resource: bool) -> str:
     )
 
 
-def _joined(clauses: Iterable[str]) -> str:
+def _joined(clauses: Iterable[str], untold: int = 0) -> str:
     distinct = list(dict.fromkeys(clauses))
-    if len(distinct) > _MOST_CLAUSES:
-        distinct[_MOST_CLAUSES:] = [f"{len(distinct) - _MOST_CLAUSES} more"]
+    if untold := untold + len(distinct[_MOST_CLAUSES:]):
+        distinct[_MOST_CLAUSES:] = [f"{untold} more"]
     return ", and ".join(distinct)
 
 
@@ -144,12 +144,13 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
         else:
             unmet.append(need)
     best = nearest
-    for need in unmet:
+    for need in unmet[:_MOST_CLAUSES]:
         best = _closest_on(need, best, demand, fleet)
     node = next(fleet.nodes.members(best))
     causes = Causes(demand, fleet, candidates, nearest, node)
     scheduled = needs.fitting(demand, fleet, as_scheduler=True)
     verdict = "this Pod would get fewer GPUs than it asks for" if scheduled else "no node can run this Pod"
+    told = _worth_telling(unmet)
     has_cards = any(card.healthy and demand.usable(card) for card in node.cards or ())
     too_few_cards = has_cards and any(need.kind == needs.SHARES for need in unmet)
     resizing = list(resize(demand, node, fleet))
@@ -157,7 +158,7 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     if resizing and fleet.autoscaler:
         fix = f"{'add a' if fleet.pools else 'check that the autoscaler has a'} pool that fits, or {fix}"
     return Misfit(
-        f"{verdict}: {_joined(map(causes.cause, _worth_telling(unmet)))}",
+        f"{verdict}: {_joined(map(causes.cause, told[:_MOST_CLAUSES]), len(told[_MOST_CLAUSES:]))}",
         fix,
         advice.sentences(
             advice.on_whole_cards(demand) if too_few_cards else "",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from webhook.fit.demand import Part, peak
+from webhook.fit.demand import Amounts, Part, peak
 from webhook.fleet.classes import amounts
 from webhook.fleet.quotas import Quota
 from webhook.fleet.selectors import Requirement
@@ -27,12 +27,12 @@ def requests_of(pod: Pod) -> dict[str, int]:
     return peak([Part(str(each), each.kind, amounts({**each.limits, **each.requests})) for each in kept])
 
 
-def _surely_in_scope(pod: Pod, scope: Requirement) -> bool:
+def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
     """False where admission may yet decide it, by a default PriorityClass or a LimitRange."""
     if scope.key in ("Terminating", "NotTerminating"):
         return (pod.spec.get("activeDeadlineSeconds") is not None) == (scope.key == "Terminating")
     if scope.key == "NotBestEffort":
-        return any(map(requests_of(pod).get, ("cpu", "memory")))
+        return any(map(asked.get, ("cpu", "memory")))
     priority = text(pod.spec.get("priorityClassName"))
     return scope.key == "PriorityClass" and bool(priority) and scope.accepts(priority)
 
@@ -41,7 +41,7 @@ def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple
     """Each limit on a GPU resource that the Pod counts against, and with how much."""
     asked = requests_of(pod) if quotas else {}
     for quota in quotas:
-        if all(_surely_in_scope(pod, scope) for scope in quota.scopes):
+        if all(_surely_in_scope(pod, asked, scope) for scope in quota.scopes):
             for name, hard in quota.hard.items():
                 if asked.get(name, 0) > 0 and (policy.resources.get(name) or names.lookup(name)):
                     yield Allowance(quota.name, name, hard), asked[name]

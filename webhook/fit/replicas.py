@@ -35,7 +35,7 @@ def pieces(fleet: Fleet, resource: str, nodes: NodeSet, size: int) -> int:
 
 
 def _fewer_than(
-    known: int, resource: str, nodes: NodeSet, demand: Demand, fleet: Fleet
+    known: int, resource: str, amount: int, nodes: NodeSet, demand: Demand, fleet: Fleet
 ) -> Iterator[tuple[int, NodeSet]]:
     """The nodes on which this resource allows fewer than `known` copies, by the number that it allows."""
     index = fleet.nodes
@@ -46,7 +46,6 @@ def _fewer_than(
                 count = hami.copies(list(filter(demand.usable, cards)), shares)
                 yield from [(count, members & nodes)] if count < known else ()
         return
-    amount = demand.totals().get(resource, 1000)
     nodes &= ~index.offering(resource, known * amount) & ~(
         fleet.hami_nodes if resource in hami.RESOURCES else 0
     )
@@ -59,15 +58,13 @@ def _fewer_than(
 
 
 def _on_nodes(demand: Demand, fleet: Fleet, nodes: NodeSet) -> Room:
-    tightest = [(UNLIMITED, "", nodes)]
-    gpus_first = sorted((*demand.totals(), "pods"), key=lambda name: name not in fleet.gpu_resources)
+    tightest, totals = [(UNLIMITED, "", nodes)], {**demand.totals(), "pods": 1000}
+    gpus_first = sorted(totals, key=lambda name: name not in fleet.gpu_resources)
     for resource in (*gpus_first, HAMI_ROOM):
         before, tightest = tightest, []
         for known, cause, members in before:
-            lowered = [
-                (count, resource, each)
-                for count, each in _fewer_than(known, resource, members, demand, fleet)
-            ]
+            fewer = _fewer_than(known, resource, totals.get(resource, 0), members, demand, fleet)
+            lowered = [(count, resource, each) for count, each in fewer]
             rest = members & ~union(each for _, _, each in lowered)
             tightest += [*lowered, (known, cause, rest)] if rest else lowered
     total = sum(count * members.bit_count() for count, _, members in tightest)

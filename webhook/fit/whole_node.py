@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from webhook.fit import needs
+from webhook.fit.admission import remembered
 from webhook.fit.demand import read_demand
 from webhook.fleet.node_index import DEVICES, union
 from webhook.fleet.snapshot import Fleet
@@ -14,22 +15,25 @@ from webhook.pod.model import Container, Pod
 _LARGEST_USUAL_NODE = 8
 
 
+def _cards_per_node(pod: Pod, fleet: Fleet) -> int | None:
+    """How many whole, unshared cards each node that the Pod fits has. None if unknown, or if they differ."""
+    demand = read_demand(pod, fleet)
+    recovered = [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+    nodes = needs.fitting(
+        replace(demand, tolerations=[*demand.tolerations, *recovered]), fleet, as_scheduler=True
+    )
+    with_others = union(fleet.nodes.offering(name) for name in fleet.gpu_resources if name != names.GPU)
+    if fleet.served_by_dra(names.GPU) or nodes & with_others:
+        return None
+    kinds = fleet.nodes.values(DEVICES, names.GPU, nodes)
+    counts = {None if each.sharing or each.slices else each.physical for each in kinds}
+    return counts.pop() if len(counts) == 1 else None
+
+
 def holds_whole_node(pod: Pod, container: Container, fleet: Fleet | None) -> bool:
     """True only if it does so on every node that the Pod fits, and there is one."""
     limit = whole(container.limits.get(names.GPU))
     if fleet is None or not limit or (fleet.may_gain_unknown_nodes and limit < _LARGEST_USUAL_NODE):
         return False
     # A node that is cordoned or has unhealthy cards today may take the Pod tomorrow.
-    fleet = fleet.healed
-    demand = read_demand(pod, fleet)
-    recovered = [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
-    nodes = needs.fitting(
-        replace(demand, tolerations=[*demand.tolerations, *recovered]), fleet, as_scheduler=True
-    )
-    exact = union(
-        members
-        for devices, members in fleet.nodes.groups(DEVICES, names.GPU).items()
-        if devices.physical == limit and not devices.sharing and not devices.slices
-    )
-    with_others = union(fleet.nodes.offering(name) for name in fleet.gpu_resources if name != names.GPU)
-    return bool(nodes) and not fleet.served_by_dra(names.GPU) and not nodes & (~exact | with_others)
+    return remembered(_cards_per_node, pod, fleet.healed) == limit

@@ -5,11 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate
+from math import inf
 from operator import neg, or_
 from typing import Any
 
 from webhook.fleet.node import Node
 from webhook.fleet.selectors import Requirement
+from webhook.pod.unvalidated import integer
 
 NodeSet = int
 """A bit for each node. Joining two sets of 5,000 nodes is one integer operation."""
@@ -52,7 +54,8 @@ class NodeIndex:
     _tables: dict[str, _Table] = field(
         default_factory=lambda: {LABEL: {}, AMOUNT: {}, DEVICES: {}, TRAIT: {}}
     )
-    _ladders: dict[str, tuple[list[int], list[NodeSet]]] = field(default_factory=dict)
+    _ladders: dict[tuple[str, str], tuple[list[int], list[NodeSet]]] = field(default_factory=dict)
+    _labelled: dict[str, NodeSet] = field(default_factory=dict)
 
     def changed(self, nodes: Iterable[tuple[str, Node | None]]) -> "NodeIndex":
         """With each named node added, replaced or (for None) removed. A replaced one keeps its bit."""
@@ -115,28 +118,36 @@ class NodeIndex:
     def values(self, kind: str, key: str, among: NodeSet) -> list[Any]:
         return [value for value, nodes in self.groups(kind, key).items() if nodes & among]
 
-    def _ladder(self, resource: str) -> tuple[list[int], list[NodeSet]]:
-        """The distinct amounts, falling, and for each the nodes that have at least that much.
+    def _ladder(self, kind: str, key: str) -> tuple[list[int], list[NodeSet]]:
+        """The distinct numbers of an amount or a label, falling, and the nodes that have at least each.
 
         Allocatable memory differs a little on every machine, so there may be thousands.
         """
-        ladder = self._ladders.get(resource)
+        ladder = self._ladders.get((kind, key))
         if ladder is None:
-            groups = self.groups(AMOUNT, resource)
-            amounts = sorted(groups, reverse=True)
-            ladder = amounts, list(accumulate(map(groups.__getitem__, amounts), or_))
+            groups = self.groups(kind, key)
+            numbered = (
+                (value if kind == AMOUNT else integer(value), nodes) for value, nodes in groups.items()
+            )
+            rungs = sorted(
+                ((number, nodes) for number, nodes in numbered if number is not None), reverse=True
+            )
+            ladder = [number for number, _ in rungs], list(accumulate((nodes for _, nodes in rungs), or_))
             if groups:
-                self._ladders[resource] = ladder
+                self._ladders[kind, key] = ladder
         return ladder
 
-    def offering(self, resource: str, thousandths: int = 1) -> NodeSet:
-        amounts, nodes = self._ladder(resource)
-        rungs = bisect_right(amounts, -thousandths, key=neg)
+    def _at_least(self, kind: str, key: str, least: float) -> NodeSet:
+        numbers, nodes = self._ladder(kind, key)
+        rungs = bisect_right(numbers, -least, key=neg)
         return nodes[rungs - 1] if rungs else 0
+
+    def offering(self, resource: str, thousandths: int = 1) -> NodeSet:
+        return self._at_least(AMOUNT, resource, thousandths)
 
     def most(self, resource: str, among: NodeSet) -> int:
         """The largest amount on any of these nodes."""
-        amounts, nodes = self._ladder(resource)
+        amounts, nodes = self._ladder(AMOUNT, resource)
         rung = bisect_left(nodes, True, key=lambda each: bool(each & among))
         return amounts[rung] if rung < len(amounts) else 0
 
@@ -151,7 +162,16 @@ class NodeIndex:
         if operator in ("In", "NotIn"):
             listed = union(self.named(each) if on_name else self.having(LABEL, key, each) for each in values)
             return listed if operator == "In" else self.everything & ~listed
-        groups = self.groups(LABEL, key)
-        if operator == "DoesNotExist":
-            return self.everything & ~union(groups.values())
-        return union(nodes for value, nodes in groups.items() if requirement.accepts(value))
+        if operator in ("Exists", "DoesNotExist"):
+            return self._with_label(key) if operator == "Exists" else self.everything & ~self._with_label(key)
+        bound = integer(values[0]) if len(values) == 1 else None
+        if bound is None or operator not in ("Gt", "Lt"):
+            return 0
+        if operator == "Gt":
+            return self._at_least(LABEL, key, bound + 1)
+        return self._at_least(LABEL, key, -inf) & ~self._at_least(LABEL, key, bound)
+
+    def _with_label(self, key: str) -> NodeSet:
+        if key not in self._labelled and (groups := self.groups(LABEL, key)):
+            self._labelled[key] = union(groups.values())
+        return self._labelled.get(key, 0)

@@ -13,10 +13,11 @@ from webhook.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
 from webhook.pod.model import Pod, controller_of
 from webhook.pod.templates import group_of
 from webhook.pod.unvalidated import mapping
+from webhook.rules.budget import REVIEW_LIMIT
 from webhook.rules.rule import Context, WholeObject, object_rule, rule
 
-# For the review's budget: about what it takes to fit a template that has not been seen before.
-_TEMPLATE_COST = 500
+# For the review's budget: about what it takes to fit a new template, and to word why it fits nowhere.
+_FITTING_COST, _DIAGNOSIS_COST = 500, 3000
 
 
 def is_repeat(context: Context) -> bool:
@@ -34,10 +35,12 @@ def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     if fleet is None or is_repeat(context):
         return
-    of_nodes = None
-    if pod.gpu_containers:
-        context.budget.spend(_TEMPLATE_COST)
-        of_nodes = admission.misfit(pod, fleet)
+    # An object with very many templates loses this advice on the later ones, and is not refused for it.
+    if pod.workload and context.budget.left < REVIEW_LIMIT // 2:
+        return
+    of_nodes = admission.misfit(pod, fleet) if pod.gpu_containers else None
+    if pod.workload and pod.gpu_containers:
+        context.budget.spend(_DIAGNOSIS_COST if of_nodes else _FITTING_COST)
     found = of_nodes or claim_misfit(pod, fleet, context.facts.objects)
     if found and not holds.hides_fit(pod):
         raisable = found is of_nodes and _is_raisable(pod)

@@ -9,7 +9,7 @@ from webhook.fit.quota import Allowance, charges
 from webhook.fleet.quotas import REQUESTS
 from webhook.gpu import names
 from webhook.gpu.vendors import Unit
-from webhook.pod.finding import Action, Edit, Finding, Severity
+from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import controller_of
 from webhook.pod.unvalidated import mapping, text
 from webhook.rules.fit import is_repeat
@@ -35,15 +35,12 @@ def _idle_keys(whole: WholeObject, context: Context) -> Iterator[Finding]:
         counted = _counted_key(text(key), context)
         if counted and counted not in written:
             written.add(counted)
-            path = ("spec", "hard", key)
-            rename = [Edit(Action.RENAME, path, counted)]
             yield Finding(
                 Severity.WARN,
                 None,
-                path,
+                ("spec", "hard", key),
                 f"the key {key} limits nothing",
                 f"write {counted}",
-                suggestion=rename,
             )
 
 
@@ -75,7 +72,6 @@ def _of_one_role(role: Role, exceeded: Mapping[Allowance, int]) -> tuple[str, st
 def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
     quotas = context.facts.quotas[whole.namespace]
     roles = [role for role in gang.roles if role.count and role.pod.gpu_containers]
-    context.budget.spend(len(roles) * len(quotas))
     sizes: dict[Allowance, list[tuple[int, int]]] = {}
     for role in roles:
         for allowance, amount in charges(role.pod, quotas, context.policy):

@@ -3,7 +3,6 @@ import pytest
 from tests.support.custom_kinds import custom, pytorch_job, template
 from tests.support.fleets import GPU, container, deployment, gpu_node, judged, pod, quota, said
 from webhook.fleet.snapshot import Fleet
-from webhook.pod.finding import Action
 from webhook.rules.rule import Facts
 
 LARGE = gpu_node(count=8)
@@ -74,7 +73,7 @@ def test_a_key_that_limits_nothing_is_told_on_the_quota(key):
     (finding,) = judged(quota({key: "1"}), None)[0].findings
 
     assert finding.message == f"[gpu-quota] the key {key} limits nothing; write requests.{GPU}"
-    assert list(finding.suggestion) == [(Action.RENAME, ("spec", "hard", key), f"requests.{GPU}")]
+    assert finding.path == ("spec", "hard", key)
 
 
 @pytest.mark.parametrize(
