@@ -29,6 +29,7 @@ PLACEMENT_FIELDS = (
     "tolerations",
 )
 _LONGEST_REMEMBERED = 8192
+_MOST_RESOURCES = 100
 _HIGHEST = {
     names.HAMI_MEMORY: 2**20,  # a card of a tebibyte; more is a unit mistake
     names.HAMI_MEMORY_PERCENTAGE: 100,
@@ -62,7 +63,8 @@ def _is_invalid(name: str, container: Container, fleet: Fleet) -> bool:
 
 def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     """None where fit has nothing to say."""
-    if not is_modelled(pod, fleet):
+    asked = {name for container in pod.containers for name in (*container.limits, *container.requests)}
+    if not is_modelled(pod, fleet) or len(asked) > _MOST_RESOURCES:
         return None
     for container in pod.containers:
         if any(
