@@ -17,6 +17,7 @@ from webhook.pod.unvalidated import mapping, text
 from webhook.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode, labelled_mode
 from webhook.policy.settings import Policy
 from webhook.reading.documents import CURLY_QUOTES
+from webhook.reading.source import Source
 
 
 @dataclass
@@ -30,6 +31,10 @@ class Problem:
     line: int
     excerpt: str
     routine: bool = False
+
+
+def _excerpt(source: Source, line: int) -> str:
+    return f"{'rendered' if source.template else line} | {source.line(line).strip()[:200]}"
 
 
 @dataclass
@@ -63,14 +68,14 @@ class Result:
         found = []
         for each in self.verdict.findings:
             line = manifest.line_of(each.path)
-            place = source.reported(line), source.line(line).strip()
+            place = source.reported(line), _excerpt(source, line)
             found.append(
                 Problem(each.rule, each.severity, dotted(each.path), each.message, *place, each.routine)
             )
         told = {(each.rule, each.line) for each in found if each.rule == CURLY_QUOTES}
         remarked = []
         for remark in () if self.skipped else dict.fromkeys(manifest.remarks):
-            line, excerpt = source.reported(remark.line), source.line(remark.line).strip()
+            line, excerpt = source.reported(remark.line), _excerpt(source, remark.line)
             if (remark.rule, line) not in told:
                 message = f"[{remark.rule}] line {line}: {remark.cause}; {remark.fix}"
                 remarked.append(Problem(remark.rule, Severity.WARN, "", message, line, excerpt))

@@ -75,7 +75,7 @@ def _outcome(result: Result) -> str:
 
 def _problem_lines(problem: Problem) -> list[str]:
     message = wrapped(problem.message, _MARGIN, _MARGIN).removeprefix(_MARGIN)
-    excerpt = printable(f"{_MARGIN}{problem.line} | {problem.excerpt[: columns()]}")
+    excerpt = printable(_MARGIN + problem.excerpt)
     excerpt = excerpt if len(excerpt) <= columns() else excerpt[: columns() - 3] + "..."
     label = styled(f"{problem.severity:4}", _COLOURS[problem.severity])
     return [f"  {label}  {message}", *([] if problem.routine else [excerpt])]

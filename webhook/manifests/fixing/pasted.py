@@ -41,8 +41,9 @@ def _block_margins(text: str, header: int) -> Iterator[tuple[int, int, int]]:
     """For each line of a block scalar: where it starts, where its indentation ends, and where it ends."""
     line = re.compile(rf"\n([{_SPACE}]*)(.*)")
     lead = text[text.rfind("\n", 0, header) + 1 : header]
-    key = lead.lstrip(f"{_SPACE}-{ODD_DASHES}")
-    parent = len(lead) - len(key) if key else len(lead.rstrip(_SPACE)) - 1
+    # The block is indented further than its key, or else than its dash.
+    owner = re.search(rf"[^-{_SPACE}{ODD_DASHES}]|[-{ODD_DASHES}][{_SPACE}]*$", lead)
+    parent = owner.start() if owner else len(lead) - 1
     for match in line.finditer(text, header):
         if match[2] and len(match[1]) <= parent:
             return
@@ -59,6 +60,11 @@ def mended(text: str) -> Iterator[Splice]:
         kind = token.lastgroup
         if kind == "space" or (all_odd and kind is None):
             yield from _spaces(text, start, position)
+        elif kind is None:
+            for margin in re.compile(rf"\n[{_SPACE}]+").finditer(
+                text, start, position
+            ):  # a long quote's lines
+                yield from _spaces(text, *margin.span())
         elif kind == "dash" and token[0] != "-":
             yield Splice(start, position, "-")
         elif kind in ("double", "single"):
@@ -68,5 +74,5 @@ def mended(text: str) -> Iterator[Splice]:
         elif kind in ("open", "close"):
             depth = max(depth + (1 if kind == "open" else -1), 0)
         elif kind == "block":
-            for first, margin, position in _block_margins(text, start):
-                yield from _spaces(text, first, position if all_odd else margin)
+            for first, indented, position in _block_margins(text, start):
+                yield from _spaces(text, first, position if all_odd else indented)
