@@ -197,7 +197,7 @@ def test_a_manifest_from_a_web_page_is_mended_in_one_pass(repository, path):
 
 
 def test_mending_goes_on_after_a_block_and_inside_the_margin_of_a_long_quote(repository):
-    text = HEAD + '    args:\n    - |\n      a\n    - "b\n      c"\n    - "d"\n'
+    text = HEAD + '    args:\n    - |\n      \u00a0a\n    - "b\n      c"\n    - "d"\n'
 
     assert repository.fixed(text.replace("      c", "\u00a0" * 6 + "c").replace('"d"', "“d”")) == text
 

@@ -38,7 +38,7 @@ def _spaces(text: str, start: int, end: int) -> Iterator[Splice]:
 
 
 def _block_margins(text: str, header: int) -> Iterator[tuple[int, int, int]]:
-    """For each line of a block scalar: where it starts, where its indentation ends, and where it ends."""
+    """For each line of a block scalar: where it starts, where its doubtful margin ends, and where it ends."""
     line = re.compile(rf"\n([{_SPACE}]*)(.*)")
     lead = text[text.rfind("\n", 0, header) + 1 : header]
     # The block is indented further than its key, or else than its dash.
@@ -47,7 +47,9 @@ def _block_margins(text: str, header: int) -> Iterator[tuple[int, int, int]]:
     for match in line.finditer(text, header):
         if match[2] and len(match[1]) <= parent:
             return
-        yield match.start(1), match.end(1), match.end()
+        # After a sound margin, a no-break space is part of the value.
+        is_sound = match[1].startswith(" " * (parent + 2))
+        yield match.start(1), match.start(1) if is_sound else match.end(1), match.end()
 
 
 def mended(text: str) -> Iterator[Splice]:
