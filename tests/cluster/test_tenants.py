@@ -36,22 +36,28 @@ def plane():
         yield control_plane
 
 
-@pytest.fixture(scope="module")
-def link(plane):
-    """The replica's way to the API server, which a test can cut."""
+@pytest.fixture(scope="module", autouse=True)
+def release(plane):
+    with Release(plane) as installed:
+        installed.start_replica()
+        installed.wait_until_serving()
+        yield installed
+
+
+@pytest.fixture
+def link(plane, release):
+    """Replaces the replica by one whose way to the API server can be cut."""
     with Balancer() as balancer:
         balancer.endpoints.append(plane.port)
+        kubeconfig = plane.directory / "linked.kubeconfig"
+        kubeconfig.write_text(
+            release.kubeconfig.read_text().replace(plane.url, f"https://127.0.0.1:{balancer.port}")
+        )
+        release.stop_replicas()
+        release.start_replica(f"--kubeconfig={kubeconfig}")
         yield balancer
-
-
-@pytest.fixture(scope="module", autouse=True)
-def replica(plane, link):
-    with Release(plane) as release:
-        kubeconfig = release.kubeconfig.read_text()
-        release.kubeconfig.write_text(kubeconfig.replace(plane.url, f"https://127.0.0.1:{link.port}"))
-        started = release.start_replica()
-        release.wait_until_serving()
-        yield started
+    release.stop_replicas()
+    release.start_replica()
 
 
 def tenant(plane, mode="enforce"):
@@ -109,7 +115,8 @@ def test_the_fortieth_config_map_of_a_pod_is_read(plane):
     assert is_patched(plane.api.create(manifest, team))
 
 
-def test_a_pod_whose_config_map_cannot_be_read_gets_429_and_kubectl_tries_again(plane, link, replica):
+def test_a_pod_whose_config_map_cannot_be_read_gets_429_and_kubectl_tries_again(plane, link, release):
+    (replica,) = release.replicas
     team = tenant(plane)
     plane.api.create(config_map("app"), team)
     link.endpoints.clear()
@@ -136,7 +143,8 @@ def test_a_pod_whose_config_map_cannot_be_read_gets_429_and_kubectl_tries_again(
 
 def create_costly(plane, shape):
     team = tenant(plane, shape.mode)
-    plane.api.create(config_map("c0", **shape.config_map()["data"]), team)
+    for number in range(shape.config_maps):
+        plane.api.create(config_map(f"c{number}", **shape.config_map()["data"]), team)
     return team, shape.manifest()
 
 
@@ -156,10 +164,16 @@ def test_the_known_costly_pods_are_answered(plane):
     "shape",
     [
         replace(MANY_PREFIXES, mode="enforce"),
-        *[MANY_MOUNTS, Shape(lines=20_000, extension="sh", line="gpu|", arguments=20_000)] * IS_FULL_RUN,
+        *[
+            MANY_MOUNTS,
+            Shape(mounts=20, volumes=20, config_maps=20, keys=40_000, line="x"),
+            Shape(lines=20_000, extension="sh", line="gpu|", arguments=20_000),
+        ]
+        * IS_FULL_RUN,
     ],
 )
-def test_while_one_namespace_sends_costly_pods_anothers_are_all_answered(plane, replica, shape):
+def test_while_one_namespace_sends_costly_pods_anothers_are_all_answered(plane, release, shape):
+    (replica,) = release.replicas
     (costly_team, costly), team = create_costly(plane, shape), tenant(plane)
     plane.api.create(config_map("app"), team)
     stop, statuses = threading.Event(), Counter()

@@ -31,8 +31,8 @@ _APIS = {
 }
 _LONGEST_NAME = 253
 _MOST_PER_REVIEW = 2 * config_maps.MOST_CONFIG_MAPS
-_AT_ONCE = 32
-_AT_ONCE_PER_NAMESPACE = 8
+_AT_ONCE = 48
+_AT_ONCE_PER_NAMESPACE = 16
 # What the reviews in progress may hold. A namespace that holds little never waits for the total.
 _SMALL_BYTES = 2**20
 _NAMESPACE_BYTES = config_maps.MOST_BYTES + 4 * 2**20
