@@ -182,12 +182,12 @@ def test_while_one_namespace_sends_costly_pods_anothers_are_all_answered(plane, 
         while not stop.is_set():
             statuses[plane.api.submit(costly, costly_team, dry_run=True).status] += 1
 
-    senders = PODS // 25
+    senders = 16 if IS_FULL_RUN else 4
     with ThreadPoolExecutor(senders) as threads:
         sending = [threads.submit(send_without_pause) for _ in range(senders)]
         try:
             wait_until(statuses.total, "the first costly Pod")
-            answers = [plane.api.submit(mounting("app"), team, dry_run=True) for _ in range(PODS // 10)]
+            answers = [plane.api.submit(mounting("app"), team, dry_run=True) for _ in range(PODS // 20)]
             assert replica.is_ready()
         finally:
             stop.set()

@@ -38,6 +38,9 @@ _SMALL_BYTES = 2**20
 _NAMESPACE_BYTES = config_maps.MOST_BYTES + 4 * 2**20
 _TOTAL_BYTES = 2 * _NAMESPACE_BYTES
 _OTHER_OBJECT_BYTES = 16 * 1024
+# An answer is parsed on the event loop, so a namespace that has just had a large one reads one at a time.
+_LARGE_BYTES = 256 * 1024
+_LARGE_SECONDS = 5
 _PAUSE_SECONDS = 0.2
 ABSENT_SECONDS = 1.0
 
@@ -79,9 +82,10 @@ class Reader:
         self._client = client
         self._config_map_namespaces = config_map_namespaces
         self._seconds = deadline
-        self._turns = Turns(_AT_ONCE, _AT_ONCE_PER_NAMESPACE, self._has_room)
+        self._turns = Turns(_AT_ONCE, self._share)
         self._queued: dict[Need, _Read] = {}
         self._held: Counter[str] = Counter()
+        self._slowed_until: dict[str, float] = {}
         self._complained: set[tuple[str, int]] = set()
         self.outcomes: Counter[str] = Counter()
         """Reads by result: found, absent or failed."""
@@ -158,6 +162,17 @@ class Reader:
         if self._queued.get(read.need) is read:
             del self._queued[read.need]
 
+    def _share(self, namespace: str) -> int:
+        if not self._has_room(namespace):
+            return 0
+        is_slowed = time.monotonic() < self._slowed_until.get(namespace, 0)
+        return 1 if is_slowed else _AT_ONCE_PER_NAMESPACE
+
+    def _slow_down(self, namespace: str) -> None:
+        now = time.monotonic()
+        self._slowed_until = {name: end for name, end in self._slowed_until.items() if end > now}
+        self._slowed_until[namespace] = now + _LARGE_SECONDS
+
     def _has_room(self, namespace: str, size: int = 0) -> bool:
         held = self._held[namespace]
         return held + size <= _SMALL_BYTES or (
@@ -191,6 +206,8 @@ class Reader:
         if kind == "ConfigMap":
             del found["metadata"]  # kubectl keeps a second copy of the data there
             size = config_maps.size_of(found)
+        if size > _LARGE_BYTES:
+            self._slow_down(namespace)
         if not (read.users and self._has_room(namespace, size)):
             return None
         read.size = size

@@ -14,13 +14,10 @@ OVERLOADED_SECONDS = 2.0
 class Turns:
     """Namespaces take turns, and within one the first to ask goes first; or the last, if it is overloaded."""
 
-    def __init__(
-        self, at_once: int, per_namespace: int, may_start: Callable[[str], bool] = lambda _: True
-    ) -> None:
-        """Call `advance` whenever `may_start` may have become true for a namespace."""
+    def __init__(self, at_once: int, share: Callable[[str], int] = lambda _: 1) -> None:
+        """`share` says how many turns a namespace may have at once. Call `advance` when it may have grown."""
         self._free = at_once
-        self._per_namespace = per_namespace
-        self._may_start = may_start
+        self._share = share
         self._running: Counter[str] = Counter()
         self._waiting: OrderedDict[str, deque[tuple[float, asyncio.Future[None]]]] = OrderedDict()
 
@@ -50,7 +47,7 @@ class Turns:
                 turn.set_result(None)
 
     def _has_room(self, namespace: str) -> bool:
-        return self._running[namespace] < self._per_namespace and self._may_start(namespace)
+        return self._running[namespace] < self._share(namespace)
 
     def _end(self, namespace: str) -> None:
         self._free += 1

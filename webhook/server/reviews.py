@@ -42,7 +42,7 @@ class Reviewer:
         self._metrics = metrics
         self._lines = lines
         self._worker = ThreadPoolExecutor(1, "long-review")
-        self._turns = Turns(at_once=1, per_namespace=1)
+        self._turns = Turns(at_once=1)
 
     async def answer(
         self, body: bodies.Body, route: Route, started: float, timeout: float = limits.CALL_SECONDS
