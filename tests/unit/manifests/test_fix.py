@@ -77,6 +77,10 @@ WRITTEN = {
         ONE_GPU + "    args:\n    - >-\n      run --batch 3\n      --gpu-id 0\n    - 'it''s 3'\n",
     ),
     "unused anchor": (PRIVILEGED + ONE_GPU.replace("{l", "&r {l"), ONE_GPU.replace("{l", "&r {l")),
+    "first key": (
+        "  - securityContext: {privileged: true}  # why?\n" + ONE_GPU,
+        "  - # why?\n" + ONE_GPU,
+    ),
     "fork": (FORK, TODAY),
     "shared memory": (TWO_FOR_VLLM, TWO_FOR_VLLM + SHM),
 }

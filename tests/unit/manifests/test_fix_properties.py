@@ -34,5 +34,6 @@ def test_fix_mends_every_fault_once_and_touches_nothing_else(repository, seed):
         # When the first key of a list item goes, the next one takes its dash.
         assert all(
             any(kept in (line, re.sub(r"  (?=\S)", "- ", line, count=1)) for kept in remaining)
-            for line in filter(None, unnamed)
+            for line in unnamed
+            if line and not line.lstrip().startswith("#")
         )

@@ -173,7 +173,9 @@ class Editor:
         if 0 in removed and margin != indent:
             # The first key shares its line with a list's dash, so the next key moves up.
             first_kept = min(set(range(len(entries))) - removed, default=0)
-            yield self._cut(entries[0].start, entries[first_kept].start, entries[:first_kept])
+            start, end = entries[0].start, entries[first_kept].start
+            comments = self._comments(start, end, entries[:first_kept])
+            yield Splice(start, end, "".join(f"{comment.lstrip()}\n{indent}" for comment in comments))
             removed = {position for position in removed if position > first_kept}
         for entry in (entries[position] for position in removed):
             start, end = self._line_start(entry.start) - 1, self._line_end(entry.value.end)
