@@ -1,6 +1,6 @@
 """The real controllers, scheduler and quota admission decide whether rollout-fit and gpu-quota are right.
 
-GPU_WARDEN_ORACLE_ROLLOUTS=200 gives the long run; add -s to see its tally.
+GPU_WARDEN_ORACLE_ROLLOUTS=90 gives the long run; add -s to see its tally.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.support.fleets import GPU, deployment, gpu_node, pod, quota, with_spe
 from webhook.sandbox.processes import wait_until
 
 CASES = int(os.environ.get("GPU_WARDEN_ORACLE_ROLLOUTS", "10"))
-BATCH = 10
+BATCH = 30
 QUIET_SECONDS = 1.5
 READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 
@@ -54,6 +54,13 @@ class Case:
         assert answer.ok, answer.message
         return answer.warnings
 
+    def retry_now(self):
+        """A ReplicaSet that was refused a Pod backs off for minutes, and does not watch the quota."""
+        touched = {"metadata": {"annotations": {"retry": str(time.monotonic())}}}
+        path = f"/apis/apps/v1/namespaces/{self.namespace}/replicasets"
+        for each in self.api.get(path)["items"]:
+            self.api.patch(f"{path}/{each['metadata']['name']}", touched)
+
     def follow_quota_advice(self, warning):
         if (fewer := re.search(r"set replicas: (\d+)", warning)) and self.random.random() < 0.5:
             self.change(replicas=int(fewer[1]))
@@ -90,6 +97,9 @@ def settle(api, cases, stalling):
             last, since = stored, time.monotonic()
         waiting = [case for case in cases if not is_complete(stored[case.namespace])]
         assert set(stalling) <= set(waiting), "a warning was false"
+        if time.monotonic() - since > QUIET_SECONDS:
+            for case in set(waiting) - set(stalling):
+                case.retry_now()
         return set(waiting) == set(stalling) and time.monotonic() - since > QUIET_SECONDS * bool(stalling)
 
     try:
@@ -103,7 +113,7 @@ def add_quotas(api, cases):
         api.create(case.quota, case.namespace)
     for case in cases:
         path = api.path_of(case.quota, case.namespace)
-        wait_until(lambda path=path: api.get(path)["status"].get("used"), "the quota to be in force")
+        wait_until(lambda path=path: api.get(path)["status"].get("hard"), "the quota to be in force")
 
 
 def run_batch(api, cases):
@@ -132,7 +142,7 @@ def run_batch(api, cases):
 def test_we_warn_exactly_when_the_controller_stalls_and_each_suggestion_cures_it(plane, fleet, namespace):
     tally = Counter()
     for first in range(0, CASES, BATCH):
-        cases = [Case(seed, plane.api, namespace()) for seed in range(first, first + BATCH)]
+        cases = [Case(seed, plane.api, namespace()) for seed in range(CASES)[first : first + BATCH]]
         add_quotas(plane.api, cases)
         fleet([node for case in cases for node in case.nodes])
 
