@@ -4,13 +4,11 @@ from binascii import crc32
 from itertools import accumulate
 
 from webhook.engine import reapply
-from webhook.pod.annotations import CHANGES, NOTABLE, REPLACED
+from webhook.pod.annotations import CHANGES, LONGEST_RECORD, NOTABLE, REPLACED
 from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Json
 from webhook.pod.unvalidated import dig
 
-# A Pod's annotations may hold 256 KiB in all, and most of that is its author's.
-_LONGEST_RECORD = 8192
 _UNCHECKED = "?"
 
 
@@ -27,8 +25,8 @@ def _adding(pod: Json, key: str, separator: str, new: list[str]) -> Edit:
     if earlier := _annotation(pod, key):
         new = list(dict.fromkeys(earlier.split(separator) + new))
     lengths = accumulate(len(entry) + len(separator) for entry in reversed(new))
-    fitting = sum(length <= _LONGEST_RECORD for length in lengths)
-    text = separator.join(new[-max(fitting, 1) :])[:_LONGEST_RECORD]
+    fitting = sum(length <= LONGEST_RECORD for length in lengths)
+    text = separator.join(new[-max(fitting, 1) :])[:LONGEST_RECORD]
     return Edit(Action.SET, ("metadata", "annotations", key), text)
 
 

@@ -10,7 +10,7 @@ from webhook.engine.verdict import MOST_FINDINGS, Verdict
 from webhook.pod import field_types
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import FieldPath, Json, Pod
-from webhook.rules.budget import OverBudgetError
+from webhook.rules.budget import AdviceSpentError, OverBudgetError
 from webhook.rules.rule import Context, Rule, Subject, WholeObject
 
 MALFORMED = "malformed-pod"
@@ -66,6 +66,7 @@ def _run(
     for rule in rules:
         if rule.gpu_only and not has_gpu:
             continue
+        context.budget.is_advising = rule.advisory or rule.only_warns
         try:
             for finding in rule.check(subject, context):
                 finding.rule = rule.id
@@ -74,13 +75,17 @@ def _run(
                 verdict.room -= 1
                 if verdict.room < 0:
                     raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
+        except AdviceSpentError:
+            continue
         except Exception as error:
             blamed = failure(subject.raw if isinstance(subject, Pod) else None, rule.id, error, verdict)
             if is_unreviewed(blamed):
                 return blamed
-            if rule.advisory:  # losing advice is no reason to stop a Pod
+            if context.budget.is_advising:  # losing advice is no reason to stop a Pod
                 blamed[0].severity, blamed[0].raisable = Severity.WARN, False
             findings += blamed
+        finally:
+            context.budget.is_advising = False
     return findings
 
 

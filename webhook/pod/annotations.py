@@ -6,6 +6,8 @@ REPLACED = "gpu-warden.io/replaced"
 """Fingerprints of the author's values, so that a second `kubectl apply` works."""
 NOTABLE = "gpu-warden.io/notable"
 """Fingerprints of the lines that deserve an Event. Only /validate can write one, as it knows the uid."""
+LONGEST_RECORD = 8192
+"""Of each of those. A Pod's annotations may hold 256 KiB in all, and most of that is its author's."""
 WRITTEN = (CHANGES, REPLACED, NOTABLE)
 
 IGNORE = "gpu-warden.io/ignore"

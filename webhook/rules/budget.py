@@ -13,6 +13,7 @@ from webhook.pod.model import Pod
 REVIEW_LIMIT = 250_000
 # An UPDATE judges two Pods, and one that was admitted must stay open to it.
 POD_LIMIT = REVIEW_LIMIT * 2 // 5
+ADVICE_LIMIT = REVIEW_LIMIT // 5
 _T = TypeVar("_T")
 
 
@@ -20,14 +21,25 @@ class OverBudgetError(Exception):
     """Its text is the cause, for the `too-large` denial."""
 
 
+class AdviceSpentError(Exception):
+    """Ends the rule that is running, and costs the Pod nothing but that rule's warnings."""
+
+
 class Budget:
     """One unit is about a microsecond of work. Spend before doing it."""
 
     def __init__(self, limit: int = REVIEW_LIMIT) -> None:
         self.left = limit
+        self.is_advising = False
+        """While a rule runs that only warns. Together those get a small share."""
+        self._advice_left = ADVICE_LIMIT
         self._done: dict[Hashable, Any] = {}
 
     def spend(self, units: int, on: str = "its commands, variables and config files") -> None:
+        if self.is_advising:
+            self._advice_left -= units
+            if self._advice_left < 0:
+                raise AdviceSpentError
         self.left -= units
         if self.left < 0:
             raise _over(on)

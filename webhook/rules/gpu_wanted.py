@@ -7,7 +7,7 @@ from webhook.apps.signs import gpu_sign
 from webhook.gpu import names
 from webhook.gpu.bypasses import VISIBLE_DEVICES, VOID
 from webhook.gpu.quantity import milli
-from webhook.pod.annotations import CHANGES
+from webhook.pod.annotations import CHANGES, LONGEST_RECORD
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod
 from webhook.policy.patterns import image_matches
@@ -22,13 +22,12 @@ _MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?to
 _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|spyre"
 # NVIDIA's void takes nothing from these.
 _OTHER_VENDOR = r"rocm|amdgpu|(?<![a-z])(intel|xpu)(?![a-z])|HIP_|ROCR_"
-_LONGEST_RECORD = 8192
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
 
 
 def _recorded(pod: Pod) -> str:
     """What an earlier pass wrote, which is never longer than this."""
-    return str(pod.annotations.get(CHANGES) or "")[:_LONGEST_RECORD]
+    return str(pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
 
 
 def _image(container: Container) -> str:
@@ -108,6 +107,7 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
 @rule(
     "gpu-wanted",
     "A container that expects a GPU, and asks for none, draws a warning",
+    only_warns=True,
     part_of="image-visible-devices",
 )
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
@@ -127,7 +127,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
                 f'ask your administrator to add "{{name: {unknown}}}" to resources in the policy',
                 unchecked=True,
             )
-    hidden = f"{'strict' if context.strict else 'enforce'} hides them all with {VISIBLE_DEVICES}={VOID}"
+    hidden = f"{'strict' if context.strict else 'enforce'} hides every GPU with {VISIBLE_DEVICES}={VOID}"
     for container, sign in _signs(pod, without).items():
         fix, advice = f'add "{resource_to_ask_for(context)}: 1" under resources.limits', ""
         if _is_tooling(pod, container):

@@ -79,6 +79,8 @@ class Rule(Generic[Subject]):
     """Protects isolation: a repair that can no longer be made becomes a denial. Other repairs lapse."""
     advisory: bool = False
     """A Pod's author may silence its warnings."""
+    only_warns: bool = False
+    """Not advisory, yet like those it gives way on a Pod that is much work."""
     part_of: str = ""
     """The rule whose exemptions and severities cover this one too."""
     needs: NeedsOf | None = None
@@ -89,6 +91,7 @@ class RuleOptions(TypedDict, total=False):
     gpu_only: bool
     guard: bool
     advisory: bool
+    only_warns: bool
     part_of: str
     needs: NeedsOf
 

@@ -90,3 +90,14 @@ def test_a_long_record_of_changes_holds_only_whole_lines(count):
     record = answer.object["metadata"]["annotations"]["gpu-warden.io/changes"]
     assert 0 < len(record) <= 8192
     assert set(record.splitlines()) <= set(answer.messages)
+
+
+@pytest.mark.parametrize("limits", [GPU, None])
+def test_command_lines_that_are_much_work_cost_only_advice(limits):
+    script = "nvidia-smi; " + "run $A 'b' \"$C\" d; " * 110
+    many = [container(f"c{n}", limits, command=["sh", "-c", f"{script} echo {n}"]) for n in range(40)]
+
+    answer = Answer(pod(*many))
+
+    assert answer.allowed
+    assert answer.verdict.crashes == []

@@ -29,7 +29,7 @@ def test_the_warning_gives_the_limit_that_the_nodes_offer(mode):
 
     assert answer.messages == [
         '[gpu-wanted] container "app": it runs under the RuntimeClass "nvidia", but asks for no GPU, so '
-        "enforce hides them all with NVIDIA_VISIBLE_DEVICES=void; "
+        "enforce hides every GPU with NVIDIA_VISIBLE_DEVICES=void; "
         'add "nvidia.com/gpu.shared: 1" under resources.limits'
     ]
 
