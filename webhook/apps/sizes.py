@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from webhook.apps.catalog import App, Factor
@@ -63,13 +64,19 @@ def _is_hidden(app: App, flags: Mapping[str, Flag]) -> bool:
     return bool(present) and not (present == ["config_file"] and app.machines in flags)
 
 
+@cache
+def _spellings(names: tuple[str, ...]) -> frozenset[str]:
+    """With their abbreviations, which argparse accepts."""
+    return frozenset(names).union(
+        name[:end] for name in names for end in range(_SHORTEST_ABBREVIATION, len(name))
+    )
+
+
 def _setting(factor: Factor, flags: Mapping[str, Flag], variables: Mapping[str, str]) -> Flag | None:
     if factor.unless in flags:
         return None
-    for name, flag in reversed([*flags.items()]):
-        is_abbreviated = len(name) >= _SHORTEST_ABBREVIATION and any(f.startswith(name) for f in factor.flags)
-        if name in factor.flags or is_abbreviated:
-            return flag
+    if given := list(filter(_spellings(factor.flags).__contains__, flags)):
+        return flags[given[-1]]
     return Flag(factor.variable, variables[factor.variable]) if factor.variable in variables else None
 
 

@@ -160,6 +160,8 @@ def _script_calls(script: str, inherited: Mapping[str, str], depth: int) -> Iter
     variables = ChainMap(dict.fromkeys(assigned, UNKNOWN), inherited)  # type: ignore[arg-type]
     is_straight = re.search(r"\b(?:then|do|esac)\b|\|\||\(\)", script) is None
     for command in commands:
+        if script[slice(*command.words[0])] in _CHORES:
+            continue
         words = [_plain(script[start:end], variables) for start, end in command.words]
         work.spend(5 + sum(4 + len(word) // 8 for word in words))
         if words[0] in ("source", "."):

@@ -31,7 +31,7 @@ _TENSOR_PARALLEL = re.compile(r"tp(?<![a-z]tp)")
 def may_hold_sites(name: str, text: str, declared: tuple[str, ...] = ()) -> bool:
     """The finder's first step, for a whole text and again for each field."""
     lower = f"{name} {text}".lower()
-    return bool(declared or any(word in lower for word in _TELLTALES) or _TENSOR_PARALLEL.search(lower))
+    return bool(declared or any(map(lower.__contains__, _TELLTALES)) or _TENSOR_PARALLEL.search(lower))
 
 
 def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str | None = None) -> list[Site]:

@@ -1,9 +1,10 @@
 """A thin, read-only view of a Pod's parsed JSON. `raw` keeps every field, known or not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from webhook.gpu.grant import Grant
+from webhook.gpu.names import STANDARD
 
 Json = dict[str, Any]
 FieldPath = tuple[str | int, ...]
@@ -73,11 +74,27 @@ class Pod:
         ]
         """Containers of every kind, in the order in which they start."""
         self.gpu_containers: list[Container] = []
+        self.extended_resources = [each for container in self.containers for each in _extended(container)]
+        """Each one's container, name, amount and path. A limit stands for its request."""
+        self.config_map_volumes = {
+            volume.get("name"): sources
+            for volume in self.spec.get("volumes") or ()
+            if (sources := config_map_sources(volume))
+        }
 
     @property
     def controller(self) -> Json | None:
         """The owner reference of whatever manages this Pod."""
         return controller_of(self.metadata)
+
+
+def _extended(container: Container) -> Iterator[tuple[Container, str, object, FieldPath]]:
+    for name, amount in container.limits.items():
+        if name not in STANDARD:
+            yield container, name, amount, (*container.path, "resources", "limits", name)
+    for name, amount in container.requests.items():
+        if name not in STANDARD and name not in container.limits:
+            yield container, name, amount, (*container.path, "resources", "requests", name)
 
 
 def config_map_sources(volume: Json) -> list[Json]:

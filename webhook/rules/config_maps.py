@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from webhook.overlay.names import STEP_PREFIX
-from webhook.pod.model import Container, Json, Pod, config_map_sources
+from webhook.pod.model import Container, Json, Pod
 from webhook.rules.budget import OverBudgetError
 from webhook.rules.rule import Context, Need
 
@@ -29,11 +29,7 @@ def _references(pod: Pod) -> Iterator[tuple[Container, Json]]:
         for source in container.raw.get("envFrom") or ():
             if reference := source.get("configMapRef"):
                 yield container, reference
-    volumes = {
-        volume.get("name"): references
-        for volume in pod.spec.get("volumes") or ()
-        if (references := config_map_sources(volume))
-    }
+    volumes = dict(pod.config_map_volumes)
     for container in pod.containers if volumes and pod.gpu_containers else ():
         if container.grant or container.name.startswith(STEP_PREFIX):
             for mount in container.raw.get("volumeMounts") or ():

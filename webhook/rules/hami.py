@@ -9,7 +9,6 @@ from webhook.pod.finding import Action, Edit, Finding, Severity
 from webhook.pod.model import Container, Pod
 from webhook.rules.env import removal
 from webhook.rules.grants import is_kai_reference
-from webhook.rules.resources import asked
 from webhook.rules.rule import Context, rule
 
 # No card has a million MiB, and any amount written with M, Mi, G or Gi reaches it.
@@ -43,7 +42,7 @@ def guarded_variables(pod: Pod, container: Container) -> bypasses.NameSet:
 
 @rule("hami-memory", "nvidia.com/gpumem is a plain number of MiB")
 def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container, name, amount, path in asked(pod):
+    for container, name, amount, path in pod.extended_resources:
         if name == names.HAMI_MEMORY and (number := whole(amount) or 0) >= _TOO_MANY_MIB:
             binary = str(amount).endswith("i") or number % 10**6
             mebibytes = -(-number // (2**20 if binary else 10**6))
@@ -63,7 +62,7 @@ def hami_memory(pod: Pod, context: Context) -> Iterator[Finding]:
 
 @rule("hami-range", "HAMi's percentages go from 0 to 100, and its priority is 0 or 1")
 def hami_range(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container, name, amount, path in asked(pod):
+    for container, name, amount, path in pod.extended_resources:
         if name in _RANGES and (whole(amount) or 0) > _RANGES[name][0]:
             highest, meaning = _RANGES[name]
             cause = f"{name} is {whole(amount)}, but must be {meaning}"

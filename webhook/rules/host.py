@@ -11,6 +11,8 @@ from webhook.policy.patterns import matches
 from webhook.rules.grants import offered_gpus, resource_to_ask_for
 from webhook.rules.rule import Context, rule
 
+_MARKER_NAME = MARKER_FOLDER.rpartition("/")[2]
+
 
 @rule("marker-mount", f"Mounts under {MARKER_FOLDER} are denied", guard=True)
 def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
@@ -18,7 +20,7 @@ def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
         for index, mount in enumerate(container.raw.get("volumeMounts") or ()):
             target = mount.get("mountPath") or ""
             # The toolkit compares text, not folders: ".../nvidia-container-devicesall" counts too.
-            if cleaned(target).startswith(MARKER_FOLDER):
+            if _MARKER_NAME in target and cleaned(target).startswith(MARKER_FOLDER):
                 yield Finding(
                     Severity.DENY,
                     container,
@@ -65,7 +67,7 @@ def _in_place_of_devices(path: str, container: Container | None, context: Contex
     guard=True,
 )
 def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
-    users = _containers_by_volume(pod)
+    users = None
     for index, volume in enumerate(pod.spec.get("volumes") or ()):
         if (source := volume.get("hostPath")) is None:
             continue
@@ -84,6 +86,7 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             fix = "remove or narrow that volume, or have that path added to the policy's isolation.hostPaths"
         else:
             continue
+        users = _containers_by_volume(pod) if users is None else users
         for container in users.get(name) or [None]:
             fitted = _in_place_of_devices(path, container, context) or fix
             yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fitted)

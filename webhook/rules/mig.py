@@ -8,7 +8,7 @@ from webhook.gpu import mig, names
 from webhook.gpu.quantity import milli, whole
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, FieldPath, Pod
-from webhook.rules.resources import asked, is_offered, renamed
+from webhook.rules.resources import is_offered, renamed
 from webhook.rules.rule import Context, rule
 
 _UNITS = ("g", "gb", "gi", "gib", "b")
@@ -20,7 +20,7 @@ _STRATEGIES = {
 
 def _not_offered(pod: Pod, context: Context) -> Iterator[tuple[Container, str, str, FieldPath]]:
     """Each name that is meant for MIG and that nothing offers: its container, name, profile and path."""
-    for container, name, amount, path in asked(pod):
+    for container, name, amount, path in pod.extended_resources:
         profile = mig.attempted_profile(name)
         if profile is not None and milli(amount) != 0 and not is_offered(name, context):
             yield container, name, profile, path

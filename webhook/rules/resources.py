@@ -6,19 +6,8 @@ from webhook.gpu import mig, names
 from webhook.gpu.names import STANDARD
 from webhook.gpu.quantity import milli, whole
 from webhook.pod.finding import Action, Edit, Finding, Severity
-from webhook.pod.model import Container, FieldPath, Pod
+from webhook.pod.model import Container, Pod
 from webhook.rules.rule import Context, rule
-
-
-def asked(pod: Pod) -> Iterator[tuple[Container, str, object, FieldPath]]:
-    """Each extended resource once: its container, name, amount and path. A limit stands for its request."""
-    for container in pod.containers:
-        for name, amount in container.limits.items():
-            if name not in STANDARD:
-                yield container, name, amount, (*container.path, "resources", "limits", name)
-        for name, amount in container.requests.items():
-            if name not in STANDARD and name not in container.limits:
-                yield container, name, amount, (*container.path, "resources", "requests", name)
 
 
 def is_offered(name: str, context: Context) -> bool:
@@ -58,7 +47,7 @@ def _shown(amount: object) -> object:
 
 @rule("gpu-name", "A misspelt GPU resource, such as nvidia.com/GPU, is denied")
 def gpu_name(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container, name, amount, path in asked(pod):
+    for container, name, amount, path in pod.extended_resources:
         meant = names.near_miss(name)
         if meant and milli(amount) != 0 and not is_offered(name, context):
             yield Finding(
@@ -80,7 +69,7 @@ def _is_no_count(amount: object) -> bool:
 
 @rule("gpu-quantity", "A GPU amount must be a whole number, zero or more")
 def gpu_quantity(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container, name, amount, path in asked(pod):
+    for container, name, amount, path in pod.extended_resources:
         if _is_no_count(amount) and _is_gpu(name, context):
             thousandths = milli(amount) or 0
             enough = max(1, -(-abs(thousandths) // 1000))

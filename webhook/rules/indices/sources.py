@@ -1,12 +1,13 @@
 """Everything in which one container may name a GPU, as far as admission can see it."""
 
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from webhook.gpu.bypasses import RUNTIME_VARIABLES
 from webhook.indices import find, keys
 from webhook.indices.sites import Role, Site
-from webhook.overlay.mounts import Mount, mounts_of, owner, shown_keys
+from webhook.overlay.mounts import Mount, Mounts, mounts_of, owner, shown_keys
 from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Json, Pod, config_map_sources
@@ -56,14 +57,17 @@ class Places:
         variables = self._variables()
         for variable in variables:
             self._add(variable, searches.in_variable(variable.name, variable.text))
-        self.mounts = mounts_of(pod, container)
-        for mount in self.mounts:
+        for mount in self.mounts if pod.config_map_volumes else ():
             for reference in config_map_sources(mount.volume):
                 self._search_files(mount, reference)
         text = find.join_arguments(container.raw.get("command") or (), container.raw.get("args") or ())
         self._add(Place(PlaceKind.ARGUMENTS, "", text, []), searches.in_arguments(text))
         if self.found:
             self._follow_variables(variables)
+
+    @cached_property
+    def mounts(self) -> Mounts:
+        return mounts_of(self.pod, self.container)
 
     def _warn(self, field: str, cause: str, fix: str, *, unchecked: bool = False) -> None:
         path = (*self.container.path, field)
