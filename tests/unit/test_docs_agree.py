@@ -49,6 +49,8 @@ def test_the_readme_shows_what_check_prints(capsys, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_files_that_a_page_names_exist(page):
-    named = re.findall(r"(?<![\w/.-])((?:tests|webhook|deploy(?!/gpu-warden)|\.ci)/[\w/.-]*\w)", page.read_text())
+    named = re.findall(
+        r"(?<![\w/.-])((?:tests|webhook|deploy(?!/gpu-warden)|\.ci)/[\w/.-]*\w)", page.read_text()
+    )
 
     assert [path for path in named if not (ROOT / path).exists()] == []
