@@ -8,13 +8,14 @@ from pathlib import Path
 
 from webhook.cli.options import add_policy_option, chosen_policy
 from webhook.errors import UserError
+from webhook.fit.phrases import counted
 from webhook.manifests import ci_reports, reports, settings_file
 from webhook.manifests.checking import Checker, read_cluster
 from webhook.manifests.finding_files import Exclusions
 from webhook.manifests.fixing.rounds import Fixes, fixes
 from webhook.manifests.fixing.saving import save
 from webhook.manifests.inputs import Inputs, add_rendered, gather
-from webhook.manifests.reports import Report, counted
+from webhook.manifests.reports import Report
 from webhook.policy.modes import Mode
 from webhook.reading.source import STDIN, SourceError
 from webhook.terminal import printable, wrapped

@@ -88,7 +88,7 @@ def _leave(number: int, _frame: object) -> NoReturn:
     raise SystemExit(128 + number)
 
 
-def _show(console: Console, submit: Callable[[tour.Example], tour.Outcome]) -> None:
+def _show(console: Console, submit: Callable[[tour.Example], tour.ExampleOutcome]) -> None:
     console.print("Each example is shown as sent; - and + mark what gpu-warden changed.")
     told: set[str] = set()
     for number, example in enumerate(tour.examples(), 1):

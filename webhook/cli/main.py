@@ -32,13 +32,13 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         super().error(printable(message))  # it may quote a file's name that a shell pattern supplied
 
 
 def _overview() -> argparse.ArgumentParser:
-    parser = _Parser(prog="gpu-warden", description="Give each Pod exactly the GPU it asked for.")
+    parser = _ArgumentParser(prog="gpu-warden", description="Give each Pod exactly the GPU it asked for.")
     parser.add_argument("--version", action="version", version=f"gpu-warden {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True, dest="command")
     for name, summary in COMMANDS.items():
@@ -52,7 +52,7 @@ def _run(arguments: list[str]) -> int:
         return 2
     name = arguments[0]
     command = import_module(f"webhook.cli.{name}")
-    parser = _Parser(f"gpu-warden {name}", description=COMMANDS[name])
+    parser = _ArgumentParser(f"gpu-warden {name}", description=COMMANDS[name])
     command.configure(parser)
     status: int = command.run(parser.parse_intermixed_args(arguments[1:]))
     return status

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from webhook.fit import admission, autoscaling
 from webhook.fit.demand import Amounts, gpu_requests
-from webhook.fit.job_size import Gang, Role, fewest_needed
+from webhook.fit.job_size import Gang, JobRole, fewest_needed
 from webhook.fit.phrases import counted, listing, quantity
 from webhook.fit.replicas import pieces
 from webhook.fleet.node_index import NodeSet, union
@@ -22,7 +22,7 @@ class _Placed:
     nodes: NodeSet
 
 
-def _placed(role: Role, fleet: Fleet) -> _Placed | None:
+def _placed(role: JobRole, fleet: Fleet) -> _Placed | None:
     """None if it fits nowhere, which gpu-fit tells, or if nodes may be added for it."""
     demand, nodes = admission.demand_of(role.pod, fleet), admission.suitable_nodes(role.pod, fleet)
     if not demand or not nodes or nodes & fleet.pools or autoscaling.may_grow(demand, fleet):

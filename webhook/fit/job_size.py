@@ -12,7 +12,7 @@ _MOST_TEMPLATES = 24
 
 
 @dataclass(frozen=True)
-class Role:
+class JobRole:
     """The Pods that one template makes."""
 
     pod: Pod
@@ -25,7 +25,7 @@ class Role:
 class Gang:
     """Roles that run together."""
 
-    roles: Sequence[Role]
+    roles: Sequence[JobRole]
     spare: int = 0
     """So many of its Pods, whichever they are, may wait."""
 
@@ -119,11 +119,11 @@ def _finished_before(raw: Json) -> list[frozenset[str]]:
     return finished
 
 
-def _staged(raw: Json, roles: Sequence[Role]) -> list[Gang]:
+def _staged(raw: Json, roles: Sequence[JobRole]) -> list[Gang]:
     if len(objects(mapping(raw, "spec").get("replicatedJobs"))) > _MOST_TEMPLATES:
         return []
     finished = dict(enumerate(_finished_before(raw)))
-    stages: dict[object, list[Role]] = {}
+    stages: dict[object, list[JobRole]] = {}
     for role in roles:
         stages.setdefault(dig(finished, role.pod.at[2:3]), []).append(role)
     return list(map(Gang, stages.values()))
@@ -134,18 +134,18 @@ def gangs(raw: Json, group: str, kind: str, pods: Sequence[Pod]) -> list[Gang]:
     if len(pods) > _MOST_TEMPLATES:
         return []
     if (group, kind) == ("", "Pod"):
-        return [Gang([Role(pod, 1)]) for pod in pods]
+        return [Gang([JobRole(pod, 1)]) for pod in pods]
     if (group, kind) == ARGO_ROLLOUT:
-        return [Gang([Role(pod, _number(raw.get("spec"), "replicas"), "replicas")]) for pod in pods]
+        return [Gang([JobRole(pod, _number(raw.get("spec"), "replicas"), "replicas")]) for pod in pods]
     if built_in := BY_GROUP_AND_KIND.get((group, kind)):
         holder, field = dig(raw, built_in.count[:-1]), "".join(map(str, built_in.count[-1:]))
         count = _parallel(holder) if field == "parallelism" else _number(holder, field)
-        return [Gang([Role(pod, count, field)]) for pod in pods]
+        return [Gang([JobRole(pod, count, field)]) for pod in pods]
     counter = _COUNTERS.get(group)
     # A runtime or a template of these groups makes no Pod by itself.
     if counter is None or kind.endswith(("Runtime", "Config", "Template")):
         return []
-    roles = [Role(pod, counter(raw, pod.at)) for pod in pods if len(pod.at) > 1]
+    roles = [JobRole(pod, counter(raw, pod.at)) for pod in pods if len(pod.at) > 1]
     if counter is _job_set:
         return _staged(raw, roles)
     total, spec = sum(role.count for role in roles), mapping(raw, "spec")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from webhook.manifests import packaging, rendering
 from webhook.manifests.finding_files import Exclusions, absolute, files_under
-from webhook.manifests.loading import SUFFIXES, ManifestFile, Origin, PassedOver, load
+from webhook.manifests.loading import SUFFIXES, FileOrigin, ManifestFile, PassedOver, load
 from webhook.manifests.packaging import Kustomization, Kustomizations
 from webhook.reading.source import STDIN, NotTextError, SourceError, read
 
@@ -35,19 +35,19 @@ class Inputs:
 
 def _named(
     paths: list[str], exclusions: list[Exclusions], as_folder: bool, inputs: Inputs
-) -> dict[str, Origin]:
-    named: dict[str, Origin] = {}
+) -> dict[str, FileOrigin]:
+    named: dict[str, FileOrigin] = {}
     for path in paths:
         if path != STDIN and os.path.isdir(path):
             found = list(files_under(path, exclusions, inputs.failures))
-            named |= {file: named.get(file, Origin.FOUND) for file in found}
+            named |= {file: named.get(file, FileOrigin.FOUND) for file in found}
             if not found and not any(each.globs for each in exclusions):
                 cause = f"it holds no {', '.join(SUFFIXES)} file that Git does not ignore"
                 inputs.failures.append(SourceError(path, None, cause, "name the files themselves"))
         elif path == STDIN or not os.path.isfile(path) or (len(paths) == 1 and not as_folder):
-            named[path] = Origin.ALONE
+            named[path] = FileOrigin.ALONE
         elif not any(each.cover(path) for each in exclusions):
-            named[path] = Origin.FOUND if as_folder else Origin.LISTED
+            named[path] = FileOrigin.FOUND if as_folder else FileOrigin.LISTED
     return named
 
 
@@ -60,11 +60,11 @@ def _packaged(path: Path, inputs: Inputs) -> PassedOver | None:
 def gather(paths: list[str], exclusions: list[Exclusions], *, as_folder: bool, render: bool) -> Inputs:
     inputs = Inputs()
     named = _named(paths, exclusions, as_folder, inputs)
-    among_others = [name for name, origin in named.items() if render or origin is not Origin.ALONE]
+    among_others = [name for name, origin in named.items() if render or origin is not FileOrigin.ALONE]
     inputs.patches = inputs.kustomizations.patches_among(map(absolute, among_others))
     seen = set()
     for name, origin in named.items():
-        path, is_alone = absolute(name), origin is Origin.ALONE
+        path, is_alone = absolute(name), origin is FileOrigin.ALONE
         if render and path.name in (packaging.CHART, "values.yaml"):
             inputs.left[path] = PassedOver.OTHER
         elif (render or not is_alone) and (reason := _packaged(path, inputs)):

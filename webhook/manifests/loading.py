@@ -23,7 +23,7 @@ _DEFINITION = "\nkind: CustomResourceDefinition\n"
 _INCOMPLETE = "has no containers|is empty, so|has no apiVersion"
 
 
-class Origin(Enum):
+class FileOrigin(Enum):
     ALONE = auto()
     """The only file named, or a pipe: whatever is wrong with it is an error."""
     LISTED = auto()
@@ -44,7 +44,7 @@ class PassedOver(Enum):
 @dataclass(eq=False)
 class ManifestFile:
     source: Source
-    origin: Origin
+    origin: FileOrigin
     folder: str
     """The objects of one folder, chart or kustomization belong together."""
     manifests: list[Manifest] = field(default_factory=list)
@@ -91,7 +91,7 @@ def _without_definitions(source: Source) -> Source:
 
 
 def _read(file: ManifestFile) -> None:
-    source, is_alone = file.source, file.origin is Origin.ALONE
+    source, is_alone = file.source, file.origin is FileOrigin.ALONE
     documents = parse(source)
     if not is_alone and not _is_garbled(source):
         documents = _meant_for_kubectl(documents)
@@ -132,8 +132,8 @@ def _unchecked(file: ManifestFile) -> list[Manifest]:
     return []
 
 
-def load(source: Source, origin: Origin, folder: str | None = None) -> ManifestFile:
-    is_alone = origin is Origin.ALONE
+def load(source: Source, origin: FileOrigin, folder: str | None = None) -> ManifestFile:
+    is_alone = origin is FileOrigin.ALONE
     has_definitions = not is_alone and _DEFINITION in source.text
     source = _without_definitions(source) if has_definitions else source
     file = ManifestFile(source, origin, folder or str(Path(source.name).parent))

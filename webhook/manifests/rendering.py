@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from webhook.manifests.loading import ManifestFile, Origin, load
+from webhook.manifests.loading import FileOrigin, ManifestFile, load
 from webhook.manifests.packaging import CHART
 from webhook.reading.source import Source, SourceError, read
 
@@ -51,7 +51,7 @@ def _loaded(template: Path, text: str, folder: Path) -> ManifestFile:
     name = _shown(template)
     # A packed subchart's templates are no files.
     written = read(name) if os.path.isfile(name) else Source(name, "")
-    return load(Source(name, text, template=written), Origin.ALONE, str(folder))
+    return load(Source(name, text, template=written), FileOrigin.ALONE, str(folder))
 
 
 def chart(folder: Path, namespace: str) -> list[ManifestFile]:
@@ -63,4 +63,4 @@ def kustomization(file: Path) -> list[ManifestFile]:
     """An object may come from a base and several patches, so it is reported under the kustomization."""
     name = _shown(file)
     source = Source(name, _output(file, "kubectl", "kustomize"), template=Source(name, ""))
-    return [load(source, Origin.ALONE, str(file))]
+    return [load(source, FileOrigin.ALONE, str(file))]

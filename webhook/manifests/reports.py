@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
+from webhook.fit.phrases import counted
 from webhook.manifests import writing
 from webhook.manifests.checking import Problem, Result
 from webhook.manifests.loading import PassedOver
@@ -16,10 +17,6 @@ _COLOURS = {Severity.DENY: RED, Severity.WARN: YELLOW, Severity.FIX: CYAN}
 _MARGIN = " " * 8
 # In a longer list, the objects with nothing to say would bury the others.
 _MOST_LISTED = 20
-
-
-def counted(count: int, one: str, several: str = "") -> str:
-    return f"{count} {one if count == 1 else several or one + 's'}"
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from webhook.fleet.collections import KINDS
 from webhook.fleet.snapshot import Fleet
-from webhook.manifests.loading import ManifestFile, Origin
+from webhook.manifests.loading import FileOrigin, ManifestFile
 from webhook.manifests.reader import Manifest
 from webhook.pod.model import Json
 from webhook.rules.rule import Facts, Need
@@ -66,5 +66,5 @@ def _raw(manifests: dict[Need, Manifest]) -> dict[Need, Json | None]:
 
 def _is_shared(manifest: Manifest, file: ManifestFile) -> bool:
     """The Nodes of some test, or an example's quota, say nothing of the rest of a repository."""
-    is_named = file.origin is not Origin.FOUND and file.source.template is None
+    is_named = file.origin is not FileOrigin.FOUND and file.source.template is None
     return is_named or manifest.kind == "DeviceClass" or bool(manifest.namespace)

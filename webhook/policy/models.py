@@ -176,7 +176,7 @@ class InitStep(Section):
     ] = Field(default=(), alias="imagePullSecrets")
 
 
-class Taint(Section):
+class PoolTaint(Section):
     key: values.LabelKey
     value: Annotated[
         StrictStr, BeforeValidator(lambda value: value or ""), WithJsonSchema(_TEXT_OR_EMPTY)
@@ -187,7 +187,7 @@ class Taint(Section):
 class Pool(Section):
     name: Text
     labels: Labels = {}
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[PoolTaint, ...] = ()
     allocatable: dict[str, values.Amount] = {}
 
     conditions = [_given("allocatable", minProperties=1)]

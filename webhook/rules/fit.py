@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.fit import admission, holds
 from webhook.fit.claims import claim_misfit
 from webhook.fit.gang import shortfall
-from webhook.fit.job_size import Role, gangs
+from webhook.fit.job_size import JobRole, gangs
 from webhook.fit.phrases import listing
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.finding import Finding, Severity
@@ -49,7 +49,7 @@ def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
         )
 
 
-def _too_many_replicas(role: Role, fleet: Fleet, *, built_in: bool) -> Iterator[Finding]:
+def _too_many_replicas(role: JobRole, fleet: Fleet, *, built_in: bool) -> Iterator[Finding]:
     room = admission.room(role.pod, fleet) if role.count > 1 else None
     if room is None or room.total >= role.count:
         return

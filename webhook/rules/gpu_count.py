@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from webhook.apps import catalog
 from webhook.apps.sizes import Size, size_of
 from webhook.apps.startup import Call, Startup, startup_of
+from webhook.fit.phrases import counted
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
 from webhook.pod.unvalidated import dig, mapping
@@ -75,10 +76,6 @@ def _visible(calls: list[Call], startup: Startup) -> int | None:
     return len(set(re.findall("[0-9]+", value)))
 
 
-def _gpus(count: int) -> str:
-    return "1 GPU" if count == 1 else f"{count} GPUs"
-
-
 class _Held:
     """The messages about one container's GPUs."""
 
@@ -102,9 +99,8 @@ class _Held:
         return self._finding(cause, size.gpus, other)
 
     def hidden(self, visible: int) -> Finding:
-        cause = (
-            f"{_VISIBLE} names {_gpus(visible)}, so {self.count - visible} of its {self.count} would sit idle"
-        )
+        idle = f"{self.count - visible} of its {self.count} would sit idle"
+        cause = f"{_VISIBLE} names {counted(visible, 'GPU')}, so {idle}"
         return self._finding(cause, visible, f"remove {_VISIBLE}")
 
     def _finding(self, cause: str, wanted: int, other: str) -> Finding:
@@ -116,7 +112,7 @@ class _Held:
 
 def _takes(call: Call, size: Size, verb: str) -> str:
     why = f"for {' '.join(size.settings)}" if size.settings else "by default"
-    return f"{call.app.name if call.app else call.program} {verb} {_gpus(size.gpus)} {why}"
+    return f"{call.app.name if call.app else call.program} {verb} {counted(size.gpus, 'GPU')} {why}"
 
 
 def _write(size: Size, gpus: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from webhook.fit import admission, holds
-from webhook.fit.job_size import Gang, Role, fewest_needed, gangs
+from webhook.fit.job_size import Gang, JobRole, fewest_needed, gangs
 from webhook.fit.phrases import listing, quantity
 from webhook.fit.quota import Allowance, charges
 from webhook.fleet.quotas import REQUESTS
@@ -56,7 +56,7 @@ def _allows(allowance: Allowance) -> str:
     return f"ResourceQuota {allowance.quota} allows {quantity(allowance.resource, allowance.hard)}"
 
 
-def _of_one_role(role: Role, exceeded: Mapping[Allowance, int]) -> tuple[str, str]:
+def _of_one_role(role: JobRole, exceeded: Mapping[Allowance, int]) -> tuple[str, str]:
     each = {allowance: needed // role.count for allowance, needed in exceeded.items()}
     tightest = min(each, key=lambda allowance: allowance.hard // each[allowance])
     allowed = tightest.hard // each[tightest]
@@ -113,7 +113,7 @@ def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
     found = gangs(whole.raw, whole.group, whole.kind, whole.pods)
     if whole.kind == "DaemonSet" and fleet:
         found = [
-            Gang([Role(pod, (admission.suitable_nodes(pod, fleet) & ~fleet.pools).bit_count())])
+            Gang([JobRole(pod, (admission.suitable_nodes(pod, fleet) & ~fleet.pools).bit_count())])
             for pod in whole.pods
         ]
     for gang in found:

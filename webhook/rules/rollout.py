@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.fit import admission, holds, rollout
-from webhook.fit.job_size import Role, gangs
+from webhook.fit.job_size import JobRole, gangs
 from webhook.fit.phrases import listing
 from webhook.fit.quota import Allowance, charges, requests_of
 from webhook.fit.replicas import HAMI_ROOM, pieces
@@ -13,7 +13,7 @@ from webhook.pod.unvalidated import dig, integer, mapping
 from webhook.rules.rule import Context, WholeObject, object_rule
 
 
-def _running_now(role: Role, stored: Json | None) -> tuple[int, dict[str, int]]:
+def _running_now(role: JobRole, stored: Json | None) -> tuple[int, dict[str, int]]:
     """How many Pods of the template that is being replaced will stay, and what each holds."""
     template = mapping(dig(stored, role.pod.at))
     spec = mapping(template, "spec")
@@ -31,7 +31,7 @@ def _of_nodes(exhausted: Sequence[str]) -> str:
     return f"their nodes' {listing(exhausted)}" if HAMI_ROOM not in exhausted else "HAMi's cards"
 
 
-def _held_by_larger_pods(role: Role, extra: int, context: Context) -> str:
+def _held_by_larger_pods(role: JobRole, extra: int, context: Context) -> str:
     """The Pods that this very update replaces may be larger than the new ones."""
     pod, fleet = role.pod, context.facts.fleet
     kept, old = _running_now(role, context.stored)
@@ -49,7 +49,7 @@ def _held_by_larger_pods(role: Role, extra: int, context: Context) -> str:
     return ""
 
 
-def _held_by_old_pods(role: Role, extra: int, context: Context) -> str:
+def _held_by_old_pods(role: JobRole, extra: int, context: Context) -> str:
     """Empty if the update has room. Also if the replicas themselves have none, which other rules tell."""
     pod, fleet = role.pod, context.facts.fleet
     charged = charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy)

@@ -9,12 +9,12 @@ from rich.text import Text
 
 from webhook.sandbox.api import Json
 from webhook.sandbox.mounted import config_files
-from webhook.sandbox.tour import Example, Outcome
+from webhook.sandbox.tour import Example, ExampleOutcome
 
 _COLOURS = {"-": "red", "+": "green", " ": ""}
 
 
-def tell(console: Console, number: int, example: Example, outcome: Outcome) -> None:
+def tell(console: Console, number: int, example: Example, outcome: ExampleOutcome) -> None:
     sent = list(_essentials(example.workload, example.config_maps))
     result = list(_essentials(outcome.admitted, example.config_maps)) if outcome.admitted else sent
     console.print(f"\n{number}. {example.title}", style="bold")

@@ -23,7 +23,7 @@ class Example(NamedTuple):
     workload: Json
 
 
-class Outcome(NamedTuple):
+class ExampleOutcome(NamedTuple):
     admitted: Json | None
     """The workload as it came out; None if it was denied."""
     messages: list[str]
@@ -44,16 +44,16 @@ def nodes() -> list[Json]:
     return list(yaml.safe_load(FLEET.read_text())["items"])
 
 
-def through_api_server(plane: ControlPlane, namespace: str, example: Example) -> Outcome:
+def through_api_server(plane: ControlPlane, namespace: str, example: Example) -> ExampleOutcome:
     for config_map in example.config_maps:
         plane.api.create(config_map, namespace)
     response = plane.api.submit(example.workload, namespace)
     _, denied, reasons = response.message.partition("denied the request:")
     if denied:
-        return Outcome(None, _findings_in(reasons))
+        return ExampleOutcome(None, _findings_in(reasons))
     admitted = response.json()
     is_pod = admitted["kind"] == "Pod"
-    return Outcome(admitted, response.warnings, _placement(plane, admitted) if is_pod else "")
+    return ExampleOutcome(admitted, response.warnings, _placement(plane, admitted) if is_pod else "")
 
 
 def _findings_in(denial: str) -> list[str]:
@@ -78,7 +78,7 @@ def output_of(plane: ControlPlane, *arguments: str) -> str:
     return run.stdout
 
 
-def through_check(policy: str | None, example: Example) -> Outcome:
+def through_check(policy: str | None, example: Example) -> ExampleOutcome:
     command = [sys.executable, "-m", "webhook", "check", str(example.file), f"--nodes={FLEET}", "-o", "json"]
     command += [] if policy is None else ["--policy=-"]
     run = subprocess.run(command, input=policy, capture_output=True, encoding="utf-8", check=False)
@@ -86,4 +86,6 @@ def through_check(policy: str | None, example: Example) -> Outcome:
         raise SandboxError(f"`gpu-warden check` failed on {example.file}:").with_details(run.stderr)
     (result,) = json.loads(run.stdout)["results"]
     shown = [each for each in result["findings"] if result["allowed"] or each["severity"] == "deny"]
-    return Outcome(result["object"] if result["allowed"] else None, [each["message"] for each in shown])
+    return ExampleOutcome(
+        result["object"] if result["allowed"] else None, [each["message"] for each in shown]
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from webhook.errors import UserError
 from webhook.manifests.fixing.scalars import rewritten
-from webhook.manifests.fixing.spans import Entry, NotEditableError, Span, Splice, spans_of, spliced
+from webhook.manifests.fixing.spans import NotEditableError, Span, SpanEntry, Splice, spans_of, spliced
 from webhook.manifests.writing import as_yaml
 from webhook.pod.finding import Action, Edit
 from webhook.pod.model import FieldPath
@@ -148,13 +148,13 @@ class Editor:
             written = f"'{new}'" if span.style == "'" else json.dumps(new)
             yield Splice(span.start, span.end, written if span.start < span.end else f" {written}")
 
-    def _comments(self, start: int, end: int, entries: list[Entry]) -> list[str]:
+    def _comments(self, start: int, end: int, entries: list[SpanEntry]) -> list[str]:
         """Those between start and end, a stretch that holds these entries and no others."""
         edges = [edge for entry in entries for leaf in entry.leaves() for edge in (leaf.start, leaf.end)]
         gaps = zip([start, *edges[1::2]], [*edges[::2], end], strict=True)
         return [comment for first, last in gaps for comment in _COMMENT.findall(self.text, first, last)]
 
-    def _cut(self, start: int, end: int, entries: list[Entry]) -> Splice:
+    def _cut(self, start: int, end: int, entries: list[SpanEntry]) -> Splice:
         if self._comments(start, end, entries):
             raise NotEditableError
         return Splice(start, end, "")

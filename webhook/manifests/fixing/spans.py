@@ -31,7 +31,7 @@ class Span:
     is_flow: bool = False
     is_shared: bool = False
     """An alias, or an anchor that has one: an edit here would change some other place too."""
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list["SpanEntry"] = field(default_factory=list)
 
     def position(self, key: str | int) -> int | None:
         """Which entry has this key; None if it can be added."""
@@ -50,7 +50,7 @@ class Span:
 
 
 @dataclass
-class Entry:
+class SpanEntry:
     start: int
     """Of its key, or of its dash in a block list."""
     key: Span | None
@@ -86,9 +86,9 @@ def _span(event: Any, events: Iterator[Any], text: str, anchors: dict[str, Span]
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
         first = _span(inner, events, text, anchors)
         if isinstance(event, yaml.MappingStartEvent):
-            entry = Entry(first.start, first, _span(next(events), events, text, anchors))
+            entry = SpanEntry(first.start, first, _span(next(events), events, text, anchors))
         else:
-            entry = Entry(first.start if span.is_flow else _dash(text, previous), None, first)
+            entry = SpanEntry(first.start if span.is_flow else _dash(text, previous), None, first)
         span.entries.append(entry)
         previous = entry.value.end
     span.end = inner.end_mark.index if span.is_flow and inner.end_mark else previous

@@ -18,7 +18,7 @@ _MOST_REMEMBERED = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class SearchResult:
     sites: list[Site]
     problem: str = ""
     """Why the text could not be searched."""
@@ -31,9 +31,9 @@ class _ShareSpentError(Exception):
     pass
 
 
-_NOTHING = Result([])
+_NOTHING = SearchResult([])
 # A job's Pods bring the same texts. Each result is kept with its cost, which is charged again.
-_remembered: dict[tuple[object, ...], tuple[Result, int]] = {}
+_remembered: dict[tuple[object, ...], tuple[SearchResult, int]] = {}
 
 
 def as_text(value: object) -> str:
@@ -47,17 +47,17 @@ class Searches:
         self._budget = budget
         self._characters_left = MAX_PARSED_CHARACTERS
         self._work_left = _MOST_WORK
-        self._results: dict[tuple[str, str, str], Result] = {}
+        self._results: dict[tuple[str, str, str], SearchResult] = {}
         self._files: dict[str, dict[str, str]] = {}
         self._keys_to_search: dict[str, list[str]] = {}
 
-    def in_variable(self, name: str, text: str) -> Result:
+    def in_variable(self, name: str, text: str) -> SearchResult:
         return self._search("variable", name, text, lambda: find.in_variable(name, text, self.declared))
 
-    def in_arguments(self, text: str) -> Result:
+    def in_arguments(self, text: str) -> SearchResult:
         return self._search("arguments", "", text, lambda: find.in_arguments(text, self.declared))
 
-    def in_file(self, name: str, text: str) -> Result:
+    def in_file(self, name: str, text: str) -> SearchResult:
         """`name` is without its folder."""
         return self._search("file", name, text, lambda: find.in_file(name, text, self.declared))
 
@@ -93,7 +93,7 @@ class Searches:
 
         return self._budget.once((name, text, self.declared), scan)
 
-    def _search(self, kind: str, name: str, text: str, search: Callable[[], list[Site]]) -> Result:
+    def _search(self, kind: str, name: str, text: str, search: Callable[[], list[Site]]) -> SearchResult:
         if not self._may_hold_sites(name, text):
             return _NOTHING
         key = (kind, name, text)
@@ -103,10 +103,12 @@ class Searches:
                 self._results[key] = self._parse(key, search)
             except _ShareSpentError:
                 problem = f"it is beyond what admission reads for one Pod ({MAX_PARSED_CHARACTERS >> 10} KiB)"
-                self._results[key] = Result([], problem, is_too_long=True, mentions_gpu=_mentions_gpu(text))
+                self._results[key] = SearchResult(
+                    [], problem, is_too_long=True, mentions_gpu=_mentions_gpu(text)
+                )
         return self._results[key]
 
-    def _parse(self, key: tuple[str, str, str], search: Callable[[], list[Site]]) -> Result:
+    def _parse(self, key: tuple[str, str, str], search: Callable[[], list[Site]]) -> SearchResult:
         kind, name, text = key
         if len(text) > self._characters_left:
             raise _ShareSpentError
@@ -118,9 +120,9 @@ class Searches:
         work_before, metered = self._work_left, work.METER.set(self._spend)
         try:
             self._spend(20)
-            result = Result(search())
+            result = SearchResult(search())
         except ConfigError as error:
-            result = Result([], str(error), mentions_gpu=_mentions_gpu(text))
+            result = SearchResult([], str(error), mentions_gpu=_mentions_gpu(text))
         finally:
             work.METER.reset(metered)
         if len(_remembered) >= _MOST_REMEMBERED:
@@ -137,7 +139,7 @@ class Searches:
         self._work_left -= units
 
 
-def _is_small(identity: tuple[object, ...], result: Result) -> bool:
+def _is_small(identity: tuple[object, ...], result: SearchResult) -> bool:
     entries = sum(1 + len(site.entries) + (len(site.key) + len(site.target)) // 256 for site in result.sites)
     return entries <= 64 and len(str(identity)) <= 1024
 

@@ -12,7 +12,7 @@ from webhook.overlay.names import CONFIG_FILES
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Json, Pod, config_map_sources
 from webhook.rules import config_maps
-from webhook.rules.indices.searches import Result, Searches, as_text
+from webhook.rules.indices.searches import Searches, SearchResult, as_text
 from webhook.rules.rule import Context
 
 _ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_", *RUNTIME_VARIABLES.prefixes)
@@ -154,14 +154,14 @@ class Places:
                 result = self.searches.in_file(path.rpartition("/")[2], text)
                 self._add(Place(PlaceKind.FILE, path, text, [], None, name, key), result)
 
-    def _add(self, place: Place, result: Result) -> None:
+    def _add(self, place: Place, result: SearchResult) -> None:
         if result.sites:
             self.context.budget.spend(5 + sum(2 + len(site.entries) for site in result.sites))
             self.found.append(place._replace(sites=result.sites))
         elif result.problem and place.text not in self._unsearched:
             self._report_unsearched(place, result)
 
-    def _report_unsearched(self, place: Place, result: Result) -> None:
+    def _report_unsearched(self, place: Place, result: SearchResult) -> None:
         is_listed = place.name in self.listed
         if len(self._unsearched) >= _MOST_UNSEARCHED_TOLD or not (
             result.mentions_gpu or place.kind != PlaceKind.FILE or is_listed
