@@ -53,7 +53,13 @@ def release(plane):
     values = {
         "image": {"repository": repository, "tag": tag},
         "probe": {"enabled": True, "nodeSelector": GPU_NODES},
-        "agent": {"enabled": True, "nodeSelector": GPU_NODES, "runtimeClassName": "simulated-driver"},
+        "agent": {
+            "enabled": True,
+            "nodeSelector": GPU_NODES,
+            "runtimeClassName": "simulated-driver",
+            # Emulation keeps both CPUs busy, and the default request would then get almost no share.
+            "resources": {"requests": {"cpu": "200m"}},
+        },
     }
     chart = images.REPOSITORY / "deploy/chart"
     options = ["--namespace=gpu-warden", "--values=-", "--wait", f"--timeout={PATIENCE}s"]
