@@ -11,7 +11,7 @@ from webhook.policy.modes import Mode
 from webhook.policy.settings import Policy
 from webhook.rules.budget import Budget
 from webhook.rules.rule import Facts
-from webhook.server.call import Call, Route
+from webhook.server.call import ReviewCall, Route
 
 _OBJECT_BYTES = 3 * 2**20
 _CONFIG_MAP_BYTES = 2**20
@@ -157,7 +157,7 @@ class Shape:
         facts = Facts(_fleet(), objects)
 
         def run():
-            call = Call(body, Route("mutate", Mode(self.mode), validating=False), _POLICY)
+            call = ReviewCall(body, Route("mutate", Mode(self.mode), validating=False), _POLICY)
             call.open(can_read=True)
             return call.decide(facts, Budget()).verdict
 

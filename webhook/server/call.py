@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(slots=True)
-class Call:
+class ReviewCall:
     body: bodies.Body
     route: Route
     policy: Policy

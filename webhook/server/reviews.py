@@ -16,7 +16,7 @@ from webhook.rules.budget import Budget
 from webhook.rules.rule import Facts
 from webhook.server import body as bodies
 from webhook.server import limits
-from webhook.server.call import Call, Outcome, Route
+from webhook.server.call import Outcome, ReviewCall, Route
 from webhook.server.cluster import ClusterAccess
 from webhook.server.limits import Refusal
 from webhook.server.logs import Log
@@ -48,7 +48,7 @@ class Reviewer:
         self, body: bodies.Body, route: Route, started: float, timeout: float = limits.CALL_SECONDS
     ) -> bytes:
         """Raises Refusal if the body is no AdmissionReview. `timeout` is how long the caller waits."""
-        call = Call(body, route, self._policies.policy)
+        call = ReviewCall(body, route, self._policies.policy)
         until = started + max(timeout - limits.ANSWER_SECONDS, timeout / 2)
         try:
             request, verdict, answer = await self._settle(call, until)
@@ -63,7 +63,7 @@ class Reviewer:
         self._record(request, verdict, route, time.monotonic() - started)
         return answer
 
-    async def _settle(self, call: Call, until: float) -> Outcome:
+    async def _settle(self, call: ReviewCall, until: float) -> Outcome:
         if len(call.body) <= limits.LARGE_BODY_BYTES:
             call.open(can_read=self._cluster is not None)
         elif outcome := await self._in_turn(call, until, self._open_large, call, self._facts(call, {})):
@@ -73,7 +73,7 @@ class Reviewer:
         async with self._cluster.reader.holding(call.needs, until, call.awaited) as objects:
             return await self._decide(call, until, objects)
 
-    def _open_large(self, call: Call, facts: Facts) -> Outcome | None:
+    def _open_large(self, call: ReviewCall, facts: Facts) -> Outcome | None:
         """Decides at once, unless there is something to read first."""
         call.open(can_read=self._cluster is not None)
         if not call.needs:
@@ -81,7 +81,7 @@ class Reviewer:
         call.request = None
         return None
 
-    async def _decide(self, call: Call, until: float, objects: Objects) -> Outcome:
+    async def _decide(self, call: ReviewCall, until: float, objects: Objects) -> Outcome:
         facts = self._facts(call, objects)
         if call.request:
             # What a review costs shows only as it runs. Work is paid for in advance, so little is lost.
@@ -91,7 +91,9 @@ class Reviewer:
                 return outcome
         return await self._in_turn(call, until, call.decide, facts, Budget())
 
-    async def _in_turn(self, call: Call, until: float, step: Callable[..., _T], *arguments: object) -> _T:
+    async def _in_turn(
+        self, call: ReviewCall, until: float, step: Callable[..., _T], *arguments: object
+    ) -> _T:
         namespace = call.request.namespace if call.request else bodies.namespace_of(call.body)
         try:
             async with asyncio.timeout(until - time.monotonic()) as waiting, self._turns.take(namespace):
@@ -100,7 +102,7 @@ class Reviewer:
         except TimeoutError:
             raise _NoTurnError from None
 
-    def _facts(self, call: Call, objects: Objects) -> Facts:
+    def _facts(self, call: ReviewCall, objects: Objects) -> Facts:
         if not self._cluster:
             return _NO_CLUSTER
         fleet = self._cluster.view.fleet
@@ -150,14 +152,14 @@ class Reviewer:
             except Exception:
                 log.exception("cannot queue an Event", extra={"fields": {"uid": request.uid}})
 
-    def _answer_busy(self, call: Call) -> bytes:
+    def _answer_busy(self, call: ReviewCall) -> bytes:
         message = "too many costly reviews are waiting their turn; try again"
         if not call.is_new_pod:  # whether it may wait for us is the failurePolicy's to say
             raise Refusal(503, "busy", message)
         self._metrics.refusals["busy"] += 1
         return call.give_up(429, f"[busy] {message}")
 
-    def _answer_crash(self, call: Call, error: Exception) -> bytes:
+    def _answer_crash(self, call: ReviewCall, error: Exception) -> bytes:
         self._metrics.reviews[call.route.name, call.route.mode, "error"] += 1
         log.error("a review crashed", exc_info=error, extra={"fields": {"uid": call.uid}})
         return call.give_up(
