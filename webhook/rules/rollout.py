@@ -7,6 +7,7 @@ from webhook.fit.job_size import JobRole, gangs
 from webhook.fit.phrases import listing
 from webhook.fit.quota import Allowance, charges, requests_of
 from webhook.fit.replicas import HAMI_ROOM, pieces
+from webhook.pod import field_types
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Json, Pod, controller_of
 from webhook.pod.unvalidated import dig, integer, mapping
@@ -17,7 +18,9 @@ def _running_now(role: JobRole, stored: Json | None) -> tuple[int, dict[str, int
     """How many Pods of the template that is being replaced will stay, and what each holds."""
     template = mapping(dig(stored, role.pod.at))
     spec = mapping(template, "spec")
-    if not spec or any(spec.get(field) != role.pod.spec.get(field) for field in admission.PLACEMENT_FIELDS):
+    if field_types.faults(template) or any(
+        spec.get(field) != role.pod.spec.get(field) for field in admission.PLACEMENT_FIELDS
+    ):
         return 0, {}
     count = min(integer(mapping(stored, "spec").get("replicas")) or 0, role.count)
     return count, requests_of(Pod(template, role.pod.namespace))
