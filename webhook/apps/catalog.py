@@ -6,6 +6,7 @@ Flags are written without their dashes, and with underscores.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Naming(Enum):
@@ -20,8 +21,7 @@ class Naming(Enum):
     OTHER_DEVICE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Factor:
+class Factor(NamedTuple):
     """One of the numbers whose product is the GPUs that an app takes."""
 
     flags: tuple[str, ...]

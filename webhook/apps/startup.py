@@ -3,7 +3,7 @@
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from webhook.apps import catalog, shell
@@ -34,8 +34,7 @@ _CHORES = frozenset(
 )  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """One program that is run."""
 
     program: str
@@ -46,8 +45,7 @@ class Call:
     variables: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Startup:
+class Startup(NamedTuple):
     text: str
     """The command and args."""
     variables: Mapping[str, str]

@@ -1,7 +1,7 @@
 """Whether a Karpenter NodePool could add a node for a Pod, by what the pool itself says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.fit.demand import Demand, gpu_requests
 from webhook.fit.needs import untolerated
@@ -19,8 +19,7 @@ _MOST_GPUS = 1024
 _MOST_COMPARED = 100
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     cause: str
     fix: str
 

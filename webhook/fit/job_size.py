@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.pod.kinds import BY_GROUP_AND_KIND
 from webhook.pod.model import FieldPath, Json, Pod
@@ -21,8 +22,7 @@ class JobRole:
     """The one field that sets the count, if there is one."""
 
 
-@dataclass(frozen=True)
-class Gang:
+class Gang(NamedTuple):
     """Roles that run together."""
 
     roles: Sequence[JobRole]

@@ -1,7 +1,7 @@
 """Which of its namespace's GPU quotas a Pod counts against."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.fit.demand import Amounts, Part, peak
 from webhook.fleet.classes import amounts
@@ -13,8 +13,7 @@ from webhook.pod.unvalidated import text
 from webhook.policy.settings import Policy
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(NamedTuple):
     """One quota's limit on one resource, in thousandths."""
 
     quota: str

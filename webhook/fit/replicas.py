@@ -1,7 +1,7 @@
 """How many copies of a Pod the nodes hold when they are otherwise empty."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from webhook.fit import advice, autoscaling, needs
 from webhook.fit.demand import Demand, gpu_requests, share_phases
@@ -14,8 +14,7 @@ from webhook.gpu import names
 HAMI_ROOM = "HAMi's memory, cores and slots"
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(NamedTuple):
     total: int
     exhausted: Sequence[str]
     """What runs out."""
@@ -83,7 +82,7 @@ def room(demand: Demand, fleet: Fleet, nodes: NodeSet) -> Room | None:
     if nodes & fleet.pools or not (nodes or serving) or any(resource not in pool.limits for pool in serving):
         return None
     if not serving:
-        return replace(_on_nodes(demand, fleet, nodes), may_grow=autoscaling.may_grow(demand, fleet))
+        return _on_nodes(demand, fleet, nodes)._replace(may_grow=autoscaling.may_grow(demand, fleet))
     # A pool's limit covers the nodes that it has added already.
     own = union(fleet.nodes.having(LABEL, autoscaling.NODE_POOL_LABEL, pool.name) for pool in serving)
     others = _on_nodes(demand, fleet, nodes & ~own)

@@ -1,6 +1,6 @@
 """How many Pods an update needs at once before it lets an old one go."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.fit.job_size import ARGO_ROLLOUT
 from webhook.pod.model import FieldPath, Json
@@ -9,8 +9,7 @@ from webhook.pod.unvalidated import integer, mapping, text
 _ONE_AT_A_TIME = "{maxSurge: 0, maxUnavailable: 1}"
 
 
-@dataclass(frozen=True)
-class Surge:
+class Surge(NamedTuple):
     """An update that keeps every old Pod until `extra` new ones run."""
 
     extra: int

@@ -1,7 +1,7 @@
 """What a Karpenter NodePool itself says of the nodes that it may add."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.fleet.node import read_taints
 from webhook.fleet.selectors import Requirement, Taint, read_requirement
@@ -13,8 +13,7 @@ from webhook.pod.unvalidated import integer, mapping, objects, text, texts
 _GPU_LABEL = ("/instance-gpu-", "/sku-gpu-")
 
 
-@dataclass(frozen=True, slots=True)
-class NodePool:
+class NodePool(NamedTuple):
     name: str
     requirements: tuple[Requirement, ...]
     """Its template's labels are among them."""

@@ -1,7 +1,7 @@
 """ResourceQuotas, reduced to their limits on extended resources."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.fleet.selectors import Requirement
 from webhook.gpu.quantity import milli
@@ -12,8 +12,7 @@ REQUESTS = "requests."
 """The only form of key under which Kubernetes counts an extended resource."""
 
 
-@dataclass(frozen=True, slots=True)
-class Quota:
+class Quota(NamedTuple):
     namespace: str
     name: str
     hard: Mapping[str, int]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from webhook.gpu.quantity import whole
 from webhook.pod.model import Json
@@ -11,8 +12,7 @@ from webhook.pod.unvalidated import integer, mapping, objects, text
 ANY_TYPE = ""
 
 
-@dataclass(frozen=True, slots=True)
-class DraDevice:
+class DraDevice(NamedTuple):
     name: str
     type: str
     """NVIDIA's driver tells `gpu`, `mig` and `vfio` apart by this attribute."""
@@ -21,8 +21,7 @@ class DraDevice:
     """In MiB."""
 
 
-@dataclass(frozen=True, slots=True)
-class ResourceSlice:
+class ResourceSlice(NamedTuple):
     driver: str
     pool: str
     generation: int

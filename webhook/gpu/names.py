@@ -1,7 +1,7 @@
 """The resource names that grant a GPU, and the misspellings that do not."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.gpu.memo import memoised
 from webhook.gpu.vendors import VENDORS, Unit
@@ -21,8 +21,7 @@ HAMI_PRIORITY = "nvidia.com/priority"
 DRA_PREFIX = "deviceclass.resource.kubernetes.io/"
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(NamedTuple):
     vendor: str
     unit: Unit
     by_env: bool = True

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -13,8 +13,7 @@ from webhook.manifests.loading import SUFFIXES
 from webhook.reading.source import SourceError, read
 
 
-@dataclass(frozen=True)
-class Patterns:
+class Patterns(NamedTuple):
     """Patterns as .gitignore writes them, and the folder that they are relative to."""
 
     folder: Path

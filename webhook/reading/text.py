@@ -1,7 +1,7 @@
 """Bytes to text and back, without changing a byte."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
@@ -12,8 +12,7 @@ _NARROW = ["utf_8", "cp1252", "latin_1"]
 _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 
 
-@dataclass(frozen=True, slots=True)
-class Decoded:
+class Decoded(NamedTuple):
     text: str
     """Without its byte order mark, and with its own line ends."""
     encoding: str

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.pod.file_paths import cleaned
@@ -11,8 +11,7 @@ from webhook.pod.unvalidated import dig, objects, text
 from webhook.rules.env import literal
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(NamedTuple):
     what: str
     """Completes "it ...", as in "mounts /dev/video0"."""
     instead: str
@@ -21,8 +20,7 @@ class Use:
     """It cannot work once `privileged` is gone."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Device:
+class _Device(NamedTuple):
     paths: str
     resources: str
     """A pattern for the resource names under which device plugins supply it."""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from webhook.manifests.checking import Result
 from webhook.manifests.fixing import pasted
@@ -30,7 +30,7 @@ class Fixes:
 def _edited(file: ManifestFile, splices: list[Splice]) -> ManifestFile:
     saved = file.source.saved
     assert saved is not None
-    changed = replace(saved, text=as_saved(saved.text, splices))
+    changed = saved._replace(text=as_saved(saved.text, splices))
     return load(Source.of(file.source.name, changed), file.origin)
 
 

@@ -2,7 +2,7 @@
 
 from binascii import a2b_base64
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from webhook.indices import find
 from webhook.indices.sites import ConfigError, Site
@@ -17,8 +17,7 @@ _MOST_WORK = REVIEW_LIMIT * 3 // 5
 _MOST_REMEMBERED = 256
 
 
-@dataclass(frozen=True, slots=True)
-class SearchResult:
+class SearchResult(NamedTuple):
     sites: list[Site]
     problem: str = ""
     """Why the text could not be searched."""
