@@ -53,7 +53,7 @@ def test_a_gpu_pod_comes_out_right(plane, client, namespace, fleet):
     changes = result["metadata"]["annotations"]["gpu-warden.io/changes"].splitlines()
     rules = ["[privileged]", "[visible-devices]", "[gpu-indices]", "[runtime-class]", "[node-selector]"]
     assert [line.split()[0] for line in changes] == rules
-    assert all(rule in answer[2]["Warning"] for rule in rules)
+    assert [rule for rule in rules if rule in answer[2]["Warning"]] == rules[:3], "the last two are routine"
 
 
 @pytest.mark.parametrize(("mode", "repaired"), [(None, False), ("warn", False), ("anything", True)])

@@ -104,6 +104,7 @@ def test_the_installed_policy_and_its_exclusions_count(plane, audit, namespace, 
             assert (report["workloads"], report["passedOver"]) == ([], {name: "never checked"})
     finally:
         plane.api.delete(plane.api.path_of(configuration))
+        plane.api.delete(plane.api.path_of(by_kind["ConfigMap"], home))
 
 
 def test_a_repaired_pod_is_told_from_a_sound_one(plane, audit, namespace, webhook, fleet):

@@ -133,8 +133,10 @@ def test_what_hami_adds_is_kept(beside, name, mode):
     assert {key: value for key, value in env_of(result).items() if value} == {
         "CUDA_TASK_PRIORITY": "0",
         "GPU_CORE_UTILIZATION_POLICY": "force",
+        **({"AMD_VISIBLE_DEVICES": "void"} if mode == "strict" else {}),
     }
-    assert env_of(result, 1)[NVD] == "none"
+    assert result["spec"]["runtimeClassName"] == "nvidia"
+    assert env_of(result, 1)[NVD] == "void", "under the class that we inject, none is not safe"
     assert GPU.items() <= result["spec"]["containers"][0]["resources"]["limits"].items()
 
 

@@ -12,6 +12,7 @@ from webhook.policy.settings import Policy
 from webhook.rules.budget import Budget
 from webhook.rules.rule import Facts
 from webhook.server.call import ReviewCall, Route
+from webhook.server.limits import Refusal
 
 _OBJECT_BYTES = 3 * 2**20
 _CONFIG_MAP_BYTES = 2**20
@@ -217,7 +218,10 @@ def search(seeds, measure):
         shapes, is_past = list(grown(seed)), False
         for shape in shapes:
             if not is_past or shape is shapes[-1]:
-                cost, verdict = measure(shape.review())
+                try:
+                    cost, verdict = measure(shape.review())
+                except Refusal:  # past the limits on a request, so it is never reviewed
+                    break
                 assert not verdict.crashes, shape
                 is_past = is_past_the_budget(verdict)
                 yield cost, shape
