@@ -115,12 +115,13 @@ def test_it_reports_a_trespass_once_and_top_shows_it(plane, agent_pod, as_agent,
         return [line for line in lines if all(word in line for word in wanted)]
 
     first, second = namespace(None), namespace(None)
-    plane.api.create(SLICE)
+    if has_dra := plane.api.answers("/apis/resource.k8s.io/v1"):
+        plane.api.create(SLICE)
     with GpuNode("rrr", kubelet_root="host/var/lib/k0s/kubelet") as node:
         for space, name, app, granted, gpu in (
             (first, "stream", PRIVILEGED_GPU, devices(gpu_uuid(0)), 0),
             (second, "stream", PRIVILEGED_GPU, devices(gpu_uuid(1)), 0),
-            (first, "claimant", {}, claimed("gpu-2"), 2),
+            (first, "claimant", {}, claimed("gpu-2") if has_dra else devices(gpu_uuid(2)), 2),
             (first, "monitor", {"image": "example.com/monitor:1"}, b"", 0),
         ):
             placed = start(plane, builders.pod(builders.container(**app), name=name), space)
@@ -166,7 +167,8 @@ def test_it_reports_a_trespass_once_and_top_shows_it(plane, agent_pod, as_agent,
             assert "Traceback" not in process.log()
         finally:
             process.kill()
-            plane.api.delete(plane.api.path_of(SLICE))
+            if has_dra:
+                plane.api.delete(plane.api.path_of(SLICE))
 
 
 def launch(plane, agent_pod, node, port):

@@ -13,6 +13,7 @@ from webhook.holders.report import USAGE, NodeReport, PodUse, UseState
 TEAM, OTHER = "top-team", "top-other"
 IDLE = PodUse(UseState.IDLE, ("GPU 0",), "2020-01-01T00:00:00Z")
 HALF = {"annotations": {"gpu-fraction": "0.5"}, "schedulerName": "kai-scheduler"}
+DRA = "/apis/resource.k8s.io/v1"
 CLAIM = {
     "apiVersion": "resource.k8s.io/v1",
     "kind": "ResourceClaim",
@@ -56,7 +57,8 @@ def uids(plane):
     plane.api.create(quota, TEAM)
     status = {"hard": hard, "used": dict.fromkeys(hard, "0")}
     plane.api.patch(f"{plane.api.path_of(quota, TEAM)}/status", {"status": status})
-    plane.api.create(CLAIM, OTHER)
+    if plane.api.answers(DRA):
+        plane.api.create(CLAIM, OTHER)
     claims = {"resourceClaims": [{"name": "c", "resourceClaimName": "pair"}], "nodeName": "n1"}
     made = [
         plane.api.create(manifest, namespace)
@@ -115,7 +117,9 @@ def test_it_needs_no_agent(top):
     )
 
 
-def test_by_workload_and_by_namespace_where_a_shared_claim_counts_once(top):
+def test_by_workload_and_by_namespace_where_a_shared_claim_counts_once(plane, top):
+    if not plane.api.answers(DRA):
+        pytest.skip("this Kubernetes has no stable DRA API")
     assert top("-n", TEAM, "--by=workload")[1][1] == (
         "deployment/web | 3 | nvidia.com/gpu=2 | nvidia.com/gpu=1 | AGE | 1 waiting"
     )
@@ -175,7 +179,8 @@ def test_a_tenant_sees_the_namespace_of_its_context_and_hears_what_is_missing(pl
     status, lines, err = top(tenant, "--by=workload")
 
     assert (status, lines[1].split(" | ")[:3]) == (0, ["replicaset/web-7f9", "3", "nvidia.com/gpu=2"])
-    assert all(word in err for word in ("nodes", "resourceclaims", "resourcequotas", "replicasets"))
+    assert all(word in err for word in ("nodes", "resourcequotas", "replicasets"))
+    assert "resourceclaims" in err or not plane.api.answers(DRA)
     status, lines, err = top(tenant, "-A")
     assert (status, lines) == (2, [])
     assert "403" in err
