@@ -102,6 +102,22 @@ def test_a_forbidden_config_map_is_withheld_and_a_forbidden_claim_is_unknown(pla
     assert objects == {need: config_maps.WITHHELD}
 
 
+def test_an_absent_object_is_not_looked_for_past_the_first_api_that_is_served(plane, namespace):
+    team = namespace(None)
+    config_map(plane, team, "here")
+    here, absent = (f"/api/v1/namespaces/{team}/configmaps/{name}" for name in ("here", "absent"))
+    unserved = [
+        f"/apis/{api}/namespaces/{team}/deployments/here" for api in ("apps/v9", "resource.k8s.io/v1beta9")
+    ]
+
+    async def run():
+        async with await Client.connect(str(plane.kubeconfig)) as client:
+            return await client.get(*unserved, here), await client.get(*unserved, absent, here)
+
+    found, nothing = asyncio.run(run())
+    assert (found["data"], nothing) == ({"a": "1"}, None)
+
+
 def test_a_read_that_hangs_is_unknown(plane, namespace):
     need = config_map(plane, namespace(None), "c")
     api_server = plane.processes["kube-apiserver"].popen

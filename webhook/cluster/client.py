@@ -17,6 +17,7 @@ from webhook.cluster.kubeconfig import chosen_context, proxy_for
 from webhook.cluster.tokens import RenewedToken, SignInError
 from webhook.errors import UserError
 from webhook.pod.model import Json
+from webhook.pod.unvalidated import dig, text
 
 MERGE_PATCH = "application/merge-patch+json"
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -27,9 +28,11 @@ Query = Mapping[str, str | int]
 class ApiError(UserError):
     """A call failed. `status` is the HTTP status, or 0 if no answer came."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, name: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.name = name
+        """The object that the answer is about. A 404 for an API that is not served names none."""
 
 
 def in_cluster() -> bool:
@@ -126,14 +129,17 @@ class Client:
             answer: Json = orjson.loads(await response.read())
             return answer
 
-    async def get(self, path: str, *, timeout: float = 30) -> Json | None:
-        """The object, or None if it does not exist."""
-        try:
-            return await self.request("GET", path, timeout=timeout)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+    async def get(self, *paths: str, timeout: float = 30) -> Json | None:
+        """The object, or None if it does not exist. Of several paths to it, the first that is served."""
+        for path in paths:
+            try:
+                return await self.request("GET", path, timeout=timeout)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                if error.name:
+                    break
+        return None
 
     async def text(self, path: str, query: Query) -> str:
         """What is not JSON, such as a container's log."""
@@ -205,7 +211,7 @@ class Client:
                 if response.status == 401 and self._token:
                     self._token.refused(token)
                 if response.status >= 300:
-                    raise ApiError(response.status, _refusal(response.status, await response.read()))
+                    raise _refusal(response.status, await response.read())
                 yield response
 
     @contextmanager
@@ -221,10 +227,11 @@ class Client:
             ) from error
 
 
-def _refusal(status: int, body: bytes) -> str:
+def _refusal(status: int, body: bytes) -> ApiError:
     try:
-        reason = orjson.loads(body)["message"]
+        answer = orjson.loads(body)
+        reason, name = answer["message"], text(dig(answer, ("details", "name")))
     except (orjson.JSONDecodeError, KeyError, TypeError):
-        reason = body[:200].decode(errors="replace").strip()
+        reason, name = body[:200].decode(errors="replace").strip(), ""
     hint = {401: "; renew your credentials", 403: "; ask your administrator for that permission"}
-    return f"the API server answered {status}: {reason}{hint.get(status, '')}"
+    return ApiError(status, f"the API server answered {status}: {reason}{hint.get(status, '')}", name)

@@ -216,10 +216,7 @@ class Reader:
 
     async def _get(self, kind: str, namespace: str, name: str) -> Json | None:
         tail = quote(f"/namespaces/{namespace}/{kind.lower()}s/{name}", errors="replace")
-        for api in _APIS[kind]:
-            if found := await self._client.get(api + tail, timeout=self._seconds):
-                return found
-        return None
+        return await self._client.get(*(api + tail for api in _APIS[kind]), timeout=self._seconds)
 
     async def _is_withheld(self, need: Need) -> bool:
         """An API server that is starting refuses everything, so only a ready one's refusal counts."""
