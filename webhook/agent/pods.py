@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from webhook.engine.request import MIRROR
 from webhook.explain.usage import read_holder
 from webhook.fleet.snapshot import Fleet
 from webhook.gpu import names
@@ -12,7 +13,6 @@ from webhook.pod.model import INIT, Container, Json, Pod
 from webhook.pod.unvalidated import mapping, objects, text, texts
 from webhook.policy.settings import Policy
 
-_MIRROR = "kubernetes.io/config.mirror"
 _NO_NODES = Fleet.from_objects([])
 _KAI_GROUP = "runai-gpu-group"
 _KAI_RESERVATION_PREFIX = "gpu-reservation-"
@@ -67,7 +67,7 @@ def read_local_pod(raw: Json, policy: Policy) -> LocalPod:
         namespace=pod.namespace,
         name=metadata["name"],
         uid=metadata["uid"],
-        static_hash=text(pod.annotations.get(_MIRROR)),
+        static_hash=text(pod.annotations.get(MIRROR)),
         ending="deletionTimestamp" in metadata or status.get("phase") in ("Succeeded", "Failed"),
         expects_devices=frozenset(each.name for each in expecting if each.kind != INIT),
         in_gpu_init_step=any(each.kind == INIT and each.name not in finished for each in expecting),

@@ -5,7 +5,6 @@ import asyncio
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from webhook.cli import kubectl_style
@@ -15,7 +14,7 @@ from webhook.cluster.installation import read_installation
 from webhook.cluster.owners import Owners
 from webhook.cluster.survey import list_all
 from webhook.errors import UserError
-from webhook.fleet.collections import DEVICE_CLASSES, NODES, QUOTAS, SLICES, Collection, key_of
+from webhook.fleet.collections import CLAIMS, DEVICE_CLASSES, NODES, QUOTAS, Collection, key_of
 from webhook.fleet.snapshot import Fleet
 from webhook.holders import holdings, text
 from webhook.holders.holdings import Grouping
@@ -24,7 +23,6 @@ from webhook.pod.model import Json
 from webhook.policy.settings import Policy
 from webhook.terminal import print_table, printable
 
-_CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
 _NOT_ENDED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 
 
@@ -46,7 +44,7 @@ class _Survey:
     async def read(self, policy: Policy, grouping: Grouping) -> Json:
         nodes = await self._list(NODES, None, "the agents' findings")
         classes = await self._list(DEVICE_CLASSES, None, "")
-        claims = await self._list(_CLAIMS, self._namespace, "GPUs from DRA")
+        claims = await self._list(CLAIMS, self._namespace, "GPUs from DRA")
         quotas = await self._list(QUOTAS, self._namespace, "quotas")
         fleet = Fleet.from_objects([*nodes, *classes], complete=True).with_policy(policy)
         overview = Overview(fleet, {key_of(claim): claim for claim in claims}, self._namespace)

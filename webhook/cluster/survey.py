@@ -6,7 +6,7 @@ from dataclasses import replace
 from webhook.cluster.client import ApiError, Client
 from webhook.explain import usage
 from webhook.explain.pending import Cluster
-from webhook.fleet.collections import COLLECTIONS, NODES, QUOTAS, SLICES, Collection
+from webhook.fleet.collections import CLAIMS, COLLECTIONS, NODES, QUOTAS, Collection
 from webhook.fleet.snapshot import Fleet
 from webhook.pod.model import Json
 from webhook.policy.settings import Policy
@@ -70,7 +70,7 @@ async def read_fleet(client: Client, namespace: str = "") -> Fleet:
 async def read_claims(client: Client) -> list[Json] | None:
     """Every ResourceClaim. None if they may not be listed."""
     try:
-        return await list_all(client, replace(SLICES, kind="ResourceClaim", resource="resourceclaims"))
+        return await list_all(client, CLAIMS)
     except ApiError as error:
         if error.status != 403:
             raise

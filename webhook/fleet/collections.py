@@ -1,7 +1,7 @@
 """The kinds of object in a Fleet. The live view, a single reading and a file all follow this table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from webhook.fleet.classes import read_device_class, read_runtime_class
@@ -75,5 +75,7 @@ AUTOSCALER = Collection(
     namespace="kube-system",
     name=AUTOSCALER_STATUS,
 )
+CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
+"""Listed by the commands that count what is in use, and no part of a Fleet."""
 COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, QUOTAS, AUTOSCALER)
 KINDS = {each.kind: each for each in COLLECTIONS}
