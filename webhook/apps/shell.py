@@ -14,12 +14,6 @@ DECLARATIONS = frozenset({"export", "declare", "readonly", "local"})
 
 Span = tuple[int, int]
 
-_TOKEN = re.compile(
-    r"""(?:[^\S\n]++|\\\r?\n|\#[^\n]*+)*+
-    (?: (?P<document><<(?!<)-?) | (?P<arithmetic>\(\((?:[^()]++|\([^()]*+\))*+\)\)) | (?P<process>[<>]\()
-      | (?P<redirect>(?:[0-9]{1,3}|&)?(?:<<<|<[>&]?(?!<)|>[>&|]?)) | (?P<end>[\n;&|()]|\Z) | )""",
-    re.VERBOSE,
-)
 _QUOTED = r"""'[^']*+'?|\$'(?:[^'\\]++|\\.)*+'?"""
 _BACKTICKS = r"`(?:[^`\\]++|\\.)*+`?"
 # By what closes it, the text that a construct holds up to the next construct inside it.
@@ -32,6 +26,13 @@ _PLAIN = {
         ")": rf"""(?<=\s)\#[^\n]*+|[^()'"\\`$#]++|\#|\\.?|{_QUOTED}""",
     }.items()
 }
+_TOKEN = re.compile(
+    r"""(?:[^\S\n]++|\\\r?\n|\#[^\n]*+)*+
+    (?: (?P<document><<(?!<)-?) | (?P<arithmetic>\(\((?:[^()]++|\([^()]*+\))*+\)\)) | (?P<process>[<>]\()
+      | (?P<redirect>(?:[0-9]{1,3}|&)?(?:<<<|<[>&]?(?!<)|>[>&|]?)) | (?P<end>[\n;&|()]|\Z) |"""
+    f"(?P<word>{_PLAIN[''].pattern}) )",
+    re.VERBOSE | re.DOTALL,
+)
 # Outside a shell's syntax too: GStreamer's video/x-raw(memory:NVMM) is one word.
 _OPENER = re.compile(r"""\$\(\(?|\$\{|"|(?<=[\w=])\((?!\s*+\))""")
 _KEYWORDS = frozenset({"do", "then", "else", "if", "elif", "while", "until", "{", "!", "time"})
@@ -72,49 +73,61 @@ class _Parser:
         brackets = cases = 0
         while (token := _TOKEN.match(self.script, self.at)) and token["end"] != "":
             work.spend(3)
-            self.at, command, end = token.end(), found[-1], token["end"]
-            if end == ")" and depth and not (brackets or cases):
-                break
-            if end:
+            self.at, command, kind = token.end(), found[-1], token.lastgroup
+            if kind == "word":
+                word = self._rest_of_word(token.start(kind), depth)
+                if not command.words:
+                    first = self.script[slice(*word)]
+                    cases = max(0, cases + (first == "case") - (first == "esac"))
+                    if first in _KEYWORDS:
+                        continue
+                command.words.append(word)
+            elif end := token["end"]:
+                if end == ")" and depth and not (brackets or cases):
+                    break
                 brackets = max(0, brackets + (end == "(") - (end == ")"))
                 found += [Command()] if command.words else []
                 if end == "\n":
                     self._read_documents(unread)
-            elif token["process"]:
+            elif kind == "process":
                 self._inside("$(", depth)
-                command.words.append((token.start("process"), self.at))
-            elif token["document"]:
+                command.words.append((token.start(kind), self.at))
+            elif kind == "document":
                 unread.append((command, re.sub(r"""["'\\]""", "", self.script[slice(*self._word(depth))])))
-            elif token["redirect"]:
+            elif kind == "redirect":
                 command.targets.append(self._word(depth))
-            elif not token["arithmetic"]:
-                word = self._word(depth)
-                first = "" if command.words else self.script[slice(*word)]
-                cases = max(0, cases + (first == "case") - (first == "esac"))
-                if first not in _KEYWORDS:
-                    command.words.append(word)
         return [command for command in found if command.words]
 
     def _word(self, depth: int) -> Span:
         while self.script.startswith((" ", "\t"), self.at):
             self.at += 1
         start = self.at
-        self._skip_to("", depth)
+        self._skip_plain("")
+        return self._rest_of_word(start, depth)
+
+    def _rest_of_word(self, start: int, depth: int) -> Span:
+        while opener := _OPENER.match(self.script, self.at):
+            self.at = opener.end()
+            self._inside(opener[0], depth)
+            self._skip_plain("")
         return start, self.at
 
-    def _skip_to(self, closer: str, depth: int) -> None:
-        while plain := _PLAIN[closer].match(self.script, self.at):
-            work.spend(1)
+    def _skip_plain(self, closer: str) -> None:
+        work.spend(1)
+        if plain := _PLAIN[closer].match(self.script, self.at):
             self.at = plain.end()
-            if closer and self.script.startswith(closer, self.at):
+
+    def _skip_past(self, closer: str, depth: int) -> None:
+        self._skip_plain(closer)
+        while text := self.script[self.at : self.at + 1]:
+            if text == closer:
                 self.at += 1
                 return
-            opener = _OPENER.match(self.script, self.at)
-            text = opener[0] if opener else self.script[self.at : self.at + 1] if closer else ""
-            if not text:
-                return
+            if opener := _OPENER.match(self.script, self.at):
+                text = opener[0]
             self.at += len(text)
             self._inside(text, depth)
+            self._skip_plain(closer)
 
     def _inside(self, opener: str, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -123,7 +136,7 @@ class _Parser:
             self.commands(depth + 1)
             return
         for closer in {"$((": "))", "${": "}", "(": ")"}.get(opener, opener):
-            self._skip_to(closer, depth + 1)
+            self._skip_past(closer, depth + 1)
 
     def _read_documents(self, unread: list[tuple[Command, str]]) -> None:
         for command, closer in unread:

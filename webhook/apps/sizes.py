@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from webhook.apps.catalog import App, Factor
 
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*+)(?:=(.*))?", re.DOTALL)
 _MORE_FLAGS = re.compile(r"(?i)\$[({]?(?:[@*]|\w{0,64}(?:args|opts|options|flags|params|extra))")
+_COUNT = re.compile(r"[1-9][0-9]{0,3}")
 _SHORTEST_ABBREVIATION = 8
 
 
@@ -19,7 +21,8 @@ class Size(NamedTuple):
     """What gives that number, as the user wrote it. Empty for the app's default."""
 
 
-class Flag(NamedTuple):
+@dataclass(slots=True)
+class Flag:
     written: str
     value: str
 
@@ -29,8 +32,8 @@ def flags_of(app: App, arguments: Sequence[str]) -> dict[str, Flag] | None:
     flags: dict[str, Flag] = {}
     waiting = ""  # a flag whose value may be the next word
     for word in arguments:
-        if _MORE_FLAGS.match(word) or (
-            word[:1] in ("$", "`") and not waiting and "model" not in word.lower()
+        if word.startswith(("$", "`")) and (
+            _MORE_FLAGS.match(word) or not (waiting or "model" in word.lower())
         ):
             return None
         if flag := _FLAG.fullmatch(word):
@@ -40,7 +43,7 @@ def flags_of(app: App, arguments: Sequence[str]) -> dict[str, Flag] | None:
         elif app.runs_script and (word.endswith(".py") or not waiting or waiting in ("m", "module")):
             break
         elif waiting:
-            flags[waiting], waiting = flags[waiting]._replace(value=word), ""
+            flags[waiting].value, waiting = word, ""
     return flags
 
 
@@ -59,7 +62,7 @@ def size_of(app: App, arguments: Sequence[str], variables: Mapping[str, str]) ->
 
 
 def _is_hidden(app: App, flags: Mapping[str, Flag]) -> bool:
-    present = [name for name in app.hidden_by if name in flags and flags[name].value != "1"]
+    present = [name for name in flags.keys() & app.hidden_by if flags[name].value != "1"]
     # The command line wins over a file that could have named more machines.
     return bool(present) and not (present == ["config_file"] and app.machines in flags)
 
@@ -81,4 +84,4 @@ def _setting(factor: Factor, flags: Mapping[str, Flag], variables: Mapping[str, 
 
 
 def _is_count(text: str) -> bool:
-    return re.fullmatch(r"[1-9][0-9]{0,3}", text) is not None
+    return _COUNT.fullmatch(text) is not None

@@ -4,7 +4,6 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from webhook.apps import catalog, shell
 from webhook.apps.catalog import App
@@ -21,6 +20,12 @@ _LONGEST_VALUE = 256
 _REFERENCE = re.compile(r"\$\$|\$\((\w+)\)")
 _PIECE = re.compile(r"""'([^']*+)'|\\(.)|\$(\w++)|\$\{(\w++)\}|["]""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.DOTALL)
+_INLINE_FLAG = re.compile(r"-[a-z]*c[a-z]*")
+# A pattern that begins with its letters, and only then looks behind them, is searched far faster.
+_SET_BY_KEYWORD = re.compile(
+    r"(?:for(?<![\w-]for)\s++|read(?<![\w-]read)\s++(?:-r\s++)?|unset(?<![\w-]unset)\s++)(\w++)"
+)
+_BRANCH = re.compile(r"then(?<!\wthen)\b|do(?<!\wdo)\b|esac(?<!\wesac)\b|\|\||\(\)")
 _WRAPPERS = frozenset({"exec", "env", "nohup", "setsid", "tini", "dumb-init", "nvidia_entrypoint.sh", "--"})
 # Programs that prepare, fetch or wait, and never use a GPU.
 _CHORES = frozenset(
@@ -53,18 +58,16 @@ class Startup(NamedTuple):
     """All but the chores. Empty if the container only prepares, fetches or waits."""
 
 
-_read: WeakKeyDictionary[Container, Startup] = WeakKeyDictionary()
-
-
 def command_line(container: Container) -> list[str]:
     return [word or "" for key in ("command", "args") for word in container.raw.get(key) or ()]
 
 
 def startup_of(container: Container) -> Startup:
     """Parsed once for all rules."""
-    if container not in _read:
-        _read[container] = _startup(container)
-    return _read[container]
+    if Startup not in container.derived:
+        container.derived[Startup] = _startup(container)
+    startup: Startup = container.derived[Startup]
+    return startup
 
 
 def _startup(container: Container) -> Startup:
@@ -85,7 +88,7 @@ def _startup(container: Container) -> Startup:
 
 def _outer_calls(container: Container, written: list[str], variables: Mapping[str, str]) -> list[Call]:
     words = [_expanded(word, variables) for word in written]
-    work.spend(sum(3 + len(word) // 8 for word in words))
+    work.spend(3 * len(words) + sum(map(len, words)) // 8)
     if container.raw.get("command") or (words and _is_known_program(words[0])):
         return list(_calls(words, variables, 0))
     return [Call("", catalog.of_image(container.raw.get("image") or ""), words, variables)]
@@ -106,8 +109,7 @@ def _value(name: str | None, variables: Mapping[str, str], otherwise: str) -> st
 
 def _expanded(text: str, variables: Mapping[str, str]) -> str:
     """As the kubelet fills in $(NAME). A text that would grow too long stays as it is."""
-    references = text.count("$(")
-    if not 0 < references <= 64:
+    if "$(" not in text or (references := text.count("$(")) > 64:
         return text
     work.spend(2 * references + text.count("$$"))
     return _REFERENCE.sub(lambda match: _value(match[1], variables, match[0] if match[1] else "$"), text)
@@ -144,7 +146,7 @@ def _script(arguments: Sequence[str]) -> str | None:
     for word in arguments:
         if not word.startswith("-") and word != "pipefail":
             return word if is_inline else None
-        is_inline = is_inline or re.fullmatch(r"-[a-z]*c[a-z]*", word[:16]) is not None
+        is_inline = is_inline or _INLINE_FLAG.fullmatch(word[:16]) is not None
     return None
 
 
@@ -154,21 +156,21 @@ def _script_calls(script: str, inherited: Mapping[str, str], depth: int) -> Iter
         yield Call(UNKNOWN, None, [], inherited)
         return
     # An assignment may stand in a branch or a loop, so only the one value of a straight script is trusted.
-    assigned = re.findall(r"(?<![\w-])(?:for\s++|read\s++(?:-r\s++)?|unset\s++)(\w++)", script)
+    assigned = _SET_BY_KEYWORD.findall(script)
     variables = ChainMap(dict.fromkeys(assigned, UNKNOWN), inherited)  # type: ignore[arg-type]
-    is_straight = re.search(r"\b(?:then|do|esac)\b|\|\||\(\)", script) is None
+    is_straight = _BRANCH.search(script) is None
     for command in commands:
         if script[slice(*command.words[0])] in _CHORES:
             continue
         words = [_plain(script[start:end], variables) for start, end in command.words]
-        work.spend(5 + sum(4 + len(word) // 8 for word in words))
+        work.spend(5 + 4 * len(words) + sum(map(len, words)) // 8)
         if words[0] in ("source", "."):
             variables = ChainMap(dict.fromkeys(variables, UNKNOWN))
             work.spend(len(variables))
-        assignments = [_ASSIGNMENT.fullmatch(word) for word in words[words[0] in shell.DECLARATIONS :]]
-        if words[0] in shell.DECLARATIONS or all(assignments):
+        if words[0] in shell.DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, words)):
+            assignments = filter(None, map(_ASSIGNMENT.fullmatch, words))
             # Calls that came earlier keep their values. Past a few changes, no value is known.
-            changed = {each[1]: each[2] if is_straight else UNKNOWN for each in assignments if each}
+            changed = {each[1]: each[2] if is_straight else UNKNOWN for each in assignments}
             variables = variables.new_child(changed) if len(variables.maps) < 32 else ChainMap({})
         else:
             yield from _calls(words, variables, depth)

@@ -1,6 +1,6 @@
 """A thin, read-only view of a Pod's parsed JSON. `raw` keeps every field, known or not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from webhook.gpu.grant import Grant
@@ -40,6 +40,8 @@ class Container:
         self._positions: dict[str, list[int]] | None = None
         self.grant: Grant | None = None
         """Set by the engine before any rule runs. A GPU container is one that has a grant."""
+        self.derived: dict[Hashable, Any] = {}
+        """What several rules need is worked out once, and kept here."""
 
     def positions(self, variable: str) -> list[int]:
         """Where env has that name. It may repeat, and the last entry wins."""
@@ -74,6 +76,8 @@ class Pod:
         ]
         """Containers of every kind, in the order in which they start."""
         self.gpu_containers: list[Container] = []
+        self.derived: dict[Hashable, Any] = {}
+        """What several rules need is worked out once, and kept here."""
         self.extended_resources = [each for container in self.containers for each in _extended(container)]
         """Each one's container, name, amount and path. A limit stands for its request."""
         self.config_map_volumes = {

@@ -31,13 +31,12 @@ def gpu_count(pod: Pod, context: Context) -> Iterator[Finding]:
         are_cards = not (fleet and any(map(fleet.may_be_time_sliced, grant.resources)))
         calls = [call for call in startup.calls if call.app is not catalog.NVIDIA_SMI]
         calls = _ray_start(pod, container) or calls
-        sized = [(call, size) for call in calls if (size := _size(call, startup))]
-        runs_once = len(calls) == 1 and not _LOOP.search(startup.text)
+        sized = [(call, size) for call in calls if (size := _other_size(call, startup, held.count))]
         if too_large := next((each for each in sized if each[1].gpus > held.count), None):
             yield held.too_few(*too_large)
         elif are_cards and (visible := _visible(calls, startup)) is not None and visible < held.count:
             yield held.hidden(visible)
-        elif are_cards and runs_once and sized and _leaves_idle(*sized[0], held.count):
+        elif are_cards and sized and _runs_once(calls, startup) and _leaves_idle(*sized[0], held.count):
             yield held.too_many(*sized[0])
 
 
@@ -49,14 +48,22 @@ def _ray_start(pod: Pod, container: Container) -> list[Call]:
     return [Call("ray", catalog.RAY, [f"--num-gpus={parameters['num-gpus']}"], {})]
 
 
-def _size(call: Call, startup: Startup) -> Size | None:
+def _runs_once(calls: list[Call], startup: Startup) -> bool:
+    return len(calls) == 1 and not _LOOP.search(startup.text)
+
+
+def _other_size(call: Call, startup: Startup, held: int) -> Size | None:
+    """What the call takes of this container's GPUs, if that is known and is not just what it holds."""
     if call.app is None or not call.app.factors:
+        return None
+    size = size_of(call.app, call.arguments, call.variables)
+    if size is None or size.gpus == held:
         return None
     if call.app.is_server and _OTHER_NODES.search(" ".join([startup.text, *startup.variables])):
         return None
     if call.app.runs_script and "gloo" in startup.text.lower():  # its processes need no GPU each
         return None
-    return size_of(call.app, call.arguments, call.variables)
+    return size
 
 
 def _leaves_idle(call: Call, size: Size, held: int) -> bool:
