@@ -79,8 +79,10 @@ def remaining(
     findings: list[Finding], request: Request, pod: Pod, policy: Policy, verdict: Verdict
 ) -> list[Finding]:
     """The findings that stand, at the severity that the policy gives them."""
-    exemptions = _exemptions_for(request, pod, policy)
     ignored = ignored_rules(pod)
+    if not (ignored or policy.exemptions or policy.severities):
+        return findings
+    exemptions = _exemptions_for(request, pod, policy)
     kept = []
     for finding in findings:
         if exemption := next((each for each in exemptions if _covers(each, finding, pod)), None):

@@ -44,9 +44,8 @@ def create(request: Request, context: Context, warn_only: bool, verdict: Verdict
                 findings = [each for each in findings if not each.routine]
             _refuse_unrepaired(findings)
         outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
-        if (
-            context.final
-        ):  # /mutate has told the client the rest. They stay among the findings, for the Events.
+        if context.final:
+            # /mutate has told the client the rest. They stay among the findings, for the Events.
             verdict.told = [
                 each.message
                 for each in verdict.findings

@@ -19,7 +19,7 @@ from webhook.rules.budget import Budget
 from webhook.rules.rule import Context, Facts, Need
 
 _NO_FACTS = Facts()
-_NEEDS = [rule.needs for rule in POD_RULES if rule.needs]
+_NEEDS = list(dict.fromkeys(rule.needs for rule in POD_RULES if rule.needs))
 
 
 def needs(request: Request, policy: Policy) -> Collection[Need]:

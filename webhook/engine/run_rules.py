@@ -62,16 +62,16 @@ def is_unreviewed(findings: list[Finding]) -> bool:
 def _run(
     rules: Iterable[Rule[Subject]], subject: Subject, has_gpu: bool, context: Context, verdict: Verdict
 ) -> list[Finding]:
-    findings = []
+    findings, budget = [], context.budget
     for rule in rules:
         if rule.gpu_only and not has_gpu:
             continue
-        context.budget.is_advising = rule.advisory or rule.only_warns
+        budget.is_advising = rule.advisory or rule.only_warns
         try:
             for finding in rule.check(subject, context):
                 finding.rule = rule.id
                 findings.append(finding)
-                context.budget.spend(60 + len(finding.cause) // 32, "its findings")
+                budget.spend(60 + len(finding.cause) // 32, "its findings")
                 verdict.room -= 1
                 if verdict.room < 0:
                     raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
@@ -81,11 +81,11 @@ def _run(
             blamed = failure(subject.raw if isinstance(subject, Pod) else None, rule.id, error, verdict)
             if is_unreviewed(blamed):
                 return blamed
-            if context.budget.is_advising:  # losing advice is no reason to stop a Pod
+            if budget.is_advising:  # losing advice is no reason to stop a Pod
                 blamed[0].severity, blamed[0].raisable = Severity.WARN, False
             findings += blamed
         finally:
-            context.budget.is_advising = False
+            budget.is_advising = False
     return findings
 
 

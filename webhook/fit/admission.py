@@ -1,8 +1,7 @@
 """Fit as admission asks for it: when to step aside, and answers remembered for each snapshot."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from typing import TypeVar
 
 import orjson
 
@@ -37,7 +36,6 @@ _HIGHEST = {
 }
 
 Answer = TypeVar("Answer")
-_ANSWERS: WeakKeyDictionary[Pod, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 def is_modelled(pod: Pod, fleet: Fleet) -> bool:
@@ -76,7 +74,8 @@ def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     return demand if gpu_requests(demand, fleet) else None
 
 
-def _for_like_pods(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
+def _likeness(pod: Pod) -> str:
+    """Equal for Pods that are alike in what fit reads. Empty for one that cannot be compared."""
     annotations = pod.annotations
     inputs = (
         [(container.name, container.kind, container.resources) for container in pod.containers],
@@ -88,12 +87,10 @@ def _for_like_pods(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet)
     )
     try:
         # The quickest way from nested JSON to a key. The copy drops orjson's spare capacity.
-        question = orjson.dumps(inputs).decode()
+        likeness = orjson.dumps(inputs).decode()
     except orjson.JSONEncodeError:  # a YAML file can hold more than JSON can
-        return work(pod, fleet)
-    if len(question) > _LONGEST_REMEMBERED:
-        return work(pod, fleet)
-    return fleet.remember((work, question), work, pod, fleet)
+        return ""
+    return likeness if len(likeness) <= _LONGEST_REMEMBERED else ""
 
 
 def remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
@@ -101,10 +98,11 @@ def remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> 
 
     Rules ask for each container, so a Pod keeps its answers and is compared with others only once.
     """
-    answers = _ANSWERS.setdefault(pod, {})
-    if (work, fleet) not in answers:
-        answers[work, fleet] = _for_like_pods(work, pod, fleet)
-    answer: Answer = answers[work, fleet]
+    known = pod.derived
+    if (work, fleet) not in known:
+        like = known[_likeness] = known.get(_likeness) or _likeness(pod)
+        known[work, fleet] = fleet.remember((work, like), work, pod, fleet) if like else work(pod, fleet)
+    answer: Answer = known[work, fleet]
     return answer
 
 

@@ -1,6 +1,6 @@
 """Whether the cluster has the classes and the devices that a Pod asks of DRA."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -57,11 +57,10 @@ def _requests(pod: Pod, known: Mapping[ObjectName, Json | None]) -> Iterator[lis
                 )
                 for each in options
             ]
-    for container in pod.containers:
-        for name, amount in container.limits.items():
-            # Containers that run in turn reuse their devices, so these are not added up.
-            if text(name).startswith(names.DRA_PREFIX) and whole(amount):
-                yield [_Option(name.removeprefix(names.DRA_PREFIX), whole(amount) or 0)] * 2
+    for container, name, amount, _ in pod.extended_resources:
+        # Containers that run in turn reuse their devices, so these are not added up.
+        if text(name).startswith(names.DRA_PREFIX) and name in container.limits and whole(amount):
+            yield [_Option(name.removeprefix(names.DRA_PREFIX), whole(amount) or 0)] * 2
 
 
 def _most_on_a_node(class_name: str, fleet: Fleet) -> int | None:
@@ -108,7 +107,7 @@ def _too_many(option: _Option, fleet: Fleet) -> Misfit | None:
 
 def claim_misfit(pod: Pod, fleet: Fleet, known: Mapping[ObjectName, Json | None]) -> Misfit | None:
     """`known` holds the claims and templates that were read."""
-    together: Counter[str] = Counter()
+    together: dict[str, int] = defaultdict(int)
     for options in _requests(pod, known):
         if missing := _missing_class(options, fleet):
             return missing

@@ -13,7 +13,8 @@ def _switches(pod: Pod) -> tuple[Json, ...]:
 
 
 def is_queued(pod: Pod) -> bool:
-    return any(_QUEUE_LABEL in mapping(each, "metadata", "labels") for each in (pod.raw, pod.workload))
+    own, workloads = mapping(pod.metadata, "labels"), mapping(pod.workload, "metadata", "labels")
+    return _QUEUE_LABEL in own or _QUEUE_LABEL in workloads
 
 
 def _runs_elsewhere(pod: Pod) -> bool:

@@ -173,6 +173,9 @@ class Fleet:
 
     def lacking_handler(self, class_name: str) -> NodeSet:
         """The nodes that list their runtime handlers, and not this RuntimeClass's."""
+        return self.remember((HANDLERS, class_name), self._lacking_handler, class_name)
+
+    def _lacking_handler(self, class_name: str) -> NodeSet:
         handler = self.runtime_classes.get(class_name, RuntimeClass()).handler
         listed = self.nodes.groups(TRAIT, HANDLERS).items()
         return union(nodes for handlers, nodes in listed if handler and handlers and handler not in handlers)

@@ -62,9 +62,9 @@ def in_arguments(text: str, declared: tuple[str, ...] = ()) -> list[Site]:
 def join_arguments(command: Sequence[str | None], args: Sequence[str | None]) -> str:
     """Empty if an argument holds a separator: the runtime refuses to start such a container anyway."""
     lists = [[word or "" for word in words] for words in (command, args)]
-    if any("\0" in word or word == "\1" for words in lists for word in words):
+    if any("\0" in "".join(words) or "\1" in words for words in lists):
         return ""
-    return _NEXT_LIST.join(_NEXT_ARGUMENT.join(words) for words in lists)
+    return _NEXT_LIST.join(map(_NEXT_ARGUMENT.join, lists))
 
 
 def split_arguments(text: str) -> list[list[str]]:

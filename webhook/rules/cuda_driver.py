@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from webhook.apps.startup import command_line
 from webhook.fit import holds
 from webhook.fit.phrases import listing
 from webhook.fit.sharing import possible_devices
 from webhook.fleet.hardware import Devices
+from webhook.gpu.memo import memoised
 from webhook.pod.finding import Finding, Severity
 from webhook.pod.model import Container, Pod
-from webhook.pod.unvalidated import sequence, text
+from webhook.pod.unvalidated import text
 from webhook.rules.fit import is_repeat
 from webhook.rules.rule import Context, rule
 
@@ -25,6 +27,7 @@ _DTYPE = re.compile(r"""(?<![\w-])--(?:torch[-_])?dtype(?:=|[\s\\]++)["']?([\w$.
 _AMPERE = (8, 0)
 
 
+@memoised
 def _image_cuda(image: str) -> int | None:
     repository, _, tag = image.partition("@")[0].lower().rpartition(":")
     if not repository or "/" in tag or len(tag) > _LONGEST_TAG:
@@ -37,10 +40,10 @@ def _image_cuda(image: str) -> int | None:
 
 def _asks_for_bfloat16(container: Container) -> bool:
     """False if a script could also choose another type."""
-    words = [text(word) for field in ("command", "args") for word in sequence(container.raw.get(field))]
-    if not any("bf" in word for word in words):
+    words = "\n".join(command_line(container))
+    if "bf" not in words:
         return False
-    chosen = _DTYPE.findall(_COMMENT.sub("", "\n".join(words)))
+    chosen = _DTYPE.findall(_COMMENT.sub("", words))
     return bool(chosen) and {each.removeprefix("torch.") for each in chosen} <= {"bfloat16", "bf16"}
 
 

@@ -46,6 +46,7 @@ class Searches:
         self._budget = budget
         self._characters_left = MAX_PARSED_CHARACTERS
         self._work_left = _MOST_WORK
+        self._scanned: dict[tuple[str, str], bool] = {}
         self._results: dict[tuple[str, str, str], SearchResult] = {}
         self._files: dict[str, dict[str, str]] = {}
         self._keys_to_search: dict[str, list[str]] = {}
@@ -86,11 +87,10 @@ class Searches:
         return decoded.text if decoded else ""
 
     def _may_hold_sites(self, name: str, text: str) -> bool:
-        def scan() -> bool:
+        if (found := self._scanned.get((name, text))) is None:
             self._budget.spend(5 + (len(name) + len(text)) // (100 if text.isascii() else 25))
-            return find.may_hold_sites(name, text, self.declared)
-
-        return self._budget.once((name, text, self.declared), scan)
+            found = self._scanned[name, text] = find.may_hold_sites(name, text, self.declared)
+        return found
 
     def _search(self, kind: str, name: str, text: str, search: Callable[[], list[Site]]) -> SearchResult:
         if not self._may_hold_sites(name, text):
