@@ -29,7 +29,7 @@ class Size(NamedTuple):
     repeats: int
 
 
-FULL = Size(distinct=350, seconds=2, rounds=5, nodes=5000, reviews=500_000, pods=2000, turns=2, repeats=21)
+FULL = Size(distinct=350, seconds=2, rounds=5, nodes=5000, reviews=500_000, pods=2000, turns=3, repeats=21)
 QUICK = Size(distinct=10, seconds=1, rounds=1, nodes=40, reviews=1, pods=60, turns=1, repeats=3)
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)

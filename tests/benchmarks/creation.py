@@ -18,34 +18,26 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_until
 
 OURS, BARE = "ours", "bare"
-_BATCH = 250
+# Shorter than one of the API server's garbage collections, which would otherwise fall on one side alone.
+_BATCH = 64
 _serial = itertools.count(1)
 
 
-async def _create_all(plane, namespace, pods):
+async def _cost(plane, session, namespace, webhook, pods):
+    """Seconds on the clock, then of the API server's CPU and of the webhook's."""
     waiting = iter(pods)
-    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.ca_file))
 
-    async def create(session):
+    async def create():
         for each in waiting:
             async with session.post(f"{plane.url}/api/v1/namespaces/{namespace}/pods", json=each) as response:
                 body = await response.text()
                 assert response.status == 201, body
 
-    async with aiohttp.ClientSession(
-        connector=connector, headers={"Authorization": f"Bearer {plane.token}"}
-    ) as session:
-        await asyncio.gather(*(create(session) for _ in range(servers.CONNECTIONS)))
-
-
-def _cost(plane, namespace, webhook, pods):
-    """Seconds on the clock, then of the API server's CPU and of the webhook's."""
-
     def clocks():
         return time.perf_counter(), *map(servers.cpu_seconds, (plane.processes["kube-apiserver"], webhook))
 
     before = clocks()
-    asyncio.run(_create_all(plane, namespace, pods))
+    await asyncio.gather(*(create() for _ in range(servers.CONNECTIONS)))
     return [now - then for now, then in zip(clocks(), before, strict=True)]
 
 
@@ -71,14 +63,16 @@ def _register_bare(plane):
     return handler.process
 
 
-def _round(plane, webhooks, pods):
+async def _round(plane, webhooks, pods):
     """The costs of both sides. They take turns in batches, so that noise reaches both alike."""
     costs = {namespace: [] for namespace in webhooks}
-    for turn, start in enumerate(range(0, len(pods), _BATCH)):
-        for namespace in sorted(webhooks, reverse=turn % 2 == 1):
-            costs[namespace].append(
-                _cost(plane, namespace, webhooks[namespace], pods[start : start + _BATCH])
-            )
+    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.ca_file))
+    headers = {"Authorization": f"Bearer {plane.token}"}
+    async with aiohttp.ClientSession(connector=connector, headers=headers) as session:
+        for turn, start in enumerate(range(0, len(pods), _BATCH)):
+            batch = pods[start : start + _BATCH]
+            for namespace in sorted(webhooks, reverse=turn % 2 == 1):
+                costs[namespace].append(await _cost(plane, session, namespace, webhooks[namespace], batch))
     return {
         namespace: [sum(each) for each in zip(*batches, strict=True)] for namespace, batches in costs.items()
     }
@@ -93,7 +87,10 @@ def _measure(plane, replica, handler, load, size):
     ]
     supply = map(loads.renamed, itertools.cycle(admitted), _serial)
     validations = replica.reviews("validate")
-    rounds = [_round(plane, webhooks, list(itertools.islice(supply, size.pods))) for _ in range(size.turns)]
+    rounds = [
+        asyncio.run(_round(plane, webhooks, list(itertools.islice(supply, size.pods))))
+        for _ in range(size.turns)
+    ]
     twice = (replica.reviews("validate") - validations) / (size.pods * size.turns)
     ours, bare = (
         [median(each) for each in zip(*(one[name] for one in rounds), strict=True)] for name in webhooks
