@@ -18,6 +18,9 @@ _MENTION = re.compile(
       (?P<numbers>[0-9]{1,3}(?:,[ ]?[0-9]{1,3}){0,63})(?![\w.])""",
     re.VERBOSE | re.IGNORECASE,
 )
+# After a plain word, as in "failed on cuda:3", a device is part of a message.
+_PROSE = re.compile(r"(?<![\w./-])[A-Za-z]+ \Z")
+_LONGEST_WORD = 24
 
 
 def sites(text: str, offset: int, within: Site | None) -> list[Site]:
@@ -25,6 +28,8 @@ def sites(text: str, offset: int, within: Site | None) -> list[Site]:
     found = []
     for match in islice((match for match in _MENTION.finditer(text) if match.lastgroup), MAX_INDICES):
         work.spend(5)
+        if match["device"] and _PROSE.search(text, max(0, match.start() - _LONGEST_WORD), match.start()):
+            continue
         span = (match.start() + offset, match.end() + offset)
         numbers = match["number"] or match["named"] or match["numbers"]
         entries = tuple(Entry(int(number), span, span) for number in numbers.split(","))

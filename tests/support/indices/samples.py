@@ -128,6 +128,8 @@ LOOKALIKES = {
     "lightning_count.yaml": "trainer: {devices: '2'}\n",
     "tiles.env": "ZE_AFFINITY_MASK=0,1\n",
     "names.yaml": "engine: model_gpu1.engine\ndescription: runs on cuda:1\nname: cuda:1\n",
+    "message.py": "raise ValueError('the head must be on cuda:3')\nprint('Using cuda:1')\n",
+    "message.sh": 'echo "Running on cuda:3"\n',
 }
 
 SCRIPTS = [

@@ -69,6 +69,8 @@ def test_encoding_and_line_ends_survive(mark, codec, newline):
         ("a.sh", "python -c 'import torch; torch.cuda.set_device(2)'", Role.OPAQUE),
         ("a.sh", "python - <<EOF\ngpu_id = 2\nEOF\n", Role.OPAQUE),
         ("a.py", "model.to('cuda:1')\n", Role.OPAQUE),
+        ("a.py", "os.system('run --text-device cuda:1')\n", Role.OPAQUE),
+        ("a.py", "os.system('python train.py cuda:1')\n", Role.OPAQUE),
         ("a.py", "os.environ['CUDA_VISIBLE_DEVICES'] = '2,3'\n", Role.OPAQUE),
         ("a.py", "class Train:\n    gpus = [2, 3]\n", Role.OPAQUE),
         ("a.sh", "gpus='0,1 2,3'\nfor g in $gpus; do echo $g; done", Role.OPAQUE),
