@@ -8,16 +8,16 @@ from typing import Any
 
 import yaml
 
-from webhook.engine import mark, scope
-from webhook.engine.catalog import RULES
-from webhook.fleet.collections import COLLECTIONS
-from webhook.gpu import bypasses, names
-from webhook.gpu.vendors import VENDORS
-from webhook.pod.kinds import SCALABLE
-from webhook.pod.model import Json
-from webhook.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode
-from webhook.policy.schema import values_schema
-from webhook.sandbox.tools import tool
+from webhook.admission.engine import mark, scope
+from webhook.admission.engine.catalog import RULES
+from webhook.analysis.fleet.collections import COLLECTIONS
+from webhook.model.gpu import bypasses, names
+from webhook.model.gpu.vendors import VENDORS
+from webhook.model.pod.kinds import SCALABLE
+from webhook.model.pod.model import Json
+from webhook.model.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode
+from webhook.model.policy.schema import values_schema
+from webhook.tools.demo.tools import tool
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "chart"

@@ -1,6 +1,6 @@
 import pytest
 
-from webhook.engine.catalog import load_policy
+from webhook.admission.engine.catalog import load_policy
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import Row, at_most
 from tests.support.builders import container, pod
 from tests.support.chart import Release
-from webhook.engine import scope
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.processes import wait_until
+from webhook.admission.engine import scope
+from webhook.tools.demo.control_plane import ControlPlane
+from webhook.tools.demo.processes import wait_until
 
 OURS, BARE = "ours", "bare"
 # Shorter than one of the API server's garbage collections, which would otherwise fall on one side alone.

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.builders import node
-from webhook.gpu.names import near_miss
+from webhook.model.gpu.names import near_miss
 
 _MIG = ("1g.10gb", "2g.20gb", "3g.40gb")
 

@@ -17,11 +17,11 @@ import webhook
 from tests.benchmarks import loads, pods
 from tests.benchmarks.table import at_most
 from tests.support.builders import pod
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import review
+from webhook.admission.rules.rule import Facts
 from webhook.cli.main import main
-from webhook.engine.request import Request
-from webhook.engine.review import review
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.model.policy.settings import Policy
 
 # Ten times, and a fifth for noise.
 _LINEAR = 12

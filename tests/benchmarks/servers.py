@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from tests.benchmarks.loads import review_of
 from tests.support.builders import container, pod
-from webhook.sandbox.api import Api
-from webhook.sandbox.processes import free_port
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.api import Api
+from webhook.tools.demo.processes import free_port
+from webhook.tools.demo.tools import tool
 
 HERE = Path(__file__).parent
 CONNECTIONS = 16

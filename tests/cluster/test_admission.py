@@ -6,7 +6,7 @@ import pytest
 from kubernetes.client import ApiException, CoreV1Api
 
 from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")
 

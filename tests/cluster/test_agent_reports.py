@@ -11,8 +11,8 @@ from tests.support.chart import Release
 from tests.support.gpu_node import GpuNode, claimed, devices, running_status
 from tests.support.nvml.driver import gpu_uuid
 from webhook.cli.main import main
-from webhook.sandbox.api import Api
-from webhook.sandbox.processes import free_port, wait_until
+from webhook.tools.demo.api import Api
+from webhook.tools.demo.processes import free_port, wait_until
 
 AGENT = "gpu-warden-agent"
 GPU_NODES = {"gpu": "on"}

@@ -6,7 +6,7 @@ import yaml
 from tests.support.builders import GPU, PRIVILEGED, container, gpu_pod, node, pod, workload
 from tests.support.chart import CHART
 from webhook.cli.main import main
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import asyncio
 import signal
 import time
 
-from webhook.cluster.client import Client
-from webhook.cluster.reads import Reader
-from webhook.rules import config_maps
+from webhook.admission.rules import config_maps
+from webhook.kube.client import Client
+from webhook.kube.reads import Reader
 
 
 def config_map(plane, team, name, value="1"):
@@ -41,7 +41,7 @@ def test_a_burst_shares_one_read_and_nothing_is_kept_after_it(plane, namespace):
 
 
 def test_an_awaited_config_map_is_read_again_until_it_exists(plane, namespace, monkeypatch):
-    monkeypatch.setattr("webhook.cluster.reads.ABSENT_SECONDS", 60)
+    monkeypatch.setattr("webhook.kube.reads.ABSENT_SECONDS", 60)
     team = namespace(None)
     awaited, optional = (("ConfigMap", team, name) for name in ("awaited", "optional"))
 
@@ -62,7 +62,7 @@ def test_an_awaited_config_map_is_read_again_until_it_exists(plane, namespace, m
 
 
 def test_a_namespace_that_holds_its_share_waits_and_another_does_not(plane, namespace, monkeypatch):
-    monkeypatch.setattr("webhook.cluster.reads._NAMESPACE_BYTES", 2**20)
+    monkeypatch.setattr("webhook.kube.reads._NAMESPACE_BYTES", 2**20)
     team, other = namespace(None), namespace(None)
     large = [config_map(plane, team, name, "x" * 10**6) for name in ("a", "b")]
     own, others = config_map(plane, team, "small"), config_map(plane, other, "small")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.fleets import GPU, container, gpu_node, hami_node, mig_node, node, pod
 from webhook.cli.main import main
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("scheduler")
 

@@ -9,7 +9,7 @@ from certs.rotation import advance
 from certs.tls import read_certificates
 from tests.support.serving import sample
 from tests.support.traffic import HOST, installed
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 QUICK = "--rotation-pause=1"
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.chart import Release, pod
-from webhook.sandbox.api import Api
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.api import Api
+from webhook.tools.demo.processes import wait_until
 
 VALUES = {
     "probe": {"enabled": True, "nodeSelector": {"gpu": "on"}},

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.chart import CHART, CONFIGURATIONS, GPU, PRIVILEGED, ROOT, Release, pod
-from webhook.sandbox.processes import wait_until
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.processes import wait_until
+from webhook.tools.demo.tools import tool
 
 MANIFESTS = ROOT / "deploy" / "manifests"
 EVERYTHING = {

@@ -12,8 +12,8 @@ import pytest
 from tests.support.builders import node
 from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
 from webhook.agent import metrics as agent_metrics
-from webhook.policy.modes import MODE_LABEL
-from webhook.sandbox.processes import wait_until
+from webhook.model.policy.modes import MODE_LABEL
+from webhook.tools.demo.processes import wait_until
 
 ALL_DEVICES = {"env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]}
 VALUES = {"webhooks": {"extraWorkloads": [{"apiGroups": ["example.com"], "resources": ["trainings"]}]}}

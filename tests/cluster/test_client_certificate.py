@@ -6,7 +6,7 @@ import re
 from certs.issue import issue_ca
 from tests.support.chart import GPU, ROOT, Release, pod
 from tests.support.serving import client_pem
-from webhook.sandbox.processes import free_port, wait_until
+from webhook.tools.demo.processes import free_port, wait_until
 
 
 def test_the_api_servers_certificate_is_demanded_and_accepted(private_plane, tmp_path):

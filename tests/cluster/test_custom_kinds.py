@@ -16,7 +16,7 @@ from tests.support.fleets import (
     with_unhealthy,
 )
 from webhook.cli.main import main
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 NOTEBOOK = custom("kubeflow.org/v1", "Notebook", template=template())
 

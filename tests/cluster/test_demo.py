@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from webhook.sandbox.processes import wait_until
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.processes import wait_until
+from webhook.tools.demo.tools import tool
 
 STORY = [
     "- privileged: true",

@@ -11,7 +11,7 @@ import pytest
 from tests.support.builders import workload
 from tests.support.fleets import GPU, gpu_node, node, pod
 from webhook.cli.main import main
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("scheduler", "controllers")
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.builders import PRIVILEGED, container, gpu_pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")
 

@@ -14,7 +14,7 @@ from tests.support.fleets import (
     node,
     pod,
 )
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 MKE = {"com.docker.ucp.gpu.nvidia": "true"}
 TWO_GPUS = [node(name, {GPU: 1}, MKE) for name in ("a", "b")]

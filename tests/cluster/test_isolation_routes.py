@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import NVD, container, env_of, gpu_pod, node, pod
 from tests.support.routes import CONFIG_MAPS, ROUTES
-from webhook.engine.catalog import GUARDS
+from webhook.admission.engine.catalog import GUARDS
 
 pytestmark = pytest.mark.usefixtures("webhook")
 modes = pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])

@@ -13,14 +13,14 @@ from functools import partial
 import pytest
 
 from tests.support.chart import Release, change, debug, pod, waits, with_mark
-from webhook.engine import mark
-from webhook.engine.catalog import GUARDS, RULES, load_policy
-from webhook.engine.request import Request
-from webhook.engine.review import review
-from webhook.gpu import bypasses, names
-from webhook.pod.finding import Severity
-from webhook.policy.modes import Mode
-from webhook.rules.rule import Facts
+from webhook.admission.engine import mark
+from webhook.admission.engine.catalog import GUARDS, RULES, load_policy
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import review
+from webhook.admission.rules.rule import Facts
+from webhook.model.gpu import bypasses, names
+from webhook.model.pod.finding import Severity
+from webhook.model.policy.modes import Mode
 
 PODS = int(os.environ.get("GPU_WARDEN_PODS", "250"))
 NAMESPACES = {"some-enforce": Mode.ENFORCE, "some-strict": Mode.STRICT}

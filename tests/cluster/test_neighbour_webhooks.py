@@ -12,7 +12,7 @@ import jsonpatch
 import pytest
 
 from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")
 # Configurations run in the order of their names.

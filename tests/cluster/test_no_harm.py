@@ -9,7 +9,7 @@ import pytest
 from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
 from tests.support.random_pods import random_pod
 from webhook.cli.main import main
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")
 VLLM = "vllm/vllm-openai:v0.10.0"

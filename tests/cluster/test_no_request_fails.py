@@ -13,8 +13,8 @@ from certs.issue import issue_serving
 from certs.rotation import advance
 from tests.support.serving import allow_many_files, head, peak_mib, sample, with_extra
 from tests.support.traffic import HOST, SECRET, installed
-from webhook.sandbox.processes import wait_until
 from webhook.server import limits
+from webhook.tools.demo.processes import wait_until
 
 PAUSE = "--rotation-pause=4"
 

@@ -8,7 +8,7 @@ from certs.issue import issue_ca, issue_serving
 from tests.support.chart import Release
 from tests.support.serving import sample
 from tests.support.traffic import HOST, SECRET, installed
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 OWN = "/api/v1/namespaces/gpu-warden/secrets/own"
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.nvml.driver import SimulatedDriver, gpu_uuid
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 ANNOTATION = "gpu-warden.io/gpus"
 NODE = {"metadata": {"name": "worker", "annotations": {"other": "kept"}}}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tests.support.builders import PRIVILEGED, gpu_pod, node
 from tests.support.chart import ROOT, Release
-from webhook.sandbox.processes import wait_until
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.processes import wait_until
+from webhook.tools.demo.tools import tool
 
 README = (ROOT / "README.md").read_text()
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from tests.support.fleets import GPU, deployment, gpu_node, pod, quota, with_spec
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 CASES = int(os.environ.get("GPU_WARDEN_ORACLE_ROLLOUTS", "10"))
 BATCH = 30

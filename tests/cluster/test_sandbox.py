@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from kubernetes.client import CoreV1Api
 
-from webhook.sandbox import registration
-from webhook.sandbox.processes import SandboxError, Supervisor, free_port, wait_until
+from webhook.tools.demo import registration
+from webhook.tools.demo.processes import SandboxError, Supervisor, free_port, wait_until
 
 POD = {
     "apiVersion": "v1",
@@ -69,7 +69,7 @@ def is_running(pid):
 
 def test_nothing_outlives_a_killed_owner():
     script = (
-        "from webhook.sandbox.processes import Supervisor\n"
+        "from webhook.tools.demo.processes import Supervisor\n"
         "owner = Supervisor()\n"
         "print(owner.spawn('child', ['sleep', '600']).popen.pid, owner.directory, flush=True)\n"
         "input()"

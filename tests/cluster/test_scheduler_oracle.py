@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.fleets import node, pod
 from tests.support.suggestions import ZONED_CLASS, follow, random_fleet, random_pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 PAIRS = int(os.environ.get("GPU_WARDEN_ORACLE_PAIRS", "60"))
 PODS_PER_FLEET = 5

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fleets import GPU, gpu_node, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "deploy" / "examples" / "stream_per_gpu.py"
 

@@ -17,8 +17,8 @@ from tests.support.costly_pods import MANY_MOUNTS, MANY_PREFIXES, MANY_SUB_PATHS
 from tests.support.indices.running import app, pod
 from tests.support.serving import allow_many_files, peak_mib, sample
 from tests.support.traffic import Balancer
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.control_plane import ControlPlane
+from webhook.tools.demo.processes import wait_until
 
 PODS = int(os.environ.get("GPU_WARDEN_PODS", "100"))
 IS_FULL_RUN = PODS > 100

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.support.builders import GPU, container, node, pod
+from webhook.analysis.inventory.agent_report import USAGE, NodeReport, PodUse, UseState
 from webhook.cli.main import main
-from webhook.holders.report import USAGE, NodeReport, PodUse, UseState
 
 TEAM, OTHER = "top-team", "top-other"
 IDLE = PodUse(UseState.IDLE, ("GPU 0",), "2020-01-01T00:00:00Z")

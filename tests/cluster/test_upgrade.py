@@ -10,8 +10,8 @@ import pytest
 from tests.support import chart
 from tests.support.builders import GPU, NVD, PRIVILEGED, container, pod
 from tests.support.traffic import Balancer, Installation
-from webhook.sandbox.mounted import config_files
-from webhook.sandbox.processes import free_port
+from webhook.tools.demo.mounted import config_files
+from webhook.tools.demo.processes import free_port
 
 RELEASED = "a99264d"
 VALUES = {

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod, waits, with_mark
-from webhook.engine import mark
-from webhook.policy.modes import MODE_LABEL
+from webhook.admission.engine import mark
+from webhook.model.policy.modes import MODE_LABEL
 
 # By label value. One that is no mode means enforce.
 NAMESPACES = {"warn": "down-warn", "enforce": "down-enforce", "strcit": "down-typo", "strict": "down-strict"}

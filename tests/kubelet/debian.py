@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 
-from webhook.sandbox.tools import cache_directory
+from webhook.tools.demo.tools import cache_directory
 
 RELEASE = "trixie"
 BASE_PACKAGES = ["python3", "python3-venv", "ca-certificates"]

@@ -15,9 +15,9 @@ from pathlib import Path
 from tests.kubelet import debian
 from tests.kubelet.images import GUEST_FILES
 from tests.support.nvml.driver import SimulatedDriver
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.processes import free_port
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.control_plane import ControlPlane
+from webhook.tools.demo.processes import free_port
+from webhook.tools.demo.tools import tool
 
 NODE = "guest"
 PATIENCE = 1800  # seconds; software emulation on a busy machine is slow

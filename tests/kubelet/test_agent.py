@@ -8,8 +8,8 @@ from datetime import datetime
 from tests.kubelet.guest import NODE, PATIENCE
 from tests.kubelet.workloads import ONE_GPU, Namespace, container, pod
 from tests.support.nvml.driver import gpu_uuid
-from webhook.holders.report import USAGE, read_report
-from webhook.sandbox.processes import wait_until
+from webhook.analysis.inventory.agent_report import USAGE, read_report
+from webhook.tools.demo.processes import wait_until
 
 # Like an app whose config says GPU 0, it opens the first one that it sees.
 USE_FIRST_GPU = 'set -- /dev/nvidia[0-9]; exec sleep 100000 3<>"$1"'

@@ -7,7 +7,7 @@ from cryptography import x509
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import WARDEN_IMAGE
 from tests.kubelet.workloads import ONE_GPU, container, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 
 def test_both_replicas_pass_their_probes_without_a_restart(release):

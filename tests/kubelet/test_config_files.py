@@ -5,7 +5,7 @@ import pytest
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import GUEST_FILES
 from tests.kubelet.workloads import ONE_GPU, config_map, container, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 SOURCE = (GUEST_FILES / "config.txt").read_text()
 PATCHED = SOURCE.replace("gpu-id=1", "gpu-id=0")

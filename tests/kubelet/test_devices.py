@@ -5,7 +5,7 @@ import sys
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.workloads import ONE_GPU, container, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 # A missing device file proves little, as root can make one. Opening it is what the cgroup must refuse.
 OPENABLE = """

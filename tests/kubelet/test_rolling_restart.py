@@ -2,7 +2,7 @@
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.workloads import ONE_GPU, container, pod
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 
 def test_a_gpu_pod_is_admitted_throughout_a_rolling_restart(plane, release, namespace):

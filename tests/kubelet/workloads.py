@@ -4,7 +4,7 @@ import warnings
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import APP_IMAGE
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 ONE_GPU = {"limits": {"nvidia.com/gpu": "1"}}
 # Idles until a test ends it with `touch /dev/shm/stop-NAME`.

@@ -2,11 +2,11 @@
 
 import copy
 
-from webhook.engine.request import Request
-from webhook.engine.review import admitted, review
-from webhook.fleet.snapshot import Fleet
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import admitted, review
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.policy.settings import Policy
 
 GPU = {"nvidia.com/gpu": "1"}
 NVD = "NVIDIA_VISIBLE_DEVICES"

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import yaml
 
-from webhook.sandbox.processes import free_port, wait_until
-from webhook.sandbox.tools import kubernetes_version, tool
+from webhook.tools.demo.processes import free_port, wait_until
+from webhook.tools.demo.tools import kubernetes_version, tool
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "chart"

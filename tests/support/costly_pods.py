@@ -7,10 +7,10 @@ from functools import cache
 
 from tests.support.builders import GPU, cluster, node, workload
 from tests.support.serving import admission_review
-from webhook.policy.modes import Mode
-from webhook.policy.settings import Policy
-from webhook.rules.budget import Budget
-from webhook.rules.rule import Facts
+from webhook.admission.rules.budget import Budget
+from webhook.admission.rules.rule import Facts
+from webhook.model.policy.modes import Mode
+from webhook.model.policy.settings import Policy
 from webhook.server.call import ReviewCall, Route
 from webhook.server.limits import Refusal
 

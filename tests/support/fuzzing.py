@@ -183,7 +183,7 @@ _SUFFIXES = {
 
 def fuzz_quantity(data):
     """The parser agrees with exact arithmetic. Returns whether the text was a quantity."""
-    from webhook.gpu.quantity import milli, whole
+    from webhook.model.gpu.quantity import milli, whole
 
     text = data.decode(errors="ignore")
     expected = None

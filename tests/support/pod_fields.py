@@ -7,7 +7,7 @@ import json
 
 from kubernetes import client
 
-from webhook.manifests.layout import FIELDS_FILE
+from webhook.tools.check.layout import FIELDS_FILE
 
 MODELS = {
     "the Pod": [client.V1Pod],

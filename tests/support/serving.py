@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from prometheus_client.parser import text_string_to_metric_families
 
 from certs.issue import Issued, issue_ca, issue_serving
-from webhook.sandbox.processes import free_port, wait_until
+from webhook.tools.demo.processes import free_port, wait_until
 
 JSON = {"Content-Type": "application/json"}
 POLICY = "apiVersion: gpu-warden.io/v1\n"

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 from certs.tls import read_certificates
 from tests.support.chart import GPU, PRIVILEGED, Release, pod
-from webhook.sandbox.processes import free_port, wait_until
+from webhook.tools.demo.processes import free_port, wait_until
 
 SECRET = "/api/v1/namespaces/gpu-warden/secrets/gpu-warden-tls"
 HOST = "gpu-warden.gpu-warden.svc"

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from webhook.admission.engine.catalog import RULES
 from webhook.cli.main import main
-from webhook.engine.catalog import RULES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from webhook.terminal import printable, wrapped
+from webhook.model.text.terminal import printable, wrapped
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from webhook.agent.grants import PodGrant
+from webhook.agent.node.activity import Activity, GpuDevice
+from webhook.agent.node.processes import Origin, ProcessOwner
 from webhook.agent.observations import Blindness, GrantUse, Observation, Outsider, Sense, Trespass
 from webhook.agent.pods import LocalPod
 from webhook.agent.routes import is_exempt
-from webhook.holders.report import UseState
-from webhook.node.activity import Activity, GpuDevice
-from webhook.node.processes import Origin, ProcessOwner
-from webhook.policy.settings import Policy
+from webhook.analysis.inventory.agent_report import UseState
+from webhook.model.policy.settings import Policy
 
 
 class Comparison:

@@ -9,9 +9,9 @@ from webhook.agent.history import timestamp
 from webhook.agent.observations import Blindness, Observation, Outsider, Trespass
 from webhook.agent.pods import LocalPod
 from webhook.agent.routes import likely_route
-from webhook.cluster.client import ApiError, Client
-from webhook.pod.model import Json
-from webhook.policy.settings import Policy
+from webhook.kube.client import ApiError, Client
+from webhook.model.pod.model import Json
+from webhook.model.policy.settings import Policy
 
 log = logging.getLogger(__name__)
 

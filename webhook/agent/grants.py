@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from webhook.agent.node.activity import GpuDevice
+from webhook.agent.node.pod_resources import Allocation, Allocations, ClaimedDevice
 from webhook.agent.pods import LocalPod, is_nvidia_resource
-from webhook.node.activity import GpuDevice
-from webhook.node.pod_resources import Allocation, Allocations, ClaimedDevice
-from webhook.pod.model import Json
-from webhook.pod.unvalidated import mapping, objects, text
-from webhook.policy.settings import Policy
+from webhook.model.pod.model import Json
+from webhook.model.pod.unvalidated import mapping, objects, text
+from webhook.model.policy.settings import Policy
 
 DRA_DRIVER = "gpu.nvidia.com"
 # One turn on a shared device: NVIDIA's plugin appends ::2, and GKE's /vgpu2.

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from webhook.agent.node.activity import GpuDevice
 from webhook.agent.observations import Blindness, GrantUse, Observation, Outsider, Trespass
-from webhook.holders.report import NodeReport, PodUse, UseState
-from webhook.node.activity import GpuDevice
+from webhook.analysis.inventory.agent_report import NodeReport, PodUse, UseState
 
 
 @dataclass(slots=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from webhook.agent.node.activity import Activity
 from webhook.agent.observations import Blindness, GrantUse, Observation, Outsider, Sense, Trespass
-from webhook.holders.report import UseState
-from webhook.node.activity import Activity
+from webhook.analysis.inventory.agent_report import UseState
 
 _PREFIX = "gpu_warden_agent_"
 _DEVICE = ("gpu", "uuid")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from webhook.agent.node.activity import GpuDevice
 from webhook.agent.pods import LocalPod
-from webhook.holders.report import UseState
-from webhook.node.activity import GpuDevice
+from webhook.analysis.inventory.agent_report import UseState
 
 
 class Sense(StrEnum):

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import orjson
 
-from webhook.engine.request import MIRROR
-from webhook.explain.usage import read_holder
-from webhook.fleet.snapshot import Fleet
-from webhook.gpu import names
-from webhook.gpu.vendors import Unit
-from webhook.pod.model import INIT, Container, Json, Pod
-from webhook.pod.unvalidated import mapping, objects, text, texts
-from webhook.policy.settings import Policy
+from webhook.admission.engine.request import MIRROR
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory.usage import read_holder
+from webhook.model.gpu import names
+from webhook.model.gpu.vendors import Unit
+from webhook.model.pod.model import INIT, Container, Json, Pod
+from webhook.model.pod.unvalidated import mapping, objects, text, texts
+from webhook.model.policy.settings import Policy
 
 _NO_NODES = Fleet.from_objects([])
 _KAI_GROUP = "runai-gpu-group"

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from webhook.agent.comparison import Comparison
 from webhook.agent.grants import GrantReader
+from webhook.agent.node.activity import Activity, read_activity
+from webhook.agent.node.nvml import NoDriverError
+from webhook.agent.node.pod_resources import ClaimedDevice, KubeletError, list_allocations
+from webhook.agent.node.processes import ProcessTable
 from webhook.agent.observations import Blindness, Observation, Sense
 from webhook.agent.pods import LocalPod
-from webhook.node.activity import Activity, read_activity
-from webhook.node.nvml import NoDriverError
-from webhook.node.pod_resources import ClaimedDevice, KubeletError, list_allocations
-from webhook.node.processes import ProcessTable
-from webhook.policy.settings import Policy
+from webhook.model.policy.settings import Policy
 
 _NO_HOST_PID = "it runs in a PID namespace of its own, where every GPU looks idle; set hostPID: true"
 _NO_GPU = "it shows no GPU; give the agent NVIDIA's runtime and NVIDIA_VISIBLE_DEVICES=all"

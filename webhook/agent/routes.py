@@ -2,16 +2,16 @@
 
 import orjson
 
+from webhook.admission.engine import exemptions
+from webhook.admission.engine.catalog import BY_ID
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import review
+from webhook.admission.engine.verdict import Verdict
+from webhook.admission.rules.rule import Facts
 from webhook.agent.pods import LocalPod
-from webhook.engine import exemptions
-from webhook.engine.catalog import BY_ID
-from webhook.engine.request import Request
-from webhook.engine.review import review
-from webhook.engine.verdict import Verdict
-from webhook.pod.finding import Finding, Severity
-from webhook.pod.model import Pod, dotted
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import Pod, dotted
+from webhook.model.policy.settings import Policy
 
 ROUTE_RULES = (
     "privileged",

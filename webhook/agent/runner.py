@@ -12,16 +12,16 @@ from webhook.agent.events import Announcer
 from webhook.agent.grants import DRA_DRIVER, uuids_in_slice
 from webhook.agent.history import History, node_report
 from webhook.agent.metrics import AgentMetrics
+from webhook.agent.node.publish import annotation_of
 from webhook.agent.observations import Blindness, GrantUse, Observation, Sense
 from webhook.agent.pods import LocalPod, read_local_pod
 from webhook.agent.reading import NodeReader, Reading
-from webhook.cluster.client import MERGE_PATCH, ApiError, Client
-from webhook.cluster.watch import Watch
-from webhook.fleet.collections import SLICES
-from webhook.fleet.hardware import PROBE
-from webhook.holders.report import USAGE
-from webhook.node.publish import annotation_of
-from webhook.policy.settings import Policy
+from webhook.analysis.fleet.collections import SLICES
+from webhook.analysis.fleet.hardware import PROBE
+from webhook.analysis.inventory.agent_report import USAGE
+from webhook.kube.client import MERGE_PATCH, ApiError, Client
+from webhook.kube.watch import Watch
+from webhook.model.policy.settings import Policy
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 
+from webhook.agent.node.pod_resources import KUBELET_ROOTS
 from webhook.agent.reading import NodeReader
 from webhook.agent.runner import Agent, AgentSettings
 from webhook.cli.daemon import check_node_name, run_until_terminated, seconds
 from webhook.cli.options import add_cluster_options, add_policy_option, chosen_policy
-from webhook.cluster.client import Client
-from webhook.errors import UserError
-from webhook.node.pod_resources import KUBELET_ROOTS
+from webhook.kube.client import Client
+from webhook.model.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,13 +7,13 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from webhook.audit import reports
-from webhook.audit.scan import Scan
 from webhook.cli.options import add_cluster_options, add_policy_option, given_policy
-from webhook.cluster.client import Client
-from webhook.cluster.installation import read_installation
-from webhook.policy.modes import Mode
-from webhook.terminal import printable
+from webhook.kube.client import Client
+from webhook.kube.installation import read_installation
+from webhook.model.policy.modes import Mode
+from webhook.model.text.terminal import printable
+from webhook.tools.audit import reports
+from webhook.tools.audit.scan import Scan
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,14 +4,14 @@ import argparse
 import asyncio
 import sys
 
+from webhook.analysis.fleet.collections import SLICES
+from webhook.analysis.inventory import dra_usage, usage
 from webhook.cli import kubectl_style
 from webhook.cli.options import chosen_policy
-from webhook.cluster.client import Client
-from webhook.cluster.survey import read_claims, read_cluster
-from webhook.explain import dra_usage, usage
-from webhook.fleet.collections import SLICES
-from webhook.pod.model import Json
-from webhook.terminal import print_table
+from webhook.kube.client import Client
+from webhook.kube.listing import read_claims, read_cluster
+from webhook.model.pod.model import Json
+from webhook.model.text.terminal import print_table
 
 _COUNTS = ("total", "used", "free", "usedInNamespace")
 _COLUMNS = {

@@ -6,19 +6,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from webhook.analysis.fit.phrases import counted
 from webhook.cli.options import add_policy_option, chosen_policy
-from webhook.errors import UserError
-from webhook.fit.phrases import counted
-from webhook.manifests import ci_reports, reports, settings_file
-from webhook.manifests.checking import Checker, read_cluster
-from webhook.manifests.finding_files import Exclusions
-from webhook.manifests.fixing.rounds import Fixes, fixes
-from webhook.manifests.fixing.saving import save
-from webhook.manifests.inputs import Inputs, add_rendered, gather
-from webhook.manifests.reports import Report
-from webhook.policy.modes import Mode
-from webhook.reading.source import STDIN, SourceError
-from webhook.terminal import printable, wrapped
+from webhook.model.errors import UserError
+from webhook.model.policy.modes import Mode
+from webhook.model.text.source import STDIN, SourceError
+from webhook.model.text.terminal import printable, wrapped
+from webhook.tools.check import ci_reports, reports, settings_file
+from webhook.tools.check.checking import Checker, read_cluster
+from webhook.tools.check.finding_files import Exclusions
+from webhook.tools.check.fixing.fix_loop import Fixes, fixes
+from webhook.tools.check.fixing.saving import save
+from webhook.tools.check.inputs import Inputs, add_rendered, gather
+from webhook.tools.check.reports import Report
 
 _FORMATS = {
     "text": reports.as_text,

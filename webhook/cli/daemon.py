@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
-from webhook.errors import UserError
+from webhook.model.errors import UserError
 
 
 def seconds(written: str) -> float:

@@ -12,16 +12,16 @@ from typing import NoReturn
 
 from rich.console import Console
 
+from webhook.admission.engine.catalog import policy_in
 from webhook.cli.options import add_policy_option
-from webhook.engine.catalog import policy_in
-from webhook.reading.source import read
-from webhook.sandbox import tour
-from webhook.sandbox.control_plane import MODE_LABEL, ControlPlane
-from webhook.sandbox.processes import SandboxError
-from webhook.sandbox.story import tell
-from webhook.sandbox.tools import ToolUnavailableError, kubernetes_version, tool
-from webhook.sandbox.warden import Warden
-from webhook.terminal import printable
+from webhook.model.text.source import read
+from webhook.model.text.terminal import printable
+from webhook.tools.demo import tour
+from webhook.tools.demo.before_after import tell
+from webhook.tools.demo.control_plane import MODE_LABEL, ControlPlane
+from webhook.tools.demo.processes import SandboxError
+from webhook.tools.demo.tools import ToolUnavailableError, kubernetes_version, tool
+from webhook.tools.demo.warden import Warden
 
 _NAMESPACE = "default"
 

@@ -8,16 +8,16 @@ from contextlib import suppress
 
 from webhook.cli import kubectl_style
 from webhook.cli.options import given_policy
-from webhook.cluster.client import ApiError, Client
-from webhook.cluster.discovery import ServedKind, served_kinds
-from webhook.cluster.families import read_families
-from webhook.cluster.inquiry import WAITS_FOR_ROOM, Explanation, Inquiry
-from webhook.cluster.installation import read_installation
-from webhook.errors import UserError
-from webhook.explain.family import Families
-from webhook.explain.status import phase, scheduler_message
-from webhook.pod.model import Json
-from webhook.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
+from webhook.kube.client import ApiError, Client
+from webhook.kube.discovery import ServedKind, served_kinds
+from webhook.kube.installation import read_installation
+from webhook.model.errors import UserError
+from webhook.model.pod.model import Json
+from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
+from webhook.tools.explain.cluster_reads import WAITS_FOR_ROOM, Explanation, Inquiry
+from webhook.tools.explain.owner_reads import read_families
+from webhook.tools.explain.ownership import Families
+from webhook.tools.explain.status import phase, scheduler_message
 
 _MOST_HOLDERS = 20
 _INDENT = 11

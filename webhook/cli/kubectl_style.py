@@ -6,7 +6,7 @@ import json
 import yaml
 
 from webhook.cli.options import add_cluster_options, add_policy_option
-from webhook.pod.model import Json
+from webhook.model.pod.model import Json
 
 
 def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:

@@ -12,8 +12,8 @@ from importlib import import_module
 from typing import NoReturn, TextIO
 
 from webhook import __version__
-from webhook.errors import UserError
-from webhook.terminal import printable
+from webhook.model.errors import UserError
+from webhook.model.text.terminal import printable
 
 _CANNOT_WRITE = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 COMMANDS = {

@@ -2,8 +2,8 @@
 
 import argparse
 
-from webhook.engine.catalog import load_policy
-from webhook.policy.settings import Policy
+from webhook.admission.engine.catalog import load_policy
+from webhook.model.policy.settings import Policy
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from webhook.errors import UserError
-from webhook.overlay import step
-from webhook.overlay.arguments import SCRIPTS, Job, MountedAt, index_map
+from webhook.admission.init_step import step
+from webhook.admission.init_step.arguments import SCRIPTS, Job, MountedAt, index_map
+from webhook.model.errors import UserError
 
 _TERMINATION_LOG = "/dev/termination-log"
 

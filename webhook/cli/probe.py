@@ -6,13 +6,13 @@ import json
 import sys
 from functools import partial
 
+from webhook.agent.node.nvml import Gpu, driver, read_inventory
+from webhook.agent.node.publish import publish_forever
+from webhook.analysis.fleet.hardware import PROBE
 from webhook.cli.daemon import check_node_name, run_until_terminated, seconds
 from webhook.cli.options import add_cluster_options
-from webhook.cluster.client import MERGE_PATCH, Client
-from webhook.errors import UserError
-from webhook.fleet.hardware import PROBE
-from webhook.node.nvml import Gpu, driver, read_inventory
-from webhook.node.publish import publish_forever
+from webhook.kube.client import MERGE_PATCH, Client
+from webhook.model.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,14 +5,14 @@ import os
 import sys
 from difflib import unified_diff
 
-from webhook.errors import UserError
-from webhook.indices import files, messages
-from webhook.indices.files import ConfigFile
-from webhook.indices.formats import LANGUAGES
-from webhook.indices.mapping import Decision, decide
-from webhook.indices.sites import MAX_BYTES
-from webhook.overlay.writing import write_atomically
-from webhook.terminal import printable
+from webhook.admission.init_step.writing import write_atomically
+from webhook.analysis.indices import files, messages
+from webhook.analysis.indices.files import ConfigFile
+from webhook.analysis.indices.formats import LANGUAGES
+from webhook.analysis.indices.mapping import Decision, decide
+from webhook.analysis.indices.sites import MAX_BYTES
+from webhook.model.errors import UserError
+from webhook.model.text.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

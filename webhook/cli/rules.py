@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from webhook.engine.catalog import RULES
+from webhook.admission.engine.catalog import RULES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import re
 
 from webhook.cli.options import add_policy_option
-from webhook.errors import UserError
+from webhook.model.errors import UserError
 from webhook.server.settings import Settings
 
 try:
@@ -12,7 +12,7 @@ try:
 except ImportError as error:
     raise UserError("serve needs uvloop, and so Linux or macOS; on Windows, run it in WSL") from error
 
-from webhook.server.replica import serve  # needs Unix too
+from webhook.server.replica import serve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,21 +7,22 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from webhook.analysis.fleet.collections import CLAIMS, DEVICE_CLASSES, NODES, QUOTAS, Collection, key_of
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory import holdings
+from webhook.analysis.inventory.holdings import Grouping
 from webhook.cli import kubectl_style
 from webhook.cli.options import given_policy
-from webhook.cluster.client import ApiError, Client
-from webhook.cluster.installation import read_installation
-from webhook.cluster.owners import Owners
-from webhook.cluster.survey import list_all
-from webhook.errors import UserError
-from webhook.fleet.collections import CLAIMS, DEVICE_CLASSES, NODES, QUOTAS, Collection, key_of
-from webhook.fleet.snapshot import Fleet
-from webhook.holders import holdings, text
-from webhook.holders.holdings import Grouping
-from webhook.holders.overview import Overview
-from webhook.pod.model import Json
-from webhook.policy.settings import Policy
-from webhook.terminal import print_table, printable
+from webhook.kube.client import ApiError, Client
+from webhook.kube.installation import read_installation
+from webhook.kube.listing import list_all
+from webhook.kube.owners import Owners
+from webhook.model.errors import UserError
+from webhook.model.pod.model import Json
+from webhook.model.policy.settings import Policy
+from webhook.model.text.terminal import print_table, printable
+from webhook.tools.top import text
+from webhook.tools.top.overview import Overview
 
 _NOT_ENDED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 

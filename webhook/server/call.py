@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import orjson
 
-from webhook.engine.admission_review import AdmissionResponse, RefusalStatus
-from webhook.engine.request import CREATE, Request
-from webhook.engine.review import needs, review
-from webhook.engine.verdict import Verdict
-from webhook.policy.modes import Mode
-from webhook.policy.settings import Policy
-from webhook.rules import config_maps
-from webhook.rules.budget import POD_LIMIT, Budget, cost_of
-from webhook.rules.rule import Facts, Need
+from webhook.admission.engine.admission_review import AdmissionResponse, RefusalStatus
+from webhook.admission.engine.request import CREATE, Request
+from webhook.admission.engine.review import needs, review
+from webhook.admission.engine.verdict import Verdict
+from webhook.admission.rules import config_maps
+from webhook.admission.rules.budget import POD_LIMIT, Budget, cost_of
+from webhook.admission.rules.rule import Facts, Need
+from webhook.model.policy.modes import Mode
+from webhook.model.policy.settings import Policy
 from webhook.server import body as bodies
 from webhook.server.limits import LARGE_BODY_BYTES
 

@@ -6,11 +6,11 @@ from typing import Self
 
 from prometheus_client.core import Metric
 
-from webhook.cluster.client import Client, in_cluster
-from webhook.cluster.events import Recorder
-from webhook.cluster.reads import Reader
-from webhook.cluster.view import ClusterView
-from webhook.policy.settings import Policy
+from webhook.kube.client import Client, in_cluster
+from webhook.kube.events import Recorder
+from webhook.kube.reads import Reader
+from webhook.kube.view import ClusterView
+from webhook.model.policy.settings import Policy
 from webhook.server.metrics import counter, gauge
 from webhook.server.settings import Settings
 

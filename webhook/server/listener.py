@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from webhook.errors import UserError
+from webhook.model.errors import UserError
 from webhook.server import limits
 from webhook.server.connection import Connection, Connections
 

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.policy.modes import Mode
+from webhook.model.policy.modes import Mode
 
 ROUTES = ("mutate", "validate")
 RESULTS = ("allowed", "patched", "denied", "error")

@@ -4,9 +4,9 @@ import asyncio
 import logging
 
 from certs.files import changes
-from webhook.engine.catalog import load_policy
-from webhook.errors import UserError
-from webhook.policy.settings import Policy
+from webhook.admission.engine.catalog import load_policy
+from webhook.model.errors import UserError
+from webhook.model.policy.settings import Policy
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from certs.publish import Registrations
 from certs.store import Store
 from certs.tls import CertificateError
 from webhook import __version__
-from webhook.errors import UserError
+from webhook.model.errors import UserError
 from webhook.server import limits, memory
 from webhook.server.cluster import ClusterAccess
 from webhook.server.connection import Connections

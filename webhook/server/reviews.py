@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from webhook.cluster.reads import Objects
-from webhook.cluster.turns import Turns
-from webhook.engine.request import MalformedReview, Request
-from webhook.engine.verdict import Verdict
-from webhook.rules.budget import Budget
-from webhook.rules.rule import Facts
+from webhook.admission.engine.request import MalformedReview, Request
+from webhook.admission.engine.verdict import Verdict
+from webhook.admission.rules.budget import Budget
+from webhook.admission.rules.rule import Facts
+from webhook.kube.fair_queue import Turns
+from webhook.kube.reads import Objects
 from webhook.server import body as bodies
 from webhook.server import limits
 from webhook.server.call import Outcome, ReviewCall, Route

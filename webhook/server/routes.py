@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 
 from aiohttp import web
 
-from webhook.policy.modes import Mode
+from webhook.model.policy.modes import Mode
 from webhook.server import body as bodies
 from webhook.server import limits
 from webhook.server.call import Route

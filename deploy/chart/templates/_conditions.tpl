@@ -91,7 +91,7 @@ has(object.metadata.annotations) && object.metadata.annotations.exists(key,
 
 {{/*
 A new Pod in enforce: /mutate left something to tell, or missed a GPU Pod, or a bypass remains.
-The mark (webhook/engine/mark.py) can be forged, so the test for a bypass does not read it.
+The mark (webhook/admission/engine/mark.py) can be forged, so the test for a bypass does not read it.
 */}}
 {{- define "gpu-warden.cel.newPodNeedsSecondCall" -}}
 {{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}

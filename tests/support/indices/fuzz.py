@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, before
-from webhook.indices import find, splice
-from webhook.indices.mapping import NamedSites, decide
-from webhook.indices.sites import ConfigError
-from webhook.reading.text import decode
+from webhook.analysis.indices import find, splice
+from webhook.analysis.indices.mapping import NamedSites, decide
+from webhook.analysis.indices.sites import ConfigError
+from webhook.model.text.encoding import decode
 
 NAMES = ("a.yaml", "a.json", "a.toml", "a.ini", "a.pbtxt", "a.csv", "a.sh", "a.py", "a.txt", "ENV", "ARGV")
 # All that a rewrite may add or remove: digits, and the punctuation and prefix of a list's entry.

@@ -6,12 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from webhook.engine.request import Request
-from webhook.engine.review import admitted, review
-from webhook.indices import files
-from webhook.indices.mapping import decide
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import admitted, review
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.indices import files
+from webhook.analysis.indices.mapping import decide
+from webhook.model.policy.settings import Policy
 
 LISTED = "gpu-warden.io/config-files"
 

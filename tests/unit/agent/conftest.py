@@ -13,7 +13,7 @@ from webhook.agent.history import History, node_report
 from webhook.agent.metrics import AgentMetrics
 from webhook.agent.pods import read_local_pod
 from webhook.agent.reading import NodeReader
-from webhook.policy.settings import Policy
+from webhook.model.policy.settings import Policy
 
 START = 1_800_000_000  # 2027-01-15T08:00:00Z
 

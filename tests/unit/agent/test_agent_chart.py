@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.chart import helm_template, render
+from webhook.agent.node.pod_resources import KUBELET_ROOTS
 from webhook.cli.main import main
-from webhook.node.pod_resources import KUBELET_ROOTS
 
 ON = {"enabled": True, "nodeSelector": {"gpu": "on"}}
 

@@ -9,7 +9,7 @@ from grpclib import GRPCError, Status
 from tests.support.builders import GPU
 from tests.support.gpu_node import GpuNode, claimed, devices
 from tests.support.nvml.driver import gpu_uuid, mig_uuid
-from webhook.node.pod_resources import KUBELET_ROOTS, KubeletError, list_allocations
+from webhook.agent.node.pod_resources import KUBELET_ROOTS, KubeletError, list_allocations
 
 GPU_0, GPU_1 = gpu_uuid(0), gpu_uuid(1)
 

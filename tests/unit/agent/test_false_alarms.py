@@ -7,7 +7,7 @@ import pytest
 from tests.support.builders import GPU, PRIVILEGED, container
 from tests.support.gpu_node import POD_CGROUP, claimed, devices
 from tests.support.nvml.driver import gpu_uuid
-from webhook.policy.settings import Exemption, Policy
+from webhook.model.policy.settings import Exemption, Policy
 
 GPU_0 = gpu_uuid(0)
 MPS_SERVER = "nvidia-cuda-mps"

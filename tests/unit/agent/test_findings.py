@@ -7,10 +7,10 @@ import pytest
 from tests.support.builders import GPU, NVD, PRIVILEGED, container
 from tests.support.gpu_node import devices
 from tests.support.nvml.driver import gpu_uuid, mig_uuid
+from webhook.admission.engine.catalog import BY_ID
 from webhook.agent.routes import ROUTE_RULES
-from webhook.cluster.client import ApiError
-from webhook.engine.catalog import BY_ID
-from webhook.holders.report import PodUse
+from webhook.analysis.inventory.agent_report import PodUse
+from webhook.kube.client import ApiError
 
 GPU_0, GPU_1 = gpu_uuid(0), gpu_uuid(1)
 

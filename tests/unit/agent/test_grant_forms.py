@@ -5,7 +5,7 @@ import pytest
 from tests.support.builders import GPU
 from tests.support.gpu_node import claimed, devices
 from tests.support.nvml.driver import gpu_uuid, mig_uuid
-from webhook.policy.settings import Policy
+from webhook.model.policy.settings import Policy
 
 GPU_0, GPU_1, MIG = gpu_uuid(0), gpu_uuid(1), mig_uuid(2, 3)
 HAMI = "hami.io/vgpu-devices-allocated"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.indices.running import remapped
-from webhook.apps import shell
+from webhook.analysis.commands import shell
 
 SCRIPTS = int(os.environ.get("SHELL_SCRIPTS", "150"))
 # Each is valid by itself, and prints any index that it holds as mere text.

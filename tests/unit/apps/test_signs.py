@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 from tests.support.builders import container
-from webhook.apps.signs import gpu_sign
-from webhook.pod.model import CONTAINER, Container
+from webhook.analysis.commands.gpu_use import gpu_sign
+from webhook.model.pod.model import CONTAINER, Container
 
 VLLM = "vllm/vllm-openai:v0.10.0"
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from webhook.cluster.events import MOST_QUEUED, Backlog, Series, Urgency
+from webhook.kube.events import MOST_QUEUED, Backlog, Series, Urgency
 
 NOW = datetime.now(UTC)
 

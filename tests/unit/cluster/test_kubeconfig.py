@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from webhook.cli.main import main
-from webhook.cluster.client import Client
-from webhook.cluster.kubeconfig import proxy_for
-from webhook.errors import UserError
-from webhook.sandbox.credentials import Credentials
-from webhook.sandbox.tools import tool
+from webhook.kube.client import Client
+from webhook.kube.kubeconfig import proxy_for
+from webhook.model.errors import UserError
+from webhook.tools.demo.credentials import Credentials
+from webhook.tools.demo.tools import tool
 
 VERSION = "client.authentication.k8s.io/v1"
 

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from webhook.cluster.client import ApiError
-from webhook.cluster.reads import Reader
-from webhook.rules.config_maps import WITHHELD
+from webhook.admission.rules.config_maps import WITHHELD
+from webhook.kube.client import ApiError
+from webhook.kube.reads import Reader
 
 NEED = ("ConfigMap", "team", "app")
 

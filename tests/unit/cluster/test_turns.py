@@ -1,6 +1,6 @@
 import asyncio
 
-from webhook.cluster.turns import Turns
+from webhook.kube.fair_queue import Turns
 
 
 async def settle():
@@ -51,7 +51,7 @@ def test_one_namespace_cannot_take_every_place_and_a_caller_that_leaves_frees_it
 
 
 def test_an_overloaded_namespace_is_served_newest_first(monkeypatch):
-    monkeypatch.setattr("webhook.cluster.turns.OVERLOADED_SECONDS", -1)
+    monkeypatch.setattr("webhook.kube.fair_queue.OVERLOADED_SECONDS", -1)
 
     async def scenario():
         turns, order = Turns(at_once=1), []

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from webhook.cluster import watch as watch_module
-from webhook.cluster.client import ApiError
-from webhook.cluster.watch import Watch, pause_after
+from webhook.kube import watch as watch_module
+from webhook.kube.client import ApiError
+from webhook.kube.watch import Watch, pause_after
 
 
 def item(name, version, colour="red"):

@@ -11,8 +11,8 @@ import yaml
 from deploy.generate import gpu_name_pattern
 from tests.support.chart import CHART, ROOT, helm_template, render
 from webhook import __version__
-from webhook.gpu import mig, names
-from webhook.sandbox.tools import tool
+from webhook.model.gpu import mig, names
+from webhook.tools.demo.tools import tool
 
 MANIFESTS = ROOT / "deploy" / "manifests"
 PEM = "-----BEGIN CERTIFICATE-----\n"

@@ -7,8 +7,8 @@ import yaml
 
 from deploy import generate
 from tests.support.chart import ROOT, render
-from webhook.gpu.vendors import VENDORS, Unit, Vendor
-from webhook.pod.kinds import CUSTOM_WORKLOADS
+from webhook.model.gpu.vendors import VENDORS, Unit, Vendor
+from webhook.model.pod.kinds import CUSTOM_WORKLOADS
 
 STALE = "stale: run `python -m deploy.generate`"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.builders import GPU, Answer, container, gpu_pod, pod
-from webhook.engine.request import MalformedReview, Request
-from webhook.gpu import mig
+from webhook.admission.engine.request import MalformedReview, Request
+from webhook.model.gpu import mig
 
 
 @pytest.fixture

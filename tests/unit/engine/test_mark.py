@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.builders import GPU, PRIVILEGED, Answer, container, gpu_pod, pod
-from webhook.engine import mark
-from webhook.pod.patch import applied
-from webhook.policy.settings import Policy
+from webhook.admission.engine import mark
+from webhook.model.pod.patch import applied
+from webhook.model.policy.settings import Policy
 
 
 def mutated(sent, mode="enforce"):

@@ -5,8 +5,8 @@ import pytest
 from tests.support import toolkit_model
 from tests.support.builders import Answer, container, pod
 from tests.support.random_pods import random_pod
-from webhook.pod.patch import pointer
-from webhook.policy.settings import Policy
+from webhook.model.pod.patch import pointer
+from webhook.model.policy.settings import Policy
 
 POLICY = Policy(tolerations=({"key": "sku", "operator": "Exists"},))
 modes = pytest.mark.parametrize("mode", ["enforce", "strict"])

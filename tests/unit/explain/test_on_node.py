@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.builders import GPU, container, pod
-from webhook.explain import on_node
-from webhook.explain.requests import with_grants
-from webhook.policy.settings import Policy
+from webhook.model.policy.settings import Policy
+from webhook.tools.explain import on_node
+from webhook.tools.explain.requests import with_grants
 
 NOW = datetime(2030, 1, 1, 12, tzinfo=UTC)
 LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}

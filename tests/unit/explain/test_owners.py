@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.builders import gpu_pod, workload
-from webhook.explain import owners
-from webhook.explain.family import Families
+from webhook.tools.explain import owners
+from webhook.tools.explain.ownership import Families
 
 
 def stored(raw, uid, owner=None, **status):

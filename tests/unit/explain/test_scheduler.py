@@ -1,6 +1,6 @@
 import pytest
 
-from webhook.explain.scheduler import by_tally
+from webhook.tools.explain.scheduler import by_tally
 
 GPU, RDMA = "nvidia.com/gpu", "example.com/rdma"
 PREEMPTION = " preemption: 0/4 nodes are available: 4 No preemption victims found for incoming pod."

@@ -16,7 +16,7 @@ from tests.support.custom_kinds import (
     volcano_job,
 )
 from tests.support.fleets import gpu_node, judged, quota, said
-from webhook.policy.settings import SeverityOverride
+from webhook.model.policy.settings import SeverityOverride
 
 FOUR = [gpu_node("a"), gpu_node("b")]
 

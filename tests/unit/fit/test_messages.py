@@ -16,7 +16,7 @@ from tests.support.fleets import (
     pod,
     said,
 )
-from webhook.policy.settings import SeverityOverride
+from webhook.model.policy.settings import SeverityOverride
 
 CONTROL = node("control", taints=["node-role.kubernetes.io/control-plane:NoSchedule"])
 NO_NODE = "no node can run this Pod: "

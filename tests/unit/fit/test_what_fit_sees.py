@@ -19,9 +19,9 @@ from tests.support.fleets import (
     said,
     with_unhealthy,
 )
-from webhook.fleet.snapshot import Fleet
-from webhook.policy.settings import SeverityOverride
-from webhook.rules.rule import Facts
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.policy.settings import SeverityOverride
 
 RAISED = tuple(SeverityOverride(rule, "deny") for rule in ("gpu-fit", "replica-fit"))
 COUNT, NAME = "karpenter.k8s.aws/instance-gpu-count", "karpenter.k8s.aws/instance-gpu-name"

@@ -1,10 +1,10 @@
 import pytest
 
 from tests.support.fleets import GPU, discovered, gpu_node, hami_node, node, pod, with_unhealthy
-from webhook.fit.whole_node import holds_whole_node
-from webhook.fleet.snapshot import Fleet
-from webhook.pod.model import Pod
-from webhook.policy.settings import Policy
+from webhook.analysis.fit.whole_node import holds_whole_node
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.pod.model import Pod
+from webhook.model.policy.settings import Policy
 
 POOL = {"metadata": {"name": "big", "labels": discovered(count=4)}, "status": {"allocatable": {GPU: "4"}}}
 

@@ -8,14 +8,14 @@ import pytest
 
 from tests.support.fleets import GPU, deployment, discovered, gpu_node, hami_node, mig_node, node, pod, said
 from tests.support.suggestions import random_fleet, random_pod
-from webhook.engine.request import Request
-from webhook.engine.review import review
-from webhook.fleet.hardware import Devices
-from webhook.fleet.node import read_node
-from webhook.fleet.node_index import AMOUNT, DEVICES, LABEL, TRAIT, NodeIndex
-from webhook.fleet.snapshot import Fleet
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import review
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.hardware import Devices
+from webhook.analysis.fleet.node import read_node
+from webhook.analysis.fleet.node_index import AMOUNT, DEVICES, LABEL, TRAIT, NodeIndex
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.policy.settings import Policy
 
 REGISTER = "hami.io/node-nvidia-register"
 SLICE = "nvidia.com/mig-1g.10gb.me"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.indices.running import remapped
 from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, after, before
-from webhook.indices.sites import MAX_BYTES, ConfigError, Role
+from webhook.analysis.indices.sites import MAX_BYTES, ConfigError, Role
 
 SAMPLES = [*FILES.items(), *(("run.sh", script) for script in SCRIPTS)]
 

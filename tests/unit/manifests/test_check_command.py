@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from tests.support.builders import GPU, NVD, PRIVILEGED, container, env_of, gpu_pod, node, pod, workload
+from webhook.admission.engine.catalog import RULES
 from webhook.cli.main import main
-from webhook.engine.catalog import RULES
 
 POD = """\
 apiVersion: v1

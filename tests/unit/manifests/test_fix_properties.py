@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.faulty_manifests import faulty_file
-from webhook.manifests.reader import read_objects
+from webhook.tools.check.reader import read_objects
 
 
 def amounts_as_text(objects):

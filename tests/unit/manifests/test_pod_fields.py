@@ -1,5 +1,5 @@
 from tests.support.pod_fields import generated
-from webhook.manifests.layout import FIELDS_FILE
+from webhook.tools.check.layout import FIELDS_FILE
 
 
 def test_the_field_lists_are_those_of_the_kubernetes_client():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import gpu_pod, workload
-from webhook.sandbox.tools import tool
+from webhook.tools.demo.tools import tool
 
 CHART = {
     "charts/app/Chart.yaml": "apiVersion: v2\nname: other-name\nversion: 0.1.0\n",

@@ -5,9 +5,9 @@ import copy
 import pytest
 
 from tests.support.indices.running import LISTED, Admission, app, pod
-from webhook.engine.request import Request
-from webhook.engine.review import needs
-from webhook.policy.settings import ConfigFiles, Policy
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import needs
+from webhook.model.policy.settings import ConfigFiles, Policy
 
 CONFIG = {"config": {"configMap": {"name": "config"}}}
 CLAIM = {"data": {"persistentVolumeClaim": {"claimName": "data"}}}

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from webhook.pod.finding import Action, Edit
-from webhook.pod.patch import applied, assemble
+from webhook.model.pod.finding import Action, Edit
+from webhook.model.pod.patch import applied, assemble
 
 
 def edited(document, *edits):

@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from tests.support.builders import GPU, NVD, PRIVILEGED, Answer, container, env_of, gpu_pod, pod
-from webhook.errors import UserError
-from webhook.policy.settings import Policy
+from webhook.model.errors import UserError
+from webhook.model.policy.settings import Policy
 
 
 def test_a_policy_with_no_settings_has_the_defaults(policy_from):

@@ -7,12 +7,12 @@ import subprocess
 
 import yaml
 
-from webhook.engine.catalog import GUARDS, RULES
-from webhook.errors import UserError
-from webhook.policy.load import API_VERSION, from_source
-from webhook.policy.schema import values_schema
-from webhook.reading.source import Source
-from webhook.sandbox.tools import tool
+from webhook.admission.engine.catalog import GUARDS, RULES
+from webhook.model.errors import UserError
+from webhook.model.policy.load import API_VERSION, from_source
+from webhook.model.policy.schema import values_schema
+from webhook.model.text.source import Source
+from webhook.tools.demo.tools import tool
 
 RULE_IDS = [rule.id for rule in RULES]
 SAMPLES = yaml.safe_load_all("""

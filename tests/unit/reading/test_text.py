@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webhook.reading.text import MARK, decode
+from webhook.model.text.encoding import MARK, decode
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 CHARACTERS = st.characters(codec="utf-8", exclude_characters="\0")

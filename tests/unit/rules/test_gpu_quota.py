@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.custom_kinds import custom, pytorch_job, template
 from tests.support.fleets import GPU, container, deployment, gpu_node, judged, pod, quota, said
-from webhook.fleet.snapshot import Fleet
-from webhook.rules.rule import Facts
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
 
 LARGE = gpu_node(count=8)
 ALLOWS = "ResourceQuota gpus allows 2"

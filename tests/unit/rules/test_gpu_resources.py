@@ -13,8 +13,8 @@ from tests.support.builders import (
     node,
     pod,
 )
-from webhook.gpu.quantity import milli
-from webhook.policy.settings import Policy
+from webhook.model.gpu.quantity import milli
+from webhook.model.policy.settings import Policy
 
 
 def asking(name, amount="1", **options):

@@ -12,7 +12,7 @@ from tests.support.builders import (
     pod,
     workload,
 )
-from webhook.policy.settings import Exemption, Policy
+from webhook.model.policy.settings import Exemption, Policy
 
 VLLM = "vllm/vllm-openai:v0.10.0"
 

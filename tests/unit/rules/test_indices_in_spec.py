@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.indices.running import Admission, app, pod
 from tests.support.indices.samples import SCRIPTS, after, before
-from webhook.fleet.snapshot import Fleet
+from webhook.analysis.fleet.snapshot import Fleet
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 

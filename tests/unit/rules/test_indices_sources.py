@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.builders import Answer, env_of, gpu_pod, workload
 from tests.support.indices.running import Admission, app, pod
-from webhook.rules import config_maps
-from webhook.rules.rule import Facts
+from webhook.admission.rules import config_maps
+from webhook.admission.rules.rule import Facts
 
 SETTINGS = ("ConfigMap", "team", "settings")
 CHANGES = "gpu-warden.io/changes"

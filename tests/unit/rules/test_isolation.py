@@ -14,12 +14,12 @@ from tests.support.builders import (
     pod,
 )
 from tests.support.routes import CONFIG_MAPS, ROUTES
-from webhook.engine.catalog import GUARDS
-from webhook.engine.request import Request
-from webhook.engine.review import needs
-from webhook.fleet.snapshot import Fleet
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.engine.catalog import GUARDS
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import needs
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.policy.settings import Policy
 
 FACTS = Facts(None, {("ConfigMap", "team", name): {"data": data} for name, data in CONFIG_MAPS.items()})
 

@@ -14,10 +14,10 @@ from tests.support.fleets import (
     pod,
     with_handlers,
 )
-from webhook.fleet.snapshot import Fleet
-from webhook.injection import class_obstacle
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.injection import class_obstacle
+from webhook.model.policy.settings import Policy
 
 STANDARD = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
 TAINTED = gpu_node(taints=[f"{GPU}=present:NoSchedule"])

@@ -11,7 +11,7 @@ from tests.support.builders import (
     node,
     pod,
 )
-from webhook.policy.settings import Exemption, Policy
+from webhook.model.policy.settings import Exemption, Policy
 
 ONE_CARD = cluster(node(labels={"nvidia.com/gpu.count": "1"}))
 FOUR_CARDS = cluster(

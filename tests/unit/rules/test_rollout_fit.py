@@ -2,11 +2,11 @@ import pytest
 
 from tests.support.custom_kinds import argo_rollout, custom, template
 from tests.support.fleets import GPU, deployment, gpu_node, node_pool, pod, quota, said, with_spec
-from webhook.engine.request import Request
-from webhook.engine.review import review
-from webhook.fleet.snapshot import Fleet
-from webhook.policy.settings import Policy
-from webhook.rules.rule import Facts
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import review
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.policy.settings import Policy
 
 
 def rolling(replicas, **update):

@@ -7,7 +7,7 @@ import pytest
 
 from certs.issue import issue_ca
 from tests.support.serving import Server, admission_review, client_pem
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 CLIENT_CA = issue_ca()
 BODY = json.dumps(admission_review())

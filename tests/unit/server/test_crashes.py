@@ -7,7 +7,7 @@ import logging
 import pytest
 
 from tests.support.serving import admission_review, sample
-from webhook.engine.verdict import Verdict
+from webhook.admission.engine.verdict import Verdict
 from webhook.server import call, reviews
 from webhook.server.logs import Log
 from webhook.server.metrics import Metrics

@@ -19,10 +19,10 @@ from tests.support.serving import (
     peak_mib,
     with_extra,
 )
-from webhook.sandbox.processes import wait_until
 from webhook.server import limits
 from webhook.server.body import count_tokens
 from webhook.server.limits import MIB
+from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 

@@ -7,7 +7,7 @@ import pytest
 
 from certs.issue import issue_serving
 from tests.support.serving import POLICY, Server
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 
 def policy(runtime_class):

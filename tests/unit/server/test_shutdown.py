@@ -8,7 +8,7 @@ from http.client import HTTPResponse
 import pytest
 
 from tests.support.serving import JSON, Server, admission_review, head
-from webhook.sandbox.processes import wait_until
+from webhook.tools.demo.processes import wait_until
 
 BODY = json.dumps(admission_review()).encode()
 

@@ -1,0 +1,121 @@
+"""Runs rules over one Pod or one whole object, and contains their failures."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from webhook.admission.engine import exemptions, grants
+from webhook.admission.engine.catalog import OBJECT_RULES
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.verdict import MOST_FINDINGS, Verdict
+from webhook.admission.rules.budget import AdviceSpentError, OverBudgetError
+from webhook.admission.rules.rule import Context, Rule, Subject, WholeObject
+from webhook.model.pod import field_types
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import FieldPath, Json, Pod
+
+MALFORMED = "malformed-pod"
+TOO_LARGE = "too-large"
+_MOST_CONTAINERS = 1000
+
+
+def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = ()) -> Pod:
+    """Raises on a field of the wrong type. Checking every type first would double the cost of a review."""
+    if pod := request.pods.get(id(raw)):
+        return pod
+    spec = raw["spec"]
+    count = (
+        len(spec["containers"])
+        + len(spec.get("initContainers") or ())
+        + len(spec.get("ephemeralContainers") or ())
+    )
+    if count > _MOST_CONTAINERS:
+        raise OverBudgetError(f"the Pod has over {_MOST_CONTAINERS:,} containers, too many to review")
+    if not spec["containers"]:
+        raise TypeError("no containers")
+    pod = request.pods[id(raw)] = Pod(raw, request.namespace, workload, at)
+    return pod
+
+
+def failure(raw: Any, rule_id: str, error: Exception, verdict: Verdict) -> list[Finding]:
+    """Blames the Pod if it is malformed or too large, and otherwise the rule. `raw` is None for no Pod."""
+    if isinstance(error, OverBudgetError):
+        verdict.room = -1
+        return [
+            Finding(Severity.DENY, None, ("spec",), str(error), "split it into smaller Pods", rule=TOO_LARGE)
+        ]
+    if faults := field_types.faults(raw) if raw is not None or rule_id == MALFORMED else []:
+        findings = [Finding(Severity.DENY, None, *fault, rule=MALFORMED) for fault in faults]
+    else:
+        verdict.crashes.append((rule_id, error))
+        cause = f"this rule failed with {type(error).__name__}, which is a fault in gpu-warden"
+        fix = "ask your administrator to report it, or to turn the rule off"
+        findings = [Finding(Severity.DENY, None, (), cause, fix, rule=rule_id)]
+    verdict.room -= len(findings)
+    return findings
+
+
+def is_unreviewed(findings: list[Finding]) -> bool:
+    """Whether the rules could not run at all. No policy lifts that, and neither does an earlier admission."""
+    return bool(findings) and findings[0].rule in (MALFORMED, TOO_LARGE)
+
+
+def _run(
+    rules: Iterable[Rule[Subject]], subject: Subject, has_gpu: bool, context: Context, verdict: Verdict
+) -> list[Finding]:
+    findings, budget = [], context.budget
+    for rule in rules:
+        if rule.gpu_only and not has_gpu:
+            continue
+        budget.is_advising = rule.advisory or rule.only_warns
+        try:
+            for finding in rule.check(subject, context):
+                finding.rule = rule.id
+                findings.append(finding)
+                budget.spend(60 + len(finding.cause) // 32, "its findings")
+                verdict.room -= 1
+                if verdict.room < 0:
+                    raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
+        except AdviceSpentError:
+            continue
+        except Exception as error:
+            blamed = failure(subject.raw if isinstance(subject, Pod) else None, rule.id, error, verdict)
+            if is_unreviewed(blamed):
+                return blamed
+            if budget.is_advising:  # losing advice is no reason to stop a Pod
+                blamed[0].severity, blamed[0].raisable = Severity.WARN, False
+            findings += blamed
+        finally:
+            budget.is_advising = False
+    return findings
+
+
+def judge_pod(
+    request: Request,
+    raw: Any,
+    rules: Iterable[Rule[Pod]],
+    context: Context,
+    verdict: Verdict,
+    workload: Json | None = None,
+    at: FieldPath = (),
+) -> tuple[Pod | None, list[Finding]]:
+    """The Pod with its grants, unless it could not be reviewed, and the findings that stand."""
+    try:
+        pod = read_pod(request, raw, workload, at)
+        context.budget.spend_on_pod(pod)
+        grants.assign(pod, context)
+        findings = _run(rules, pod, bool(pod.gpu_containers), context, verdict)
+        if is_unreviewed(findings):
+            return None, findings
+        return pod, findings and exemptions.remaining(findings, request, pod, context.policy, verdict)
+    except Exception as error:
+        return None, failure(raw, MALFORMED, error, verdict)
+
+
+def judge_object(request: Request, whole: WholeObject, context: Context, verdict: Verdict) -> list[Finding]:
+    with_gpu = [pod for pod in whole.pods if pod.gpu_containers]
+    findings = _run(OBJECT_RULES, whole, bool(with_gpu), context, verdict)
+    if not findings or is_unreviewed(findings):
+        return findings
+    # Exemptions select Pods. For an object that has none, only those by namespace or user can match.
+    pod = next(iter(with_gpu + whole.pods), None) or Pod({"spec": {"containers": [{}]}}, whole.namespace)
+    return exemptions.remaining(findings, request, pod, context.policy, verdict)

@@ -1,0 +1,1 @@
+"""What the app in a container expects of its GPUs."""

@@ -1,0 +1,71 @@
+"""A job on several GPUs has more than the default 64 MB of /dev/shm."""
+
+import posixpath
+from collections.abc import Iterator
+from itertools import count
+
+from webhook.admission.rules.rule import Context, rule
+from webhook.analysis.commands import catalog
+from webhook.analysis.commands.sizes import size_of
+from webhook.analysis.commands.startup import Call, startup_of
+from webhook.model.pod.finding import Action, Edit, Finding, Severity
+from webhook.model.pod.model import Container, Pod
+
+_SHM = "/dev/shm"
+# Their operators add the volume, or merge the template with a runtime that may have one.
+_COMPLETED_LATER = ("ray.io/", "serving.kserve.io/", "trainer.kubeflow.org/")
+
+
+@rule("shared-memory", "A job on several GPUs has room in /dev/shm", gpu_only=True, advisory=True)
+def shared_memory(pod: Pod, context: Context) -> Iterator[Finding]:
+    if pod.spec.get("hostIPC") or str((pod.workload or {}).get("apiVersion")).startswith(_COMPLETED_LATER):
+        return
+    taken = {volume.get("name") for volume in pod.spec.get("volumes") or ()}
+    names = (name for number in count(1) if (name := f"shm-{number}".removesuffix("-1")) not in taken)
+    for container in pod.gpu_containers:
+        if container.grant and (container.grant.count or 0) > 1 and (user := _user(container)):
+            name = next(names)
+            mounts = (*container.path, "volumeMounts")
+            yield Finding(
+                Severity.WARN,
+                container,
+                mounts,
+                f"{user} on {container.grant.count} GPUs can run out of the default 64 MB of {_SHM}",
+                f"add the volume {{name: {name}, emptyDir: {{medium: Memory}}}} and mount it at {_SHM}",
+                suggestion=[
+                    Edit(
+                        Action.APPEND, ("spec", "volumes"), {"name": name, "emptyDir": {"medium": "Memory"}}
+                    ),
+                    Edit(Action.APPEND, mounts, {"name": name, "mountPath": _SHM}),
+                ],
+            )
+
+
+def _user(container: Container) -> str | None:
+    """What would fill the default /dev/shm."""
+    for mount in container.raw.get("volumeMounts") or ():
+        if posixpath.normpath(mount.get("mountPath") or "") in (_SHM, "/dev"):
+            return None
+    startup = startup_of(container)
+    if (
+        _SHM in startup.text
+        or "KUBERAY" in startup.text
+        or any(call.app is catalog.RAY for call in startup.calls)
+    ):
+        return None
+    image = (container.raw.get("image") or "").rpartition("/")[2]
+    for call in startup.calls:
+        if call.variables.get("NCCL_SHM_DISABLE", "0") != "0":
+            continue
+        if call.app and call.app.uses_nccl and _may_use_several(call, call.app):
+            return call.app.name
+        if call.program.startswith("python") and image.startswith("pytorch"):
+            return "PyTorch"
+        if call.program.startswith("python") and any(name.startswith("NCCL_") for name in startup.variables):
+            return "NCCL"
+    return None
+
+
+def _may_use_several(call: Call, app: catalog.App) -> bool:
+    size = size_of(app, call.arguments, call.variables)
+    return size is None or size.gpus > 1

@@ -1,0 +1,193 @@
+"""Everything in which one container may name a GPU, as far as admission can see it."""
+
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from webhook.admission.init_step.mounts import Mount, Mounts, mounts_of, owner, shown_keys
+from webhook.admission.init_step.names import CONFIG_FILES
+from webhook.admission.rules import config_maps
+from webhook.admission.rules.indices.searches import Searches, SearchResult, as_text
+from webhook.admission.rules.rule import Context
+from webhook.analysis.indices import find, keys
+from webhook.analysis.indices.sites import Role, Site
+from webhook.model.gpu.bypasses import RUNTIME_VARIABLES
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import Container, Json, Pod, config_map_sources
+
+_ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_", *RUNTIME_VARIABLES.prefixes)
+_MOST_UNSEARCHED_TOLD = 5
+
+
+class PlaceKind(Enum):
+    ARGUMENTS = auto()
+    LITERAL = auto()  # an env entry with its own value
+    BORROWED = auto()  # a variable whose value is in a ConfigMap
+    FILE = auto()
+
+
+class Place(NamedTuple):
+    kind: PlaceKind
+    name: str  # of a variable, or a file's path
+    text: str
+    sites: list[Site]
+    position: int | None = None  # in env
+    config_map: str = ""
+    key: str = ""  # in that ConfigMap
+
+    def __str__(self) -> str:
+        where = {PlaceKind.ARGUMENTS: "the command line", PlaceKind.FILE: self.name}.get(self.kind, "env")
+        return f'{where} (ConfigMap "{self.config_map}")' if self.config_map else where
+
+
+class Places:
+    def __init__(
+        self, pod: Pod, container: Container, context: Context, searches: Searches, listed: list[str]
+    ) -> None:
+        self.pod = pod
+        self.container = container
+        self.context = context
+        self.searches = searches
+        self.listed = listed
+        self.found: list[Place] = []
+        self.findings: list[Finding] = []
+        """Of what could not be searched."""
+        self._unread: set[str] = set()
+        self._unsearched: set[str] = set()
+        variables = self._variables()
+        for variable in variables:
+            self._add(variable, searches.in_variable(variable.name, variable.text))
+        for mount in self.mounts if pod.config_map_volumes else ():
+            for reference in config_map_sources(mount.volume):
+                self._search_files(mount, reference)
+        text = find.join_arguments(container.raw.get("command") or (), container.raw.get("args") or ())
+        self._add(Place(PlaceKind.ARGUMENTS, "", text, []), searches.in_arguments(text))
+        if self.found:
+            self._follow_variables(variables)
+
+    @cached_property
+    def mounts(self) -> Mounts:
+        return mounts_of(self.pod, self.container)
+
+    def _warn(self, field: str, cause: str, fix: str, *, unchecked: bool = False) -> None:
+        path = (*self.container.path, field)
+        self.findings.append(Finding(Severity.WARN, self.container, path, cause, fix, unchecked=unchecked))
+
+    def _config_map(self, reference: Json, field: str) -> Json:
+        name = reference.get("name") or ""
+        found = self.context.facts.objects.get(config_maps.need_of(self.pod, name))
+        if found is not None and found is not config_maps.WITHHELD:
+            return found
+        if name and name not in self._unread and config_maps.has_known_count(self.container):
+            self._report_unread(name, field, is_optional=bool(reference.get("optional")))
+        return {}
+
+    def _report_unread(self, name: str, field: str, *, is_optional: bool) -> None:
+        facts, need = self.context.facts, config_maps.need_of(self.pod, name)
+        is_late = facts.has_cluster and need not in facts.objects
+        if is_late and self.context.final:  # /mutate has read it, and nothing can be patched now
+            return
+        if is_late:
+            state, fix = "could not be read in time", "try again"
+        elif facts.objects.get(need) is config_maps.WITHHELD:
+            state, fix = "may not be read by gpu-warden", "make sure that it counts GPUs from 0"
+        elif is_optional:
+            return
+        elif facts.has_cluster:
+            state, fix = "does not exist yet", "create it before the Pod"
+        else:
+            state, fix = "is not in sight", "pass it to `gpu-warden check` along with the Pod"
+        self._unread.add(name)
+        cause = f'ConfigMap "{name}" {state}, so its GPU indices were not checked'
+        self._warn(field, cause, fix, unchecked=facts.has_cluster)
+        # A workload is never patched. Each of its Pods gets a read of its own.
+        if is_late and self.pod.workload is None:
+            self.findings[-1].severity, self.findings[-1].retry = Severity.DENY, True
+
+    def _variables(self) -> list[Place]:
+        """The value that each variable ends up with: env beats envFrom, and the last of a name wins."""
+        references = [
+            (source.get("prefix") or "", source.get("configMapRef") or {})
+            for source in self.container.raw.get("envFrom") or ()
+        ]
+        for prefix, reference in references:
+            count = len(self._config_map(reference, "envFrom").get("data") or ())
+            self.context.budget.spend(
+                count * (3 + len(prefix) // 16), "the keys that its envFrom entries bring"
+            )
+        final: dict[str, Place] = {}
+        for prefix, reference in references:
+            data = self._config_map(reference, "envFrom").get("data") or {}
+            for key, text in data.items():
+                name = prefix + key
+                final[name] = Place(PlaceKind.BORROWED, name, as_text(text), [], None, reference["name"], key)
+        for position, (name, entry) in enumerate(
+            zip(self.container.env_names, self.container.env, strict=True)
+        ):
+            origin = entry.get("valueFrom")
+            if not origin:
+                final[name] = Place(PlaceKind.LITERAL, name, entry.get("value") or "", [], position)
+            elif reference := origin.get("configMapKeyRef"):
+                key = reference.get("key")
+                text = (self._config_map(reference, "env").get("data") or {}).get(key)
+                if text is not None or name not in final:
+                    value, config_map = "?" if text is None else as_text(text), reference.get("name") or ""
+                    final[name] = Place(PlaceKind.BORROWED, name, value, [], position, config_map, key)
+            else:
+                final[name] = Place(PlaceKind.LITERAL, name, "?", [], position)
+                if origin.get("secretKeyRef") and keys.kind_of(keys.name_of(name)) == keys.KeyKind.SURE:
+                    self._warn(
+                        "env", f"{name} comes from a Secret, which is never read", "count its GPUs from 0"
+                    )
+        return [place for name, place in final.items() if not name.startswith(_ISOLATION_VARIABLES)]
+
+    def _search_files(self, mount: Mount, reference: Json) -> None:
+        self.context.budget.spend(10, "its volume mounts")
+        name, config_map = reference["name"], self._config_map(reference, "volumeMounts")
+        if not config_map:
+            return
+        files = self.searches.files_of(name, config_map)
+        is_whole = not (reference.get("items") or (mount.raw.get("subPath") or "").strip("./"))
+        whole = self.searches.keys_to_search(name, config_map) if is_whole else ()
+        for key, path in shown_keys(mount, reference, whole):
+            if (text := files.get(key)) and owner(self.mounts, path) is mount:
+                result = self.searches.in_file(path.rpartition("/")[2], text)
+                self._add(Place(PlaceKind.FILE, path, text, [], None, name, key), result)
+
+    def _add(self, place: Place, result: SearchResult) -> None:
+        if result.sites:
+            self.context.budget.spend(5 + sum(2 + len(site.entries) for site in result.sites))
+            self.found.append(place._replace(sites=result.sites))
+        elif result.problem and place.text not in self._unsearched:
+            self._report_unsearched(place, result)
+
+    def _report_unsearched(self, place: Place, result: SearchResult) -> None:
+        is_listed = place.name in self.listed
+        if len(self._unsearched) >= _MOST_UNSEARCHED_TOLD or not (
+            result.mentions_gpu or place.kind != PlaceKind.FILE or is_listed
+        ):
+            return
+        if place.kind != PlaceKind.FILE:
+            cause = f"the GPU indices in {place.name or place} were not checked: {result.problem}"
+            self._warn("env" if place.name else "args", cause, "count them from 0", unchecked=True)
+        elif not result.is_too_long:
+            self._warn("volumeMounts", f"{place} cannot be patched: {result.problem}", "correct the file")
+        elif is_listed:  # the init step reads it
+            return
+        else:
+            cause = f"{place} was not checked for GPU indices: {result.problem}"
+            self._warn("volumeMounts", cause, f"list it in the annotation {CONFIG_FILES}", unchecked=True)
+        self._unsearched.add(place.text)
+
+    def _follow_variables(self, variables: list[Place]) -> None:
+        """`--gpu-id=$(N)`: N may have other uses, so it draws a warning and stays."""
+        sites = [site for place in self.found for site in place.sites]
+        wanted = {site.target for site in sites if site.role in (Role.VARIABLE, Role.VISIBLE) and site.target}
+        wanted -= {
+            place.name for place in self.found if place.sites[0].role not in (Role.COUNT, Role.VARIABLE)
+        }
+        for place in variables if wanted else ():
+            if place.name in wanted and len(place.text) < 256:
+                as_index = find.in_variable(place.name, place.text, (place.name,))
+                doubtful = [site._replace(role=Role.UNSURE) for site in as_index if site.entries]
+                self.found += [place._replace(sites=doubtful)] if doubtful else []

@@ -1,0 +1,1 @@
+"""What lets a container reach a GPU that it was not granted."""

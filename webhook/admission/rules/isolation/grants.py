@@ -1,0 +1,151 @@
+"""Requests that look like a grant, yet may bring no allocation.
+
+A GPU container never gets `void`. If no device plugin then sets NVIDIA_VISIBLE_DEVICES either, a CUDA
+image's own `all` stands. strict closes each way to that.
+"""
+
+from collections.abc import Iterator
+
+from webhook.admission.rules.rule import Context, rule
+from webhook.model.gpu import names
+from webhook.model.gpu.bypasses import KAI_AMOUNTS, KAI_CONTAINER
+from webhook.model.gpu.grant import GrantSource
+from webhook.model.gpu.quantity import milli
+from webhook.model.pod.finding import Action, Edit, Finding, Severity
+from webhook.model.pod.model import CONTAINER, EPHEMERAL, Container, Json, Pod
+from webhook.model.pod.unvalidated import dig, mapping, text
+
+
+def unknown_gpu(container: Container, context: Context) -> str | None:
+    """A resource in its limits that we do not know, and that may be a GPU."""
+    fleet = context.facts.fleet
+    for name, amount in container.limits.items():
+        if "/" not in name or not names.says_gpu(name) or not milli(amount):
+            continue
+        if name in context.policy.resources or names.lookup(name):
+            continue
+        is_offered = fleet is not None and fleet.offers(name) and not fleet.served_by_dra(name)
+        if is_offered or (name.startswith("nvidia.com/") and not names.near_miss(name)):
+            return name
+    return None
+
+
+def offered_gpus(context: Context, *vendors: str) -> list[str]:
+    """The resources of those vendors that the nodes offer, plainest first."""
+    offered = context.facts.fleet.gpu_resources if context.facts.fleet else {}
+    return sorted(
+        (name for name in offered if offered[name] in vendors),
+        key=lambda name: (name not in names.KNOWN, name),
+    )
+
+
+def resource_to_ask_for(context: Context, vendor: str = names.NVIDIA) -> str:
+    usual = next(name for name, resource in names.KNOWN.items() if resource.vendor == vendor)
+    offered = offered_gpus(context, vendor)
+    return usual if usual in offered or not offered else offered[0]
+
+
+def _is_left_to_kuberay(pod: Pod) -> bool:
+    """KubeRay names the scheduler on the Pods that it makes. Those are judged in their turn."""
+    is_rays = text(dig(pod.workload, ("apiVersion",))).startswith("ray.io/")
+    return is_rays and "kai.scheduler/queue" in mapping(pod.workload, "metadata", "labels")
+
+
+def _kai_refusal(pod: Pod, context: Context) -> tuple[str, str] | None:
+    """Why KAI's annotations grant this Pod nothing, and what would change that."""
+    trusted, schedulers = context.policy.trust_kai, context.policy.kai_schedulers
+    if not (not context.strict if trusted is None else trusted) or not schedulers:
+        return "in this namespace", "Your administrator can allow KAI's fractions with isolation.trustKai."
+    if pod.spec.get("schedulerName") not in schedulers and not _is_left_to_kuberay(pod):
+        return (
+            "unless schedulerName names KAI's scheduler",
+            f'For a fraction, set "schedulerName: {schedulers[0]}".',
+        )
+    return None
+
+
+def trusts_kai(pod: Pod, context: Context) -> bool:
+    return _kai_refusal(pod, context) is None
+
+
+def is_kai_reference(container: Container, entry: Json) -> bool:
+    """KAI delivers the device and its limit from a ConfigMap that it fills when it binds the Pod."""
+    by_annotation = container.grant is not None and container.grant.source is GrantSource.ANNOTATION
+    return by_annotation and "configMapKeyRef" in (entry.get("valueFrom") or ())
+
+
+def _kai_annotation(pod: Pod) -> str | None:
+    for key in KAI_AMOUNTS:
+        if key in pod.annotations and (milli(pod.annotations[key]) or 0) > 0:
+            return key
+    return None
+
+
+def kai_container(pod: Pod) -> Container | None:
+    """The container to which KAI gives its fraction: the named one, or else the first."""
+    if _kai_annotation(pod) is None:
+        return None
+    if name := pod.annotations.get(KAI_CONTAINER):
+        return next((each for each in pod.containers if each.name == name and each.kind != EPHEMERAL), None)
+    return next((each for each in pod.containers if each.kind == CONTAINER), None)
+
+
+@rule("annotation-grant", "KAI's annotations draw a warning where they grant nothing")
+def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
+    if (key := _kai_annotation(pod)) and (refusal := _kai_refusal(pod, context)):
+        where, advice = refusal
+        yield Finding(
+            Severity.WARN,
+            kai_container(pod),
+            ("metadata", "annotations", key),
+            f"the annotation {key} grants no GPU {where}",
+            f'add "{resource_to_ask_for(context)}: 1" under resources.limits',
+            advice=advice,
+        )
+
+
+@rule("share-without-count", "In strict, a share of a GPU gets its count of cards", gpu_only=True, guard=True)
+def share_without_count(pod: Pod, context: Context) -> Iterator[Finding]:
+    if not context.strict:
+        return
+    for container in pod.gpu_containers:
+        shares = container.grant.resources if container.grant else ()
+        counts = {resource.counted_by for name in shares if (resource := names.lookup(name))}
+        for count in sorted(name for name in counts if name and name not in container.limits):
+            path = (*container.path, "resources", "limits", count)
+            cause = "it asks for a share of a GPU, but no device is allocated without a count"
+            yield Finding(
+                Severity.FIX,
+                container,
+                path,
+                cause,
+                f'add "{count}: 1" to its limits',
+                [Edit(Action.SET, path, "1")],
+            )
+
+
+@rule(
+    "node-name", "In strict, nodeName must name a node that offers the Pod's GPU", gpu_only=True, guard=True
+)
+def node_name(pod: Pod, context: Context) -> Iterator[Finding]:
+    # A kubelet ignores resources that its node lacks, and nodeName skips the scheduler that would not.
+    if not context.strict or not (node := pod.spec.get("nodeName")):
+        return
+    fleet = context.facts.fleet
+    for container in pod.gpu_containers:
+        if not (container.grant and container.grant.by_env):
+            continue
+        # Another vendor's resource, or a share of a card, brings no NVIDIA allocation.
+        kinds = {
+            name: context.policy.resources.get(name) or names.lookup(name)
+            for name in container.grant.resources
+        }
+        allocating = [kind.counted_by or name for name, kind in kinds.items() if kind and kind.by_env]
+        if not (fleet and any(fleet.node_offers(node, name) for name in allocating)):
+            yield Finding(
+                Severity.DENY,
+                container,
+                ("spec", "nodeName"),
+                f'nodeName skips the scheduler, and "{node}" is not known to offer the GPU that it asks for',
+                f'replace nodeName with "nodeSelector: {{kubernetes.io/hostname: {node}}}"',
+            )

@@ -1,0 +1,106 @@
+"""Mounts and namespaces that open the node, and with it the node's GPUs."""
+
+from collections.abc import Iterator
+
+from webhook.admission.rules.isolation.grants import offered_gpus, resource_to_ask_for
+from webhook.admission.rules.rule import Context, rule
+from webhook.model.gpu import names
+from webhook.model.gpu.bypasses import GPU_DEVICES, MARKER_FOLDER, exposed_by
+from webhook.model.pod.file_paths import cleaned
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import EPHEMERAL, Container, Pod
+from webhook.model.policy.patterns import matches
+
+_MARKER_NAME = MARKER_FOLDER.rpartition("/")[2]
+
+
+@rule("marker-mount", f"Mounts under {MARKER_FOLDER} are denied", guard=True)
+def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
+    for container in pod.containers:
+        for index, mount in enumerate(container.raw.get("volumeMounts") or ()):
+            target = mount.get("mountPath") or ""
+            # The toolkit compares text, not folders: ".../nvidia-container-devicesall" counts too.
+            if _MARKER_NAME in target and cleaned(target).startswith(MARKER_FOLDER):
+                yield Finding(
+                    Severity.DENY,
+                    container,
+                    (*container.path, "volumeMounts", index),
+                    f"the NVIDIA runtime reads a mount at {target} as a grant of a GPU",
+                    'remove that mount and add "nvidia.com/gpu: 1" under resources.limits',
+                )
+
+
+def _containers_by_volume(pod: Pod) -> dict[str, dict[Container, None]]:
+    users: dict[str, dict[Container, None]] = {}
+    for container in pod.containers:
+        for mount in container.raw.get("volumeMounts") or ():
+            users.setdefault(mount.get("name"), {})[container] = None
+    return users
+
+
+def _in_place_of_devices(path: str, container: Container | None, context: Context) -> str | None:
+    """What to write for a hostPath to GPU devices; None for any other."""
+    if path == "/dev" or exposed_by(path) != GPU_DEVICES:
+        return None
+    if path.startswith("/dev/dri"):
+        # Every vendor's cards are here, but NVIDIA's apps seldom open them this way.
+        offered = offered_gpus(context, names.INTEL, names.AMD)
+        wanted = offered or offered_gpus(context, names.NVIDIA)[:1]
+        wanted = wanted or [resource_to_ask_for(context, each) for each in (names.INTEL, names.AMD)]
+    else:
+        offered, wanted = (
+            [],
+            [resource_to_ask_for(context, names.AMD if path == "/dev/kfd" else names.NVIDIA)],
+        )
+    grant = container.grant if container else None
+    if grant and not (offered and grant.vendor == names.NVIDIA):
+        return "remove that volume, since a granted GPU needs no mount"
+    limits = " or ".join(
+        f'"{name}: 1"' for name in [name for name in wanted if not name.endswith("monitoring")][:2]
+    )
+    return f"replace that volume with {limits} under resources.limits"
+
+
+@rule(
+    "host-path",
+    "A hostPath to GPUs or the runtime draws a warning; strict allows only listed ones",
+    guard=True,
+)
+def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
+    users = None
+    for index, volume in enumerate(pod.spec.get("volumes") or ()):
+        if (source := volume.get("hostPath")) is None:
+            continue
+        path, name = cleaned(source.get("path") or ""), volume.get("name")
+        # A listed folder does not cover what is inside it: a tenant could plant a link to / there.
+        if matches(path, context.policy.host_paths):
+            continue
+        if context.strict:
+            allowed = ", ".join(context.policy.host_paths) or "none"
+            severity = Severity.DENY
+            cause = f'volume "{name}" is the hostPath {path}, and this namespace allows only: {allowed}'
+            fix = "use an emptyDir or a PersistentVolumeClaim, or ask your administrator to list that path"
+        elif exposed := exposed_by(path):
+            severity = Severity.WARN
+            cause = f'volume "{name}" is the hostPath {path}, which exposes {exposed}'
+            fix = "remove or narrow that volume, or have that path added to the policy's isolation.hostPaths"
+        else:
+            continue
+        users = _containers_by_volume(pod) if users is None else users
+        for container in users.get(name) or [None]:
+            fitted = _in_place_of_devices(path, container, context) or fix
+            yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fitted)
+
+
+@rule("host-pid", "hostPID draws a warning; strict denies it", guard=True)
+def host_pid(pod: Pod, context: Context) -> Iterator[Finding]:
+    if pod.spec.get("hostPID"):
+        # A debug container is judged on its own, since it joins a Pod that was admitted earlier.
+        for container in (None, *(each for each in pod.containers if each.kind == EPHEMERAL)):
+            yield Finding(
+                Severity.DENY if context.strict else Severity.WARN,
+                container,
+                ("spec", "hostPID"),
+                "hostPID lets it reach the node's processes, and the GPUs that they hold",
+                'remove "hostPID: true" from the Pod',
+            )

@@ -1,0 +1,136 @@
+"""What a GPU container shows that it wants `privileged` for, besides GPUs."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from webhook.admission.rules.env import literal
+from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
+from webhook.model.pod.file_paths import cleaned
+from webhook.model.pod.model import Container, Pod
+from webhook.model.pod.unvalidated import dig, objects, text
+
+
+class Use(NamedTuple):
+    what: str
+    """Completes "it ...", as in "mounts /dev/video0"."""
+    instead: str
+    """How to have that without `privileged`: an order if it is needed, and otherwise a statement."""
+    needed: bool
+    """It cannot work once `privileged` is gone."""
+
+
+class _Device(NamedTuple):
+    paths: str
+    resources: str
+    """A pattern for the resource names under which device plugins supply it."""
+    example: str
+    """Such a name, for where the nodes offer none."""
+    instead: str = 'ask a device plugin for it, as in "{}: 1"'
+    needed: bool = True
+
+    def use(self, what: str, offered: Collection[str]) -> Use:
+        fitting = (name for name in offered if re.search(self.resources, name.lower()))
+        return Use(what, self.instead.format(min(fitting, default=self.example)), self.needed)
+
+
+_FUSE = _Device(
+    r"/dev/fuse\b",
+    "fuse",
+    "squat.ai/fuse",
+    'ask a device plugin for it, as in "{}: 1", with the capability SYS_ADMIN',
+)
+_RDMA = _Device(
+    r"/dev/infiniband\b",
+    r"rdma|hca|roce|infiniband|mlnx|mlx|sriov|hostdev|[/_.-](efa|ib)\b|networking\.gke\.io",
+    "rdma/hca",
+    "RDMA needs its device plugin's resource, such as {}, and the capability IPC_LOCK",
+    needed=False,
+)
+_DEVICES = (
+    _Device(r"/dev/(bus(/usb\b|$)|usb\b)", "usb|coral|edgetpu|akri", "squat.ai/usb"),
+    _Device(r"/dev/(serial\b|tty(USB|ACM))", "serial|usb|tty|akri", "squat.ai/serial"),
+    _Device(r"/dev/(video|v4l|media\d)", r"video|camera|webcam|v4l|akri", "squat.ai/video"),
+    _Device(r"/dev/apex", "apex|coral|edgetpu|akri", "squat.ai/coral"),
+    _FUSE,
+    _RDMA,
+)
+_NEEDS_A_PLUGIN = "a host device now opens only if a device plugin supplies it"
+# Any container may open these.
+_OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
+
+LONGEST_IMAGE = 512
+_ENGINE_IMAGE = (
+    r"(^|/)docker(:(?!.*cli)|@|$)|\bdind\b"
+    r"|(^|/)(podman/[a-z]+|buildah/[a-z]+|buildkit|kindest/node|k3s)([:@]|$)"
+)
+_ENGINE_COMMAND = r"\b(dockerd|buildkitd|podman (run|build)|buildah (bud|build)|service docker start)\b"
+_FUSE_COMMAND = (
+    r"\b(gcsfuse|s3fs|sshfs|goofys|mount-s3|blobfuse2?) +(-|mount\b|[^\s;&|]+ +/)|\b(rclone|juicefs) mount\b"
+)
+_RDMA_SETTING = (
+    r"\b(NCCL_IB_(?!DISABLE)[A-Z_]+=|NCCL_IB_DISABLE=0|NCCL_NET=IB|UCX_NET_DEVICES=mlx|FI_PROVIDER=efa)"
+)
+
+
+def host_paths(pod: Pod) -> dict[str, str]:
+    """The path on the node, by volume name."""
+    volumes = objects(pod.spec.get("volumes"))
+    return {
+        text(each.get("name")): text(path) for each in volumes if (path := dig(each, ("hostPath", "path")))
+    }
+
+
+def _mounted_host_paths(container: Container, volumes: Mapping[str, str]) -> list[str]:
+    return [
+        cleaned(f"{volumes[mount['name']]}/{mount.get('subPath') or ''}")
+        for mount in container.raw.get("volumeMounts") or ()
+        if mount.get("name") in volumes
+    ]
+
+
+def command_text(container: Container) -> str:
+    places = (("command",), ("args",), ("lifecycle", "postStart", "exec", "command"))
+    return " ".join(word for place in places for word in dig(container.raw, place) or ())
+
+
+def other_uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
+    resources = " ".join(container.limits).lower()
+    lacking = [device for device in _DEVICES if not re.search(device.resources, resources)]
+    command = command_text(container)
+
+    image = (container.raw.get("image") or "")[:LONGEST_IMAGE]
+    if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):
+        yield Use("runs a container engine", "move the engine to a container without a GPU", needed=True)
+
+    if "gpudirect-tcpx" in image:
+        yield Use(
+            "runs GKE's GPUDirect plugin", "that needs its devices from GKE's device injector", needed=False
+        )
+
+    for path in _mounted_host_paths(container, volumes):
+        if device := next((each for each in _DEVICES if re.match(each.paths, path)), None):
+            if device in lacking:
+                yield device.use(f"mounts {path}", offered)
+        elif path == "/dev" or (
+            path.startswith("/dev/") and exposed_by(path) != GPU_DEVICES and not re.match(_OPEN_TO_ALL, path)
+        ):
+            yield Use(f"mounts {path}", _NEEDS_A_PLUGIN, needed=False)
+
+    # privileged shows every device of the node, so one that it opens need not be mounted.
+    variables = " ".join(f"{entry.get('name')}={literal(entry)}" for entry in container.env)
+    for device in lacking:
+        if named := re.search(rf"(?:{device.paths})[\w/.-]{{0,60}}", f"{command} {variables}"):
+            # A variable may hold a default that the app never opens.
+            is_certain = named.start() < len(command) or not device.needed
+            what = f"uses {named[0]}"
+            yield device.use(what, offered) if is_certain else Use(what, _NEEDS_A_PLUGIN, needed=False)
+    if _FUSE in lacking and re.search(_FUSE_COMMAND, command):
+        yield _FUSE.use("mounts a file system through /dev/fuse", offered)
+    settings = f"{variables} {command}".replace('"', "").replace("'", "")
+    if (
+        _RDMA in lacking
+        and "NCCL_IB_DISABLE=1" not in settings
+        and (found := re.search(_RDMA_SETTING, settings))
+    ):
+        yield _RDMA.use(f"sets {found[0].rstrip('=')}", offered)

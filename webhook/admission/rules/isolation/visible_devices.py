@@ -1,0 +1,167 @@
+"""The variables by which NVIDIA's and AMD's runtimes choose a container's devices.
+
+The last source wins: the image, the device plugin, envFrom, then env. So a Pod's value replaces its
+allocation, and where there is no allocation a CUDA image's own `all` stands.
+"""
+
+from collections.abc import Iterator
+
+from webhook.admission.rules.env import assignment, final_value, literal, removal
+from webhook.admission.rules.isolation.grants import (
+    is_kai_reference,
+    offered_gpus,
+    resource_to_ask_for,
+    unknown_gpu,
+)
+from webhook.admission.rules.rule import Context, rule
+from webhook.analysis import injection
+from webhook.model.gpu import names
+from webhook.model.gpu.bypasses import (
+    AMD_DEVICES,
+    DEVICE_VARIABLES,
+    RUNTIME_EFFECTS,
+    RUNTIME_VARIABLES,
+    SWARM_VARIABLE,
+    VISIBLE_DEVICES,
+    VOID,
+)
+from webhook.model.pod.annotations import CHANGES
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import Container, Json, Pod
+
+_MOST_CARDS = 16
+
+
+def no_gpu_env(strict: bool) -> list[Json]:
+    """The env with which a container that has no GPU passes these rules."""
+    values = {VISIBLE_DEVICES: VOID}
+    if strict:
+        values |= {AMD_DEVICES: VOID} | dict.fromkeys(RUNTIME_EFFECTS, "")
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
+def _may_carry_its_grant(container: Container, context: Context) -> bool:
+    """Whether a device plugin may deliver this container's GPU in NVIDIA_VISIBLE_DEVICES."""
+    if container.grant and container.grant.by_env:
+        return True
+    return not context.strict and unknown_gpu(container, context) is not None
+
+
+def _logical(container: Container, name: str) -> str:
+    """What a reference to the variable meant, in the container's own numbering."""
+    value = final_value(container, name) or ""
+    if value in ("all", VOID, "none"):
+        return value
+    count = min(value.count(",") + 1, (container.grant and container.grant.count) or 1, _MOST_CARDS)
+    return ",".join(map(str, range(count)))
+
+
+def _over_a_grant(container: Container, name: str) -> Iterator[Finding]:
+    positions = [at for at in container.positions(name) if not is_kai_reference(container, container.env[at])]
+    if positions:
+        cause = f"{name} replaces the GPUs that Kubernetes chose for it"
+        finding = removal(container, name, cause, positions, _logical(container, name))
+        finding.suggestion = finding.edits
+        yield finding
+
+
+def _without_a_grant(
+    pod: Pod, container: Container, name: str, keep_none: bool, context: Context
+) -> Iterator[Finding]:
+    values = [literal(container.env[index]) for index in container.positions(name)]
+    if all(value == VOID or (keep_none and value == "none") for value in values):
+        return
+    value = "none" if keep_none and values[-1] == "none" else VOID
+    edits = assignment(container, name, value)
+    cause, advice = f"{name} can show it GPUs that it was not granted", ""
+    takes_gpus = any(each not in (*DEVICE_VARIABLES[name], "") for each in values)
+    if "none" in values and not takes_gpus:
+        cause = f"on some versions of NVIDIA's toolkit, {name}=none shows every GPU or stops the container"
+    elif takes_gpus and name == AMD_DEVICES and not container.grant:  # gpu-wanted does this for NVIDIA's
+        advice = f'To use a GPU, add "{resource_to_ask_for(context, names.AMD)}: 1" under resources.limits.'
+    # `none` keeps the driver's libraries, so it is a loss unless it came after our void, as HAMi's does.
+    routine = not takes_gpus and ("none" not in values or VOID in values)
+    path, fix = (*container.path, "env"), f'set it to "{value}"'
+    # In a Pod with no GPU at all, the author may rather want a limit than void.
+    certain = edits if pod.gpu_containers or not takes_gpus else ()
+    yield Finding(
+        Severity.FIX, container, path, cause, fix, edits, advice=advice, routine=routine, suggestion=certain
+    )
+
+
+def _has_our_class(pod: Pod, context: Context) -> bool:
+    facts = context.facts
+    injected_earlier = "[runtime-class]" in (pod.annotations.get(CHANGES) or "")
+    return injected_earlier or bool(
+        injection.runtime_class(pod, context.policy, facts.fleet, facts.has_cluster)
+    )
+
+
+@rule("visible-devices", "NVIDIA's and AMD's device variables in env are removed, or set to void", guard=True)
+def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
+    setting = [container for container in pod.containers if container.positions(VISIBLE_DEVICES)]
+    keep_none = not context.strict and (context.final or not setting or not _has_our_class(pod, context))
+    for container in setting:
+        if _may_carry_its_grant(container, context):
+            yield from _over_a_grant(container, VISIBLE_DEVICES)
+        else:
+            yield from _without_a_grant(pod, container, VISIBLE_DEVICES, keep_none, context)
+    for container in pod.containers:
+        if not container.positions(AMD_DEVICES):
+            continue
+        # AMD's device plugin passes device nodes and never this variable, so void takes no grant away.
+        is_granted = container.grant is not None and container.grant.vendor == names.AMD
+        if (
+            is_granted
+            and not context.strict
+            and final_value(container, AMD_DEVICES) not in DEVICE_VARIABLES[AMD_DEVICES]
+        ):
+            yield from _over_a_grant(container, AMD_DEVICES)
+        else:
+            yield from _without_a_grant(pod, container, AMD_DEVICES, True, context)
+
+
+@rule("image-visible-devices", "A container without a GPU gets NVIDIA_VISIBLE_DEVICES=void", guard=True)
+def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
+    # Outside strict such Pods are let through while the webhook is down, so a missing void is no fault.
+    if context.final and not context.strict:
+        return
+    # During an upgrade an older replica may have served /mutate, so /validate insists only where it matters.
+    may_have_amd = context.final and (not context.facts.has_cluster or offered_gpus(context, names.AMD))
+    guards_amd = context.strict and (not context.final or may_have_amd)
+    for container in pod.containers:
+        missing = (
+            {}
+            if _may_carry_its_grant(container, context)
+            else {VISIBLE_DEVICES: "a CUDA image would show it every NVIDIA GPU on its node"}
+        )
+        if guards_amd:
+            missing[AMD_DEVICES] = "its image could show it every AMD GPU on its node"
+        for name, cause in missing.items():
+            if not container.positions(name):
+                path, edits = (*container.path, "env"), assignment(container, name, VOID)
+                # gpu-wanted speaks where this takes something from the container.
+                yield Finding(
+                    Severity.FIX, container, path, cause, f'set {name} to "{VOID}" in env', edits, silent=True
+                )
+
+
+def _runtime_variable(container: Container, name: str, strict: bool) -> Iterator[Finding]:
+    values = [literal(container.env[index]) for index in container.positions(name)]
+    is_set = any(value != "" for value in values)
+    effect = RUNTIME_EFFECTS.get(name) or RUNTIME_EFFECTS[SWARM_VARIABLE]
+    if not strict:
+        yield removal(container, name, f"{name} {effect}", container.positions(name))
+    elif is_set or not values:
+        # Removing it would leave the image's own value in force.
+        cause = f"{name}, in env or in the image, {effect}"
+        path, edits = (*container.path, "env"), assignment(container, name, "")
+        yield Finding(Severity.FIX, container, path, cause, 'set it to "" in env', edits, silent=not values)
+
+
+@rule("runtime-variables", "Swarm, MIG management and IMEX variables are removed", guard=True)
+def runtime_variables(pod: Pod, context: Context) -> Iterator[Finding]:
+    for container in pod.containers:
+        guarded = [*container.env_names, *RUNTIME_EFFECTS] if context.strict else container.env_names
+        for name in RUNTIME_VARIABLES.among(guarded):
+            yield from _runtime_variable(container, name, context.strict)

@@ -1,0 +1,88 @@
+"""Tells the author at once when a GPU Pod, or some of a workload's, would wait for ever."""
+
+from collections.abc import Iterator
+
+from webhook.admission.rules.budget import REVIEW_LIMIT
+from webhook.admission.rules.rule import Context, WholeObject, object_rule, rule
+from webhook.analysis.fit import admission, gates
+from webhook.analysis.fit.claims import claim_misfit
+from webhook.analysis.fit.gang import shortfall
+from webhook.analysis.fit.job_size import JobRole, gangs
+from webhook.analysis.fit.phrases import listing
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
+from webhook.model.pod.model import Pod, controller_of
+from webhook.model.pod.templates import group_of
+from webhook.model.pod.unvalidated import mapping
+
+# For the review's budget: about what it takes to fit a new template, and to word why it fits nowhere.
+_FITTING_COST, _DIAGNOSIS_COST = 500, 3000
+
+
+def is_repeat(context: Context) -> bool:
+    """The mutating call has given the warning, so the final one matters only if it could be a denial."""
+    return context.final and not context.policy.severities
+
+
+def _is_raisable(pod: Pod) -> bool:
+    """A policy that raises gpu-fit may date from before it judged queued jobs and custom kinds at apply."""
+    return not gates.is_queued(pod) and group_of(pod.workload or {}) not in CUSTOM_WORKLOADS
+
+
+@rule("gpu-fit", "Warns of a GPU Pod that no node could run even if it were empty", advisory=True)
+def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
+    fleet = context.facts.fleet
+    if fleet is None or is_repeat(context):
+        return
+    # An object with very many templates loses this advice on the later ones, and is not refused for it.
+    if pod.workload and context.budget.left < REVIEW_LIMIT // 2:
+        return
+    of_nodes = admission.misfit(pod, fleet) if pod.gpu_containers else None
+    if pod.workload and pod.gpu_containers:
+        context.budget.spend(_DIAGNOSIS_COST if of_nodes else _FITTING_COST)
+    found = of_nodes or claim_misfit(pod, fleet, context.facts.objects)
+    if found and not gates.hides_fit(pod):
+        raisable = found is of_nodes and _is_raisable(pod)
+        yield Finding(
+            Severity.WARN, None, found.path, found.cause, found.fix, advice=found.advice, raisable=raisable
+        )
+
+
+def _too_many_replicas(role: JobRole, fleet: Fleet, *, built_in: bool) -> Iterator[Finding]:
+    room = admission.room(role.pod, fleet) if role.count > 1 else None
+    if room is None or room.total >= role.count:
+        return
+    what = "replicas will run" if role.field == "replicas" else "Pods will run at a time"
+    why = f"even when empty, the nodes that suit it run out of {listing(room.exhausted)}"
+    lower = f"set {role.field}: {room.total}"
+    if room.limited_pools:
+        why = f"NodePool {listing(room.limited_pools)} reaches its limit on {listing(room.exhausted)}"
+        fix = f"raise that limit, or {lower}"
+    elif room.may_grow:
+        fix = f"check that the autoscaler can add GPU nodes, or {lower}"
+    else:
+        fix = f"{lower}, or add GPU nodes"
+    cause, raisable = f"only {room.total} of {role.count} {what}: {why}", built_in and not room.limited_pools
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=room.advice, raisable=raisable)
+
+
+@object_rule(
+    "replica-fit", "Says how many of a workload's Pods the GPUs can run at once", gpu_only=True, advisory=True
+)
+def replica_fit(whole: WholeObject, context: Context) -> Iterator[Finding]:
+    fleet = context.facts.fleet
+    if fleet is None or whole.kind == "Pod" or any(map(gates.is_held, whole.pods)):
+        return
+    # Whatever owns a ReplicaSet has been told already.
+    if whole.kind == "ReplicaSet" and controller_of(mapping(whole.raw, "metadata")):
+        return
+    built_in = (whole.group, whole.kind) in BY_GROUP_AND_KIND
+    for gang in gangs(whole.raw, whole.group, whole.kind, whole.pods):
+        if gang.roles and gang.roles[0].field:
+            yield from _too_many_replicas(gang.roles[0], fleet, built_in=built_in)
+        elif cause := shortfall(gang, fleet):
+            rooms = (admission.room(role.pod, fleet) for role in gang.roles)
+            advice = next((room.advice for room in rooms if room and room.advice), "")
+            fix = "run fewer Pods, ask for less in each, or add GPU nodes"
+            yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice, raisable=False)

@@ -1,0 +1,63 @@
+"""Sends NVIDIA GPU Pods to the right runtime and the right nodes."""
+
+from collections.abc import Iterable
+
+from webhook.admission.rules.rule import Context, rule
+from webhook.analysis import injection
+from webhook.model.pod.finding import Action, Edit, Finding, Severity
+from webhook.model.pod.model import Pod
+
+_CLASS = ("spec", "runtimeClassName")
+_SELECTOR = ("spec", "nodeSelector")
+_TOLERATIONS = ("spec", "tolerations")
+
+
+def _expect(field: object, kind: type) -> None:
+    """No patch can add to a field of the wrong type. The engine turns this into a message for the author."""
+    if field is not None and not isinstance(field, kind):
+        raise TypeError(f"not a {kind.__name__}")
+
+
+@rule("runtime-class", "Gives an NVIDIA GPU Pod the RuntimeClass that delivers its GPUs", gpu_only=True)
+def runtime_class(pod: Pod, context: Context) -> Iterable[Finding]:
+    facts, policy = context.facts, context.policy
+    name = injection.runtime_class(pod, policy, facts.fleet, facts.has_cluster)
+    if not name:
+        return ()
+    cause = "the Pod asks for an NVIDIA GPU and names no runtime"
+    edits = [Edit(Action.SET, _CLASS, name)]
+    return (Finding(Severity.FIX, None, _CLASS, cause, f"set runtimeClassName: {name}", edits, routine=True),)
+
+
+@rule("node-selector", "Selects the GPU nodes by a label that all of them carry", gpu_only=True)
+def node_selector(pod: Pod, context: Context) -> Iterable[Finding]:
+    facts, policy = context.facts, context.policy
+    labels = injection.node_selector(pod, policy, facts.fleet, facts.has_cluster)
+    if not labels:
+        return ()
+    _expect(pod.spec.get("nodeSelector"), dict)
+    edits, shown = [], []
+    for key, value in labels.items():
+        edits.append(Edit(Action.SET, (*_SELECTOR, key), value))
+        shown.append(f'{key}: "{value}"')
+    cause = "the Pod belongs on a node with NVIDIA GPUs"
+    return (
+        Finding(
+            Severity.FIX, None, _SELECTOR, cause, f"add nodeSelector {', '.join(shown)}", edits, routine=True
+        ),
+    )
+
+
+@rule("tolerations", "Tolerates the nvidia.com/gpu taint, and the taints in the policy", gpu_only=True)
+def tolerations(pod: Pod, context: Context) -> Iterable[Finding]:
+    facts, policy = context.facts, context.policy
+    added = injection.tolerations(pod, policy, facts.fleet)
+    if not added:
+        return ()
+    _expect(pod.spec.get("tolerations"), list)
+    keys = ", ".join(dict.fromkeys(each.get("key") or "every taint" for each in added))
+    edits = [Edit(Action.APPEND, _TOLERATIONS, dict(each)) for each in added]
+    cause = "a taint may keep the Pod off the GPU nodes"
+    return (
+        Finding(Severity.FIX, None, _TOLERATIONS, cause, f"add a toleration for {keys}", edits, routine=True),
+    )

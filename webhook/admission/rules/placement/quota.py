@@ -1,0 +1,120 @@
+"""Workloads that exceed their namespace's GPU quota, and quotas that limit nothing."""
+
+from collections.abc import Iterator, Mapping
+
+from webhook.admission.rules.placement.fit import is_repeat
+from webhook.admission.rules.rule import Context, WholeObject, object_rule
+from webhook.analysis.fit import admission, gates
+from webhook.analysis.fit.job_size import Gang, JobRole, fewest_needed, gangs
+from webhook.analysis.fit.phrases import listing, quantity
+from webhook.analysis.fit.quota import Allowance, charges
+from webhook.analysis.fleet.quotas import REQUESTS
+from webhook.model.gpu import names
+from webhook.model.gpu.vendors import Unit
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.model import controller_of
+from webhook.model.pod.unvalidated import mapping, text
+
+
+def _counted_key(key: str, context: Context) -> str | None:
+    """The key under which Kubernetes would count the GPU resource that this one names."""
+    name = key.removeprefix("limits.").removeprefix(REQUESTS)
+    kind = context.policy.resources.get(name) or names.lookup(name)
+    if kind is None:
+        fleet = context.facts.fleet
+        meant = None if fleet and fleet.offers(name) else names.near_miss(name)
+        return meant and REQUESTS + meant
+    # HAMi's scheduler itself enforces `limits.` on memory and cores.
+    return None if kind.unit is Unit.SHARE and key.startswith("limits.") else REQUESTS + name
+
+
+def _idle_keys(whole: WholeObject, context: Context) -> Iterator[Finding]:
+    hard = mapping(whole.raw, "spec", "hard")
+    written = set(hard)
+    for key in hard:
+        counted = _counted_key(text(key), context)
+        if counted and counted not in written:
+            written.add(counted)
+            yield Finding(
+                Severity.WARN,
+                None,
+                ("spec", "hard", key),
+                f"the key {key} limits nothing",
+                f"write {counted}",
+            )
+
+
+def _raising(exceeded: Mapping[Allowance, int]) -> str:
+    changes = (
+        f"{REQUESTS}{each.resource} to {quantity(each.resource, needed)} in ResourceQuota {each.quota}"
+        for each, needed in exceeded.items()
+    )
+    return f"ask your administrator to raise {listing(changes)}"
+
+
+def _allows(allowance: Allowance) -> str:
+    return f"ResourceQuota {allowance.quota} allows {quantity(allowance.resource, allowance.hard)}"
+
+
+def _of_one_role(role: JobRole, exceeded: Mapping[Allowance, int]) -> tuple[str, str]:
+    each = {allowance: needed // role.count for allowance, needed in exceeded.items()}
+    tightest = min(each, key=lambda allowance: allowance.hard // each[allowance])
+    allowed = tightest.hard // each[tightest]
+    size = quantity(tightest.resource, each[tightest])
+    why = f"asks for {tightest.resource}: {size}, and {_allows(tightest)}"
+    if not allowed:
+        return f"no Pod will be created: it {why}", _raising(exceeded)
+    what = "replicas will exist" if role.field == "replicas" else "Pods will exist at a time"
+    lower = f"set {role.field}: {allowed}, or " if role.field else ""
+    return f"only {allowed} of {role.count} {what}: each {why}", lower + _raising(exceeded)
+
+
+def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
+    quotas = context.facts.quotas[whole.namespace]
+    roles = [role for role in gang.roles if role.count and role.pod.gpu_containers]
+    sizes: dict[Allowance, list[tuple[int, int]]] = {}
+    for role in roles:
+        for allowance, amount in charges(role.pod, quotas, context.policy):
+            sizes.setdefault(allowance, []).append((role.count, amount))
+    needed = {allowance: fewest_needed(each, gang.spare) for allowance, each in sizes.items()}
+    exceeded = {allowance: total for allowance, total in needed.items() if total > allowance.hard}
+    if not exceeded:
+        return
+    if len(roles) == 1 and not gang.spare:
+        cause, fix = _of_one_role(roles[0], exceeded)
+    else:
+        first, total = next(iter(exceeded.items()))
+        asked = f"{first.resource}: {quantity(first.resource, total)}"
+        cause, fix = (
+            f"some Pods will never exist: they need {asked} at once, and {_allows(first)}",
+            _raising(exceeded),
+        )
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix)
+
+
+@object_rule(
+    "gpu-quota",
+    "Warns of a workload that exceeds its GPU quota, or a quota key that limits nothing",
+    advisory=True,
+)
+def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
+    if (whole.group, whole.kind) == ("", "ResourceQuota"):
+        yield from _idle_keys(whole, context)
+    if (
+        whole.namespace not in context.facts.quotas
+        or is_repeat(context)
+        or any(map(gates.is_held, whole.pods))
+    ):
+        return
+    metadata, fleet = mapping(whole.raw, "metadata"), context.facts.fleet
+    # A stored Pod has passed the quota, and a controller's Pod was counted with its workload.
+    if whole.kind == "Pod" and (metadata.get("resourceVersion") or controller_of(metadata)):
+        return
+    found = gangs(whole.raw, whole.group, whole.kind, whole.pods)
+    if whole.kind == "DaemonSet" and fleet:
+        found = [
+            Gang([JobRole(pod, (admission.suitable_nodes(pod, fleet) & ~fleet.pools).bit_count())])
+            for pod in whole.pods
+        ]
+    for gang in found:
+        yield from _over_quota(gang, whole, context)

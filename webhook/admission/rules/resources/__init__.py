@@ -1,0 +1,1 @@
+"""GPU resources that are misspelt, invalid or out of reach."""

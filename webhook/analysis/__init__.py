@@ -1,0 +1,1 @@
+"""What can be worked out from Pods and nodes, with no I/O."""

@@ -1,0 +1,158 @@
+"""What a Pod needs of a node, counted as the scheduler counts it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from webhook.analysis import injection
+from webhook.analysis.fleet import hami
+from webhook.analysis.fleet.classes import RuntimeClass, amounts
+from webhook.analysis.fleet.selectors import Requirement, required_terms
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.gpu import names
+from webhook.model.gpu.vendors import Unit
+from webhook.model.pod.model import EPHEMERAL, INIT, Container, Json, Pod
+from webhook.model.pod.unvalidated import mapping, objects, text, texts
+
+Amounts = Mapping[str, int]
+"""Thousandths by resource name."""
+
+HAMI_SHARES = (names.HAMI_MEMORY, names.HAMI_MEMORY_PERCENTAGE, names.HAMI_CORES)
+USE_TYPE = "nvidia.com/use-gputype"
+AVOID_TYPE = "nvidia.com/nouse-gputype"
+
+
+class Part(NamedTuple):
+    """One container's requests."""
+
+    label: str
+    kind: str
+    amounts: Amounts
+
+
+@dataclass(frozen=True)
+class Demand:
+    parts: Sequence[Part]
+    pod_level: Amounts
+    overhead: Amounts
+    selector: Mapping[str, str]
+    imposed: Mapping[str, str]
+    """Who added each key of the selector that is not the author's."""
+    terms: Sequence[Sequence[Requirement]]
+    tolerations: Sequence[Json]
+    node_name: str
+    card_types: Mapping[str, str]
+    """HAMi's annotations that choose cards by product."""
+
+    def totals(self) -> dict[str, int]:
+        totals = {**peak(self.parts), **self.pod_level}
+        for name, amount in self.overhead.items():
+            totals[name] = totals.get(name, 0) + amount
+        return {name: amount for name, amount in totals.items() if amount > 0}
+
+    def size_alone(self) -> "Demand":
+        """As if it could go to any node."""
+        anywhere = [{"operator": "Exists"}]
+        return replace(self, selector={}, imposed={}, terms=(), tolerations=anywhere, node_name="")
+
+    def usable(self, card: hami.Card) -> bool:
+        def listed(annotation: str) -> bool:
+            words = self.card_types.get(annotation, "").upper().split(",")
+            return any(word.strip() in card.product.upper() for word in words if word.strip())
+
+        return (USE_TYPE not in self.card_types or listed(USE_TYPE)) and not listed(AVOID_TYPE)
+
+
+def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
+    """The vendor of each GPU resource that the Pod asks for."""
+    kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
+    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != Unit.SETTING}
+
+
+def peak(parts: Sequence[Part]) -> dict[str, int]:
+    """The most that runs at once: an init container with the sidecars before it, or everything else."""
+    running: dict[str, int] = {}
+    highest: dict[str, int] = {}
+    for part in parts:
+        for name, amount in part.amounts.items():
+            together = running.get(name, 0) + amount
+            highest[name] = max(highest.get(name, 0), together)
+            if part.kind != INIT:
+                running[name] = together
+    return highest
+
+
+def share_of(asked: Amounts) -> hami.Share:
+    memory = asked.get(names.HAMI_MEMORY, 0) // 1000
+    percentage = asked.get(names.HAMI_MEMORY_PERCENTAGE, 0) // 1000 or 100
+    # HAMi gives a container that takes all of a card's memory all of its cores too.
+    default_cores = 100_000 if not memory and percentage == 100 else 0
+    cores = min(asked.get(names.HAMI_CORES, default_cores) // 1000, 100)
+    return hami.Share(asked.get(names.GPU, 0) // 1000, memory, percentage, cores)
+
+
+def share_phases(parts: Sequence[Part]) -> Iterator[list[hami.Share]]:
+    """The shares that are held together: during each init container, and last while the Pod runs."""
+    running: list[hami.Share] = []
+    for part in parts:
+        if names.GPU in part.amounts:
+            if part.kind == INIT:
+                yield [*running, share_of(part.amounts)]
+            else:
+                running.append(share_of(part.amounts))
+    yield running
+
+
+def fits_cards(parts: Sequence[Part], cards: Sequence[hami.Card], loads: Sequence[hami.Load] = ()) -> bool:
+    return all(hami.place(cards, shares, loads) for shares in share_phases(parts) if shares)
+
+
+def _part(container: Container, fleet: Fleet) -> Part:
+    asked = amounts({**container.limits, **container.requests})
+    if fleet.has_hami and names.GPU not in asked and any(map(asked.get, HAMI_SHARES)):
+        asked[names.GPU] = 1000  # as HAMi's webhook will
+    kept = {
+        name: amount
+        for name, amount in asked.items()
+        if (amount > 0 or name == names.HAMI_CORES) and not fleet.served_by_dra(name)
+    }
+    return Part(str(container), container.kind, kept)
+
+
+def _pod_level(spec: Json, parts: Sequence[Part]) -> dict[str, int]:
+    """A Pod's own limit stands in for its request, unless its containers make one."""
+    requested = {name for part in parts for name in part.amounts}
+    limits = amounts(mapping(spec, "resources", "limits"))
+    implied = {name: amount for name, amount in limits.items() if name not in requested}
+    return implied | amounts(mapping(spec, "resources", "requests"))
+
+
+def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
+    """Unless the Pod is `admitted` already, allows for what admission is about to add to it."""
+    spec, policy = pod.spec, fleet.policy
+    class_name = text(spec.get("runtimeClassName"))
+    selector, tolerations = texts(spec.get("nodeSelector")), objects(spec.get("tolerations"))
+    if not admitted:
+        class_name = class_name or injection.runtime_class(pod, policy, fleet, True)
+        selector.update(injection.node_selector(pod, policy, fleet, True))
+        tolerations += injection.tolerations(pod, policy, fleet)
+    imposed = {
+        key: "the policy" for key, value in (policy.node_selector or {}).items() if selector.get(key) == value
+    }
+    runtime = fleet.runtime_classes.get(class_name) or RuntimeClass()
+    imposed.update(dict.fromkeys(runtime.selector, f"RuntimeClass {class_name}"))
+    if pod.workload and pod.workload.get("kind") == "DaemonSet":
+        # Its controller adds tolerations for the taints that tell of a node's condition.
+        tolerations += [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+    parts = [_part(container, fleet) for container in pod.containers if container.kind != EPHEMERAL]
+    return Demand(
+        parts,
+        _pod_level(spec, parts),
+        amounts(spec.get("overhead")) or runtime.overhead,
+        {**selector, **runtime.selector},
+        imposed,
+        required_terms(spec),
+        [*tolerations, *runtime.tolerations],
+        text(spec.get("nodeName")),
+        {key: value for key in (USE_TYPE, AVOID_TYPE) if (value := text(pod.annotations.get(key)).strip())},
+    )

@@ -1,0 +1,46 @@
+"""Which of its namespace's GPU quotas a Pod counts against."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.analysis.fit.demand import Amounts, Part, peak
+from webhook.analysis.fleet.classes import amounts
+from webhook.analysis.fleet.quotas import Quota
+from webhook.analysis.fleet.selectors import Requirement
+from webhook.model.gpu import names
+from webhook.model.pod.model import EPHEMERAL, Pod
+from webhook.model.pod.unvalidated import text
+from webhook.model.policy.settings import Policy
+
+
+class Allowance(NamedTuple):
+    """One quota's limit on one resource, in thousandths."""
+
+    quota: str
+    resource: str
+    hard: int
+
+
+def requests_of(pod: Pod) -> dict[str, int]:
+    kept = (each for each in pod.containers if each.kind != EPHEMERAL)
+    return peak([Part(str(each), each.kind, amounts({**each.limits, **each.requests})) for each in kept])
+
+
+def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
+    """False where admission may yet decide it, by a default PriorityClass or a LimitRange."""
+    if scope.key in ("Terminating", "NotTerminating"):
+        return (pod.spec.get("activeDeadlineSeconds") is not None) == (scope.key == "Terminating")
+    if scope.key == "NotBestEffort":
+        return any(map(asked.get, ("cpu", "memory")))
+    priority = text(pod.spec.get("priorityClassName"))
+    return scope.key == "PriorityClass" and bool(priority) and scope.accepts(priority)
+
+
+def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple[Allowance, int]]:
+    """Each limit on a GPU resource that the Pod counts against, and with how much."""
+    asked = requests_of(pod) if quotas else {}
+    for quota in quotas:
+        if all(_surely_in_scope(pod, asked, scope) for scope in quota.scopes):
+            for name, hard in quota.hard.items():
+                if asked.get(name, 0) > 0 and (policy.resources.get(name) or names.lookup(name)):
+                    yield Allowance(quota.name, name, hard), asked[name]

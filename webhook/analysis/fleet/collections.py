@@ -1,0 +1,81 @@
+"""The kinds of object in a Fleet. The live view, a single reading and a file all follow this table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from webhook.analysis.fleet.classes import read_device_class, read_runtime_class
+from webhook.analysis.fleet.node import read_node
+from webhook.analysis.fleet.node_pools import read_node_pool
+from webhook.analysis.fleet.quotas import by_namespace, read_quota
+from webhook.analysis.fleet.slices import published, read_slice
+from webhook.model.pod.model import Json
+from webhook.model.pod.unvalidated import mapping, text
+
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+"""The ConfigMap in kube-system that Cluster Autoscaler keeps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    kind: str
+    group: str
+    resource: str
+    fleet_field: str
+    read: Callable[[Json], Any]
+    """Reduces one object to what the rules need; None drops it."""
+    gather: Callable[[Mapping[str, Any]], Any] = dict
+    """Makes the Fleet's field of the reduced objects, which it gets by `key_of`."""
+    versions: tuple[str, ...] = ("v1",)
+    """Best first."""
+    namespace: str = ""
+    name: str = ""
+
+    def paths(self, namespace: str = "") -> list[str]:
+        root = f"/apis/{self.group}" if self.group else "/api"
+        scope = f"namespaces/{chosen}/" if (chosen := self.namespace or namespace) else ""
+        return [f"{root}/{version}/{scope}{self.resource}" for version in self.versions]
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
+
+
+def key_of(raw: Json) -> str:
+    metadata = mapping(raw, "metadata")
+    return "/".join(filter(None, (text(metadata.get("namespace")), text(metadata.get("name")))))
+
+
+def _autoscaler_status(raw: Json) -> bool | None:
+    return mapping(raw, "metadata").get("name") == AUTOSCALER_STATUS or None
+
+
+_DRA, _DRA_VERSIONS = "resource.k8s.io", ("v1", "v1beta2", "v1beta1")
+NODES = Collection("Node", "", "nodes", "nodes", read_node)
+RUNTIME_CLASSES = Collection(
+    "RuntimeClass", "node.k8s.io", "runtimeclasses", "listed_runtime_classes", read_runtime_class
+)
+DEVICE_CLASSES = Collection(
+    "DeviceClass", _DRA, "deviceclasses", "dra_classes", read_device_class, dict, _DRA_VERSIONS
+)
+SLICES = Collection(
+    "ResourceSlice", _DRA, "resourceslices", "dra_devices", read_slice, published, _DRA_VERSIONS
+)
+NODE_POOLS = Collection(
+    "NodePool", "karpenter.sh", "nodepools", "node_pools", read_node_pool, dict, ("v1", "v1beta1")
+)
+QUOTAS = Collection("ResourceQuota", "", "resourcequotas", "quotas", read_quota, by_namespace)
+AUTOSCALER = Collection(
+    "ConfigMap",
+    "",
+    "configmaps",
+    "autoscaler_seen",
+    _autoscaler_status,
+    bool,
+    namespace="kube-system",
+    name=AUTOSCALER_STATUS,
+)
+CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
+"""Listed by the commands that count what is in use, and no part of a Fleet."""
+COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, QUOTAS, AUTOSCALER)
+KINDS = {each.kind: each for each in COLLECTIONS}

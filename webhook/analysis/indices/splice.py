@@ -1,0 +1,53 @@
+"""Writes new indices into a text and leaves every other character where it is."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from webhook.analysis.indices.mapping import Change
+
+_Splice = tuple[int, int, str]
+_IN_A_GAP = r"(?:#|//)[^\r\n]*|/\*[\s\S]*?\*/|(?P<separator>[,-])"
+
+
+def apply(text: str, changes: Iterable[Change]) -> str:
+    parts = []
+    position = 0
+    for start, end, new in sorted(splice for change in changes for splice in _splices(text, change)):
+        parts += [text[position:start], new]
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def _splices(text: str, change: Change) -> Iterator[_Splice]:
+    site = change.site
+    seen = set()
+    kept = []
+    previous_end = 0
+    for entry in site.entries:
+        new = change.table.get(entry.number, entry.number)
+        if site.is_set and new >= 0 and new in seen:
+            yield from _dropped(text, previous_end, *entry.item)
+        else:
+            kept.append(entry)
+            if new != entry.number:
+                yield *entry.digits, str(new)
+        seen.add(new)
+        previous_end = entry.item[1]
+    if len(kept) == 1 < len(site.entries):
+        start, end = kept[0].item
+        yield start, start, site.alone[0]
+        # To a shell, the 0 in `0>log` would be a file descriptor.
+        is_redirected = site.in_command and text.startswith(("<", ">"), previous_end)
+        yield end, end, site.alone[1] or (" " if is_redirected else "")
+
+
+def _dropped(text: str, previous_end: int, start: int, end: int) -> Iterator[_Splice]:
+    """Removes an entry with the comma or dash before it. A comment between the two stays."""
+    marks = list(re.finditer(_IN_A_GAP, text[previous_end:start]))
+    if all(mark["separator"] for mark in marks):
+        yield previous_end, end, ""
+        return
+    for mark in marks:
+        if mark["separator"]:
+            yield previous_end + mark.start(), previous_end + mark.end(), ""
+    yield start, end, ""

@@ -1,0 +1,159 @@
+"""What is injected into an NVIDIA GPU Pod. The placement rules apply it, and fit allows for it."""
+
+from collections.abc import Mapping, Sequence
+
+from webhook.analysis.fleet.collections import RUNTIME_CLASSES
+from webhook.analysis.fleet.node_index import NodeSet
+from webhook.analysis.fleet.selectors import required_terms
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.model.gpu import names
+from webhook.model.gpu.grant import GrantSource
+from webhook.model.pod.model import NOTHING, Json, Pod
+from webhook.model.pod.unvalidated import objects, text, texts
+from webhook.model.policy.settings import Policy
+
+DEFAULT_CLASS = "nvidia"
+DEFAULT_SELECTOR = {"nvidia.com/gpu.present": "true"}
+GPU_TOLERATION = {"key": names.GPU, "operator": "Exists", "effect": "NoSchedule"}
+
+
+def uses_nvidia(pod: Pod, *, claims: bool = False) -> bool:
+    """A claim counts only with `claims`, as DRA finds the node and delivers the device by itself."""
+    for container in pod.gpu_containers:
+        grant = container.grant
+        if (
+            grant
+            and grant.vendor == names.NVIDIA
+            and (claims or (grant.by_env and grant.source is not GrantSource.CLAIM))
+        ):
+            return True
+    return False
+
+
+def _constrained_keys(spec: Json) -> set[str]:
+    keys = set(texts(spec.get("nodeSelector")))
+    if spec.get("affinity"):
+        keys.update(requirement.key for term in required_terms(spec) for requirement in term)
+    return keys
+
+
+def _chosen_nodes(spec: Json, fleet: Fleet) -> NodeSet:
+    """The NVIDIA nodes that the author's nodeName, selector and affinity allow."""
+    nodes = fleet.nvidia_nodes & fleet.nodes.selected(texts(spec.get("nodeSelector")))
+    if spec.get("nodeName"):
+        nodes &= fleet.nodes.named(text(spec["nodeName"]))
+    terms = required_terms(spec)
+    allowed = 0 if terms else nodes
+    for term in filter(None, terms):
+        meeting = nodes
+        for requirement in term:
+            meeting &= fleet.nodes.meeting(requirement)
+        allowed |= meeting
+    return allowed
+
+
+def _leaves_no_chosen_node(selector: Mapping[str, str], spec: Json, fleet: Fleet) -> bool:
+    if not (spec.get("nodeName") or _constrained_keys(spec)):
+        return False
+    chosen = _chosen_nodes(spec, fleet)
+    return bool(chosen) and not chosen & fleet.nodes.selected(selector)
+
+
+def _class_name(policy: Policy) -> str:
+    return DEFAULT_CLASS if policy.runtime_class is None else policy.runtime_class
+
+
+def class_obstacle(fleet: Fleet) -> str:
+    """For the administrator: why the class cannot be injected. Empty if it can, or is not wanted."""
+    name = _class_name(fleet.policy)
+    if not name or not fleet.nvidia_nodes or RUNTIME_CLASSES.kind in fleet.unreadable:
+        return ""
+    way_out = 'set inject.runtimeClassName: "" in the policy if GPU Pods need no class here'
+    found = fleet.runtime_classes.get(name)
+    if found is None:
+        return f"no RuntimeClass is injected, as there is none named {name}; create it, or {way_out}"
+    lacking = fleet.lacking_handler(name) & fleet.nvidia_nodes & fleet.nodes.selected(found.selector)
+    if node := next(fleet.nodes.members(lacking), None):
+        cause = f"RuntimeClass {name} is not injected into Pods that node {node.name} could run"
+        return f"{cause}, as it lacks the handler {found.handler}; configure its runtime, or {way_out}"
+    return ""
+
+
+def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> str:
+    """The class to inject, or an empty string."""
+    spec = pod.spec
+    name = _class_name(policy)
+    if not name or spec.get("runtimeClassName") is not None or not uses_nvidia(pod):
+        return ""
+    if fleet is None:
+        return "" if has_cluster else name
+    found = fleet.runtime_classes.get(name)
+    if found is None:
+        return ""
+    # A Pod that lands on a node without the handler never starts.
+    lacking = fleet.lacking_handler(name) & fleet.nodes.selected(found.selector)
+    if lacking and lacking & _chosen_nodes(spec, fleet):
+        return ""
+    if not found.selector:
+        return name
+    # The API server merges the class's selector into the Pod's, and rejects the Pod if they differ.
+    own = texts(spec.get("nodeSelector"))
+    if any(own.get(key, value) != value for key, value in found.selector.items()):
+        return ""
+    if policy.runtime_class:
+        return "" if _leaves_no_chosen_node(found.selector, spec, fleet) else name
+    chosen = _chosen_nodes(spec, fleet)
+    chosen = chosen & fleet.nodes.selected(policy.node_selector or NOTHING) or chosen
+    takes_away = chosen & ~fleet.nodes.selected(found.selector)
+    return "" if takes_away or fleet.proves_nothing else name
+
+
+def node_selector(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> Mapping[str, str]:
+    """The labels to add to the Pod's selector."""
+    spec = pod.spec
+    wanted = policy.node_selector
+    if wanted is None:
+        if fleet is None:
+            wanted = NOTHING if has_cluster else DEFAULT_SELECTOR
+        else:
+            wanted = fleet.gpu_selector
+            if fleet.has_dra_resources and _dra_may_place(pod, fleet):
+                return NOTHING
+    if not wanted or spec.get("nodeName") or not uses_nvidia(pod):
+        return NOTHING
+    if "nodeSelector" in spec or "affinity" in spec:
+        constrained = _constrained_keys(spec)
+        wanted = {key: value for key, value in wanted.items() if key not in constrained}
+        if fleet and wanted and policy.node_selector and _leaves_no_chosen_node(wanted, spec, fleet):
+            return NOTHING
+    if fleet and fleet.has_class_selectors:
+        name = text(spec.get("runtimeClassName")) or runtime_class(pod, policy, fleet, has_cluster)
+        if found := fleet.runtime_classes.get(name):
+            wanted = {key: value for key, value in wanted.items() if key not in found.selector}
+    return wanted
+
+
+def _dra_may_place(pod: Pod, fleet: Fleet) -> bool:
+    """DRA's devices do not show on a Node, so no label is known to cover them."""
+    return any(fleet.served_by_dra(name) for each in pod.gpu_containers for name in each.limits)
+
+
+def tolerations(pod: Pod, policy: Policy, fleet: Fleet | None) -> Sequence[Json]:
+    """The tolerations to add. None is added for a taint that the author has one for."""
+    wanted = policy.tolerations
+    if fleet and policy.tolerate_gpu_taint and fleet.may_have_gpu_taint:
+        wanted = (*wanted, GPU_TOLERATION)
+    if not wanted or not uses_nvidia(pod, claims=True):
+        return ()
+    own = objects(pod.spec.get("tolerations"))
+    added: list[Json] = []
+    for toleration in wanted:
+        standing = own + added if toleration is GPU_TOLERATION else own
+        if not any(_covers(each, toleration) for each in standing):
+            added.append(toleration)
+    return added
+
+
+def _covers(own: Json, wanted: Json) -> bool:
+    same_key = own.get("key") in (None, "", wanted.get("key"))
+    return same_key and own.get("effect") in (None, "", wanted.get("effect"))

@@ -1,0 +1,1 @@
+"""What is a GPU, and who holds which."""

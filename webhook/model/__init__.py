@@ -1,0 +1,1 @@
+"""GPUs, Pods, the policy, and text with line numbers."""

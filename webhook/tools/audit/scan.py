@@ -1,0 +1,202 @@
+"""Reviews each running Pod as if it were created again, and groups the findings by workload. Only reads."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from webhook.admission.engine import messages, records
+from webhook.admission.engine.catalog import OBJECT_RULES
+from webhook.admission.engine.request import MIRROR, Request
+from webhook.admission.engine.review import needs, review
+from webhook.admission.rules.config_maps import WITHHELD
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.kube.client import ApiError, Client
+from webhook.kube.installation import Installation
+from webhook.kube.listing import read_fleet
+from webhook.kube.owners import Owners
+from webhook.kube.reads import Objects, Reader
+from webhook.model.pod.annotations import CHANGES
+from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.kinds import WORKLOADS
+from webhook.model.pod.model import Json
+from webhook.model.pod.unvalidated import mapping
+from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
+from webhook.tools.explain.status import afresh, has_failed, has_succeeded, phase
+
+_OBJECT_RULE_IDS = {rule.id for rule in OBJECT_RULES}
+# Release 0.1.0 did not mark which of a Pod's recorded changes were more than routine.
+_NEVER_ROUTINE = ("[privileged]", "[gpu-indices]")
+
+
+class Owner(NamedTuple):
+    namespace: str
+    kind: str
+    name: str
+    api_version: str
+    uid: str
+
+    @classmethod
+    def of(cls, namespace: str, reference: Json) -> Self:
+        return cls(namespace, reference["kind"], reference["name"], reference["apiVersion"], reference["uid"])
+
+
+@dataclass
+class Audited:
+    """A workload, or a Namespace or ResourceQuota that has a finding."""
+
+    mode: Mode
+    is_workload: bool = True
+    pods: int = 0
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """By message, so that replicas count once."""
+    repairs: dict[str, None] = field(default_factory=dict)
+    """What the webhook did to its Pods when they were created, in order."""
+
+    @property
+    def allowed(self) -> bool:
+        return all(finding.severity != Severity.DENY for finding in self.findings.values())
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if finding.severity == Severity.FIX:
+                finding.message = messages.message(finding, messages.Tense.LATER)
+            # Or each would keep its whole Pod in memory.
+            finding.container, finding.edits, finding.suggestion, finding.config_texts = None, (), (), None
+            self.findings.setdefault(finding.message, finding)
+
+
+def _repairs(pod: Json) -> list[str]:
+    recorded = mapping(pod, "metadata", "annotations").get(CHANGES, "").splitlines()
+    earlier = [line for line in recorded if line.startswith(_NEVER_ROUTINE) and "; gpu-warden " in line]
+    return records.notable_changes(pod) or earlier
+
+
+class Scan:
+    def __init__(
+        self, client: Client, installed: Installation, mode: Mode | None, namespace: str | None
+    ) -> None:
+        """With no `mode`, each namespace has its label's."""
+        self._client = client
+        self._scope = f"/namespaces/{namespace}" if namespace else ""
+        self._reader = Reader(client)
+        self._fleet: Fleet | None = None
+        self._owners = Owners()
+        self._labelled: dict[str, Mode | None] = {}
+        self._read: Objects = {}
+        self.installed = installed
+        self.mode = mode
+        self.namespace = namespace
+        self.audited: dict[Owner, Audited] = {}
+        self.passed_over: dict[str, str] = {}
+        """The namespaces that the webhook does not see, and why."""
+        self.gaps: dict[str, None] = dict.fromkeys(filter(None, [installed.gap]))
+        """What could not be read, and what that costs."""
+
+    async def run(self, on_progress: Callable[[int, int | None], None]) -> None:
+        """Calls `on_progress` with the Pods seen so far, and their total where the API server gives it."""
+        await self._read_namespaces()
+        await self._read_surroundings()
+        seen = 0
+        async for page in self._client.pages(f"/api/v1{self._scope}/pods"):
+            self._read.clear()
+            for pod in page["items"]:
+                await self._review_pod({**pod, "kind": "Pod"})
+            seen += len(page["items"])
+            remaining = page["metadata"].get("remainingItemCount")
+            on_progress(seen, None if remaining is None else seen + remaining)
+        for each in WORKLOADS:
+            if each.kind != "ReplicaSet":  # a Deployment keeps ten old ones
+                path = f"{each.api}{self._scope}/{each.resource}"
+                async for raw in self._listed(
+                    path, "quotas, rollouts and workloads with no Pod were not judged"
+                ):
+                    await self._review_workload(raw)
+        async for raw in self._listed(f"/api/v1{self._scope}/resourcequotas", "quotas were not judged"):
+            await self._review_other(raw, raw["metadata"]["namespace"])
+
+    async def _listed(self, path: str, cost: str) -> AsyncIterator[Json]:
+        """`cost` is what the user loses who may not list them."""
+        try:
+            async for page in self._client.pages(path):
+                self._read.clear()
+                for item in page["items"]:
+                    yield {
+                        "apiVersion": page["apiVersion"],
+                        "kind": page["kind"].removesuffix("List"),
+                        **item,
+                    }
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            if not any(gap.startswith(cost) for gap in self.gaps):
+                self.gaps[f"{cost}, as you may not list {path.rpartition('/')[2]}"] = None
+
+    async def _read_namespaces(self) -> None:
+        cost = "mode labels were not read"
+        if not self.namespace:
+            found = [each async for each in self._listed("/api/v1/namespaces", cost)]
+        elif own := await self._client.require_namespace(self.namespace):
+            found = [own]
+        else:
+            found = []
+            self.gaps[f"{cost}, as you may not get the namespace"] = None
+        for raw in found:
+            name = raw["metadata"]["name"]
+            if (label := mapping(raw, "metadata", "labels").get(MODE_LABEL)) is not None:
+                self._labelled[name] = labelled_mode(label)
+                await self._review_other(raw, name)
+        if self.namespace:
+            self._mode_of(self.namespace)  # so that even an empty one is named if it is passed over
+
+    async def _read_surroundings(self) -> None:
+        self._fleet = await read_fleet(self._client, self.namespace or "")
+        if not self._fleet.knows_nodes:
+            self.gaps["placement and fit were not judged, as you may not list nodes"] = None
+        self.gaps |= dict.fromkeys(await self._owners.read(self._client, self.namespace))
+
+    def _mode_of(self, namespace: str) -> Mode | None:
+        if namespace in self.installed.never_checked:
+            self.passed_over[namespace] = "never checked"
+            return None
+        if not (mode := self.mode or self._labelled.get(namespace, Mode.ENFORCE)):
+            self.passed_over[namespace] = "labelled off"
+        return mode
+
+    async def _findings(self, raw: Json, namespace: str, mode: Mode) -> list[Finding]:
+        request, policy = Request.creating(afresh(raw), namespace), self.installed.policy
+        wanted = needs(request, policy)
+        self._read |= await self._reader.fetch([need for need in wanted if need not in self._read])
+        if any(self._read.get(need) is WITHHELD for need in wanted):
+            self.gaps["config files were not judged where you may not get their ConfigMaps"] = None
+        findings = review(request, policy, Facts(self._fleet, self._read, has_cluster=True), mode).findings
+        if any(each.retry for each in findings):  # our read was slow, which says nothing of the Pod
+            self.gaps["some ConfigMaps could not be read in time, and were not judged"] = None
+        return [each for each in findings if not each.retry]
+
+    async def _review_pod(self, pod: Json) -> None:
+        metadata = pod["metadata"]
+        if phase(pod) in ("Succeeded", "Failed") or MIRROR in mapping(metadata, "annotations"):
+            return
+        if mode := self._mode_of(namespace := metadata["namespace"]):
+            workload = self.audited.setdefault(Owner.of(namespace, self._owners.of(metadata)), Audited(mode))
+            workload.pods += 1
+            workload.repairs |= dict.fromkeys(_repairs(pod))
+            workload.add(await self._findings(pod, namespace, mode))
+
+    async def _review_workload(self, raw: Json) -> None:
+        """Its Pods speak for its template. One that has none, as between a CronJob's runs, speaks itself."""
+        namespace = raw["metadata"]["namespace"]
+        if has_succeeded(raw) or has_failed(raw) or not (mode := self._mode_of(namespace)):
+            return
+        findings, reference = await self._findings(raw, namespace, mode), raw | raw["metadata"]
+        owner = Owner.of(namespace, self._owners.of(reference) if raw["kind"] == "Job" else reference)
+        if owner in self.audited:
+            self.audited[owner].add(each for each in findings if each.rule in _OBJECT_RULE_IDS)
+        elif not all(each.routine for each in findings):
+            self.audited.setdefault(owner, Audited(mode)).add(findings)
+
+    async def _review_other(self, raw: Json, namespace: str) -> None:
+        if (mode := self._mode_of(namespace)) and (findings := await self._findings(raw, namespace, mode)):
+            owner = Owner.of(namespace, raw | raw["metadata"])
+            self.audited.setdefault(owner, Audited(mode, is_workload=False)).add(findings)

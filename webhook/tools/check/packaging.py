@@ -1,0 +1,90 @@
+"""Which files belong to a Helm chart or a kustomization, and so are no manifests by themselves."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from webhook.model.pod.model import Json
+from webhook.model.pod.unvalidated import mapping, sequence
+from webhook.model.text.documents import parse
+from webhook.model.text.source import SourceError, read
+from webhook.tools.check.finding_files import absolute, up_to_repository
+
+CHART = "Chart.yaml"
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902", "replacements")
+_PLUGINS = ("transformers", "generators", "configurations")
+_RESOURCES = ("resources", "bases", "components")
+
+
+def settings_in(file: Path) -> Json:
+    """What a Chart.yaml or kustomization says. If it is broken, its own tool will say how."""
+    try:
+        return mapping(next((document.value for document in parse(read(str(file)))), None))
+    except SourceError:
+        return {}
+
+
+def chart_of(file: Path) -> Path | None:
+    """The chart that has this among its templates."""
+    folders = (folder for folder in file.parents if folder.name == "templates")
+    return next((folder.parent for folder in folders if os.path.isfile(folder.parent / CHART)), None)
+
+
+def outermost(chart: Path) -> Path:
+    """A subchart is rendered with the chart that holds it."""
+    is_held = chart.parent.name == "charts" and os.path.isfile(chart.parent.parent / CHART)
+    return outermost(chart.parent.parent) if is_held else chart
+
+
+@dataclass(eq=False)
+class Kustomization:
+    file: Path
+    fields: Json
+
+    def _paths(self, keys: Iterable[str]) -> Iterator[Path]:
+        entries: list[Any] = [entry for key in keys for entry in sequence(self.fields.get(key))]
+        for entry in entries:
+            if isinstance(path := mapping(entry).get("path", entry), str):
+                yield absolute(self.file.parent / path)
+
+    @property
+    def patches(self) -> Iterator[Path]:
+        return self._paths(_PATCHES + _PLUGINS)
+
+    @property
+    def resources(self) -> Iterator[Path]:
+        return self._paths(_RESOURCES)
+
+
+class Kustomizations:
+    """Reads each folder's kustomization once."""
+
+    def __init__(self) -> None:
+        self._by_folder: dict[Path, Kustomization | None] = {}
+
+    def of(self, folder: Path) -> Kustomization | None:
+        if folder not in self._by_folder:
+            file = next((folder / name for name in KUSTOMIZATIONS if os.path.isfile(folder / name)), None)
+            self._by_folder[folder] = Kustomization(file, settings_in(file)) if file else None
+        return self._by_folder[folder]
+
+    def patches_among(self, files: Iterable[Path]) -> dict[Path, Kustomization]:
+        """A kustomization may name files in its own folder and below, so those above each file are read."""
+        folders = {above for folder in {file.parent for file in files} for above in up_to_repository(folder)}
+        found = filter(None, map(self.of, sorted(folders)))
+        return {path: each for each in found for path in (each.file, *each.patches)}
+
+    def built_into(self, top: Kustomization) -> set[Path]:
+        """The files and the other kustomizations' files that a build takes in."""
+        taken: set[Path] = set()
+        waiting = [top]
+        while waiting:
+            for path in waiting.pop().resources:
+                inner = self.of(path)
+                if inner and inner.file not in taken:
+                    waiting.append(inner)
+                taken.add(inner.file if inner else path)
+        return taken - {top.file}

@@ -1,0 +1,176 @@
+"""Reads what `explain` needs, and no more than it needs. A read that is refused costs only its detail."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from webhook.admission.engine.request import Request
+from webhook.admission.engine.review import needs, review
+from webhook.admission.rules.rule import Facts
+from webhook.analysis.fit.phrases import counted
+from webhook.analysis.inventory.usage import Cluster
+from webhook.kube.client import ApiError, Client
+from webhook.kube.listing import read_cluster
+from webhook.kube.reads import Reader
+from webhook.model.pod import templates
+from webhook.model.pod.finding import Finding
+from webhook.model.pod.model import Json
+from webhook.model.policy.settings import Policy
+from webhook.tools.explain import on_node, owners, pending, rollout
+from webhook.tools.explain.answer import Answer
+from webhook.tools.explain.ownership import Families
+from webhook.tools.explain.requests import holdings, mentions_gpus, with_grants
+from webhook.tools.explain.status import (
+    afresh,
+    created_at,
+    has_failed,
+    has_succeeded,
+    is_active,
+    is_pod,
+    phase,
+    uid_of,
+)
+
+_LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
+_PASSING = ("Starting", "NotReady", "Terminating")
+_PATIENCE = timedelta(minutes=10)
+WAITS_FOR_ROOM = ("Busy", "Insufficient", "Quota")
+
+
+@dataclass
+class Explanation:
+    subject: Json
+    answer: Answer
+    pod: Json | None = None
+    """The Pod that the answer is about."""
+    controller: Json | None = None
+    """Or the controller whose Pods are refused."""
+
+
+class Inquiry:
+    def __init__(self, client: Client, namespace: str, policy: Policy) -> None:
+        self._client = client
+        self._path = f"/api/v1/namespaces/{namespace}"
+        self._namespace = namespace
+        self._policy = policy
+        self._now = datetime.now(UTC)
+        self._cluster: Cluster | None = None
+        self._events: list[Json] | None = None
+        self.gaps: dict[str, str] = {}
+        """By what could not be read, what the user should know of that."""
+
+    async def _read_cluster(self) -> Cluster | None:
+        if self._cluster is None and "nodes" not in self.gaps:
+            try:
+                self._cluster = await read_cluster(self._client, self._policy)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                self.gaps["nodes"] = "you may not list Nodes, so what fits where was not judged"
+        return self._cluster
+
+    async def _warnings(self, raw: Json) -> list[Json]:
+        if self._events is None:
+            self._events = []
+            try:
+                self._events = await self._client.items(
+                    f"{self._path}/events", {"fieldSelector": "type=Warning"}
+                )
+            except ApiError as error:
+                self.gaps["events"] = f"Events were not read, as {error}"
+        return [each for each in self._events if each["involvedObject"].get("uid") == uid_of(raw)]
+
+    async def _log(self, pod: Json, failure: on_node.Failure) -> str | None:
+        query = {"container": failure.container, "previous": str(failure.restarted).lower()}
+        try:
+            return await self._client.text(
+                f"{self._path}/pods/{pod['metadata']['name']}/log", {**query, **_LOG_TAIL}
+            )
+        except ApiError as error:
+            self.gaps.setdefault("logs", f"a log was not read, as {error}")
+            return None
+
+    async def _findings(self, raw: Json, cluster: Cluster | None = None) -> list[Finding]:
+        request = Request.creating(afresh(raw), self._namespace)
+        claims = [need for need in needs(request, self._policy) if need[0] != "ConfigMap"]
+        facts = Facts(cluster and cluster.fleet, await Reader(self._client).fetch(claims))
+        return review(request, self._policy, facts).findings
+
+    async def of_pod(self, raw: Json) -> Answer:
+        pod = with_grants(raw, self._namespace, self._policy)
+        if "deletionTimestamp" in raw["metadata"]:
+            return on_node.terminating(raw)
+        if answer := on_node.rejected(raw) or pending.gated(raw):
+            return answer
+        if failure := on_node.first_failure(raw, self._now):
+            log = await self._log(raw, failure) if failure.ended else None
+            return on_node.failed(failure, log, pod, await self._findings(raw))
+        if phase(raw) != "Pending":
+            return on_node.running(raw)
+        if raw["spec"].get("nodeName"):
+            return on_node.starting(raw, await self._warnings(raw))
+        cluster = await self._read_cluster()
+        findings = await self._findings(raw, cluster)
+        if "resourceClaims" in pod.spec and (
+            answer := pending.awaits_claims(pod, await self._warnings(raw), findings)
+        ):
+            return answer
+        return pending.from_cluster(pod, cluster, findings) if cluster else pending.from_scheduler(pod)
+
+    async def of_workload(self, head: Json, families: Families) -> Explanation:
+        if has_succeeded(head):
+            return Explanation(head, Answer("Healthy", "nothing is wrong: it has finished"))
+        found = await self._first_trouble(head, families)
+        self.look_around(found, families)
+        return found
+
+    def look_around(self, found: Explanation, families: Families) -> None:
+        """Where GPUs are short, the rest of the namespace may show who has them."""
+        answer, waiting = found.answer, found.pod or found.controller
+        if waiting and answer.reason in WAITS_FOR_ROOM:
+            own = holdings(filter(is_pod, families.objects), self._policy)
+            holders = answer.holders or [
+                each for each in own if any(name in answer.cause for name in each["holds"])
+            ]
+            found.answer = replace(
+                rollout.stuck(waiting, holders, families, self._policy) or answer, holders=holders
+            )
+
+    async def _first_trouble(self, head: Json, families: Families) -> Explanation:
+        members, pods = list(families.members(head)), families.pods_of(head)
+        short = [each for each in members if owners.lacks_pods(each, families)]
+        for each in short:
+            if refusal := owners.refusal(each, await self._warnings(each), families.children(each)):
+                return Explanation(head, owners.not_created(refusal), controller=each)
+        failed, active = list(filter(has_failed, members)), list(filter(is_active, pods))
+        # A failed Pod that has been replaced is history.
+        current = pods if short or failed or is_pod(head) else active
+        troubled = [each for each in current if on_node.is_troubled(each, self._now)]
+        if short or not active:
+            troubled = troubled or [each for each in pods if "deletionTimestamp" in each["metadata"]]
+        if troubled:
+            pod = min(troubled, key=lambda each: on_node.urgency(each, self._now))
+            return Explanation(head, await self.of_pod(pod), pod)
+        if failed:
+            return Explanation(head, owners.without_pods(failed[0]))
+        if held := short or list(filter(owners.is_suspended, members)):
+            findings = await self._findings(head, await self._read_cluster())
+            return Explanation(head, owners.foreseen(findings) or owners.without_pods(held[0]))
+        return Explanation(
+            head, Answer("Healthy", f"nothing is wrong: it runs {counted(len(active), 'Pod')}")
+        )
+
+    def is_trouble(self, found: Explanation) -> bool:
+        """Not so a workload that its owner has paused, or a Pod that has only begun to start or to end."""
+        if found.pod and found.answer.reason in _PASSING and not found.answer.evidence:
+            since = found.pod["metadata"].get("deletionTimestamp") or created_at(found.pod)
+            return self._now - datetime.fromisoformat(since) > _PATIENCE
+        return found.answer.reason not in ("Healthy", "Suspended")
+
+    async def uses_gpus(self, head: Json, families: Families) -> bool:
+        """Whether it asks for one, tries to, or shows that it expects one."""
+        newest_pod = next(iter(families.pods_of(head)), head)
+        for raw in (head, newest_pod):
+            for template in templates.find(raw, templates.group_of(raw), raw["kind"]):
+                if mentions_gpus(template.raw, self._policy):
+                    return True
+        return any(each.rule == "gpu-wanted" for each in await self._findings(newest_pod))

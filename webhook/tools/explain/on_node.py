@@ -1,0 +1,228 @@
+"""Why a Pod that has a node does not run there."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from webhook.admission.init_step.names import STEP_PREFIX
+from webhook.model.pod.finding import Finding
+from webhook.model.pod.model import INIT, Container, Json, Pod
+from webhook.model.pod.unvalidated import mapping, objects, text
+from webhook.tools.explain import gpu_errors
+from webhook.tools.explain.answer import Answer, first_of
+from webhook.tools.explain.status import condition, is_active, latest_message, phase
+
+# The kubelet forgets a container's back-off after it has run this long.
+_STABLE_AFTER = timedelta(minutes=10)
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+# containerd's words, and CRI-O's.
+_NO_HANDLER = r'no runtime for \\?"([^"\\]+)\\?" is configured|failed to find runtime handler (\S+)'
+_RECREATE = "then delete the Pod, which is never retried"
+# By the words of the kubelet's device manager, or of the device plugin.
+_REJECTIONS = (
+    (
+        r"maximum request size for shared resources is 1|invalid request for sharing GPU",
+        "its node shares its GPUs, and gives a container one share at most",
+        f"ask for 1, or select a node that does not share; {_RECREATE}",
+    ),
+    (
+        r"no healthy devices present|unregistered device|previously allocated devices are no longer healthy",
+        "its node had no healthy GPU for it, as happens after a reboot until the device plugin is up",
+        f"check that the device plugin runs on that node; {_RECREATE}",
+    ),
+    (
+        r"requested number of devices unavailable|didn't have enough resource",
+        "its node had too few free GPUs when it arrived",
+        f"if it sets nodeName, use a nodeSelector so that the scheduler waits for room; {_RECREATE}",
+    ),
+    (
+        "",
+        "its node could not allocate its devices",
+        f"read the device plugin's log on that node; {_RECREATE}",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A container that crashed or cannot start."""
+
+    container: str
+    waiting: Json
+    ended: Json
+    """How its latest failed run ended. Empty if it has not run."""
+    restarted: bool
+    """Whether that run's log is the previous one."""
+
+
+def first_failure(pod: Json, now: datetime) -> Failure | None:
+    status = mapping(pod, "status")
+    for each in objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses")):
+        waiting, ended = mapping(each, "state", "waiting"), mapping(each, "state", "terminated")
+        last = mapping(each, "lastState", "terminated")
+        if ended.get("exitCode") and phase(pod) != "Succeeded":
+            return Failure(each["name"], {}, ended, restarted=False)
+        if waiting.get("reason") in (*_PULL_FAILURES, *_START_FAILURES):
+            return Failure(each["name"], waiting, {}, restarted=False)
+        # Between two crashes a container is running, and with no probe it is even ready.
+        since = mapping(each, "state", "running").get("startedAt")
+        shaky = since and last.get("exitCode") and now - datetime.fromisoformat(since) < _STABLE_AFTER
+        if waiting.get("reason") == "CrashLoopBackOff" or (shaky and _may_crash_again(each)):
+            return Failure(each["name"], waiting, last, restarted=True)
+    return None
+
+
+def _may_crash_again(status: Json) -> bool:
+    """One restart and then ready is a recovery, as after a node's reboot."""
+    return bool(status.get("restartCount", 0) > 1 or not status.get("ready"))
+
+
+def rejected(pod: Json) -> Answer | None:
+    """For a Pod that the kubelet failed as a whole."""
+    status, node = mapping(pod, "status"), pod["spec"].get("nodeName")
+    reason, message = text(status.get("reason")), text(status.get("message"))
+    if phase(pod) != "Failed" or not reason:
+        return None
+    if reason == "UnexpectedAdmissionError" or (reason.startswith("OutOf") and "/" in reason):
+        _, cause, fix = next(each for each in _REJECTIONS if re.search(each[0], message))
+        return Answer(
+            "UnexpectedAdmissionError", cause.replace("its node", f"node {node}"), fix, evidence=message
+        )
+    cause = f"node {node} ended it ({reason})"
+    return Answer("Ended", cause, "cure what the message names, and create the Pod again", evidence=message)
+
+
+def _init_step(failure: Failure, said: str) -> Answer:
+    subject = f'gpu-warden\'s init step "{failure.container}"'
+    if failure.waiting.get("reason") in _PULL_FAILURES:
+        is_ours = failure.container.startswith(STEP_PREFIX)
+        fix = "ask your administrator to set initStep.image or initStep.imagePullSecrets in the policy"
+        fix = fix if is_ours else "it runs the app's own image; check that image's name and imagePullSecrets"
+        return Answer("InitStepFailed", f"the image of {subject} cannot be pulled", fix, evidence=said)
+    # The step's own errors read "cause; fix".
+    cause, _, fix = said.removeprefix("gpu-warden: ").partition("; ")
+    if not fix:
+        fix = "it copies the files that gpu-warden.io/config-files lists; check those paths, and its log"
+    return Answer("InitStepFailed", f"{subject} failed: {cause or 'it left no message'}", fix)
+
+
+def _why_no_device(container: Container, pod: Pod) -> tuple[str, str] | None:
+    if not container.grant:
+        return "it asks for none", 'add "nvidia.com/gpu: 1" under its resources.limits'
+    for at in container.positions("CUDA_VISIBLE_DEVICES")[-1:]:
+        value, count = text(container.env[at].get("value")), container.grant.count
+        first = value.partition(",")[0].strip()
+        beyond = count is not None and first.isdecimal() and int(first[:9]) >= count
+        if beyond or (first in ("", "-1") and "valueFrom" not in container.env[at]):
+            return f'CUDA_VISIBLE_DEVICES is "{value}", which names none of its own', "delete that variable"
+    return None
+
+
+def _gpu_error(output: str, container: Container, pod: Pod, findings: list[Finding]) -> Answer | None:
+    if not (known := gpu_errors.recognise(output)):
+        return None
+    error, line = known
+    reason, cause, fix = error.reason, error.cause, error.fix
+    own = [each for each in findings if each.container and each.container.name == container.name]
+    # CUDA also calls a driver too old where it finds none at all.
+    blind = reason == gpu_errors.NO_DEVICE or "version is insufficient" in line
+    if blind and (why := _why_no_device(container, pod)):
+        reason, cause, fix = gpu_errors.NO_DEVICE, f"it found no GPU, as {why[0]}", why[1]
+    elif finding := first_of(own, *error.rules):
+        cause, fix = f"{cause}: {finding.cause}", finding.fix
+    elif reason == gpu_errors.NO_DEVICE and not pod.spec.get("runtimeClassName"):
+        fix = f'set "runtimeClassName: nvidia" if the cluster has that class; otherwise {fix}'
+    return Answer(reason, f"{container} crashed: {cause}", fix, evidence=line)
+
+
+def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding]) -> Answer:
+    """`log` is the tail of the failed run's log, or None if it could not be read."""
+    container = next(each for each in pod.containers if each.name == failure.container)
+    message = text((failure.ended or failure.waiting).get("message"))
+    said = gpu_errors.excerpt((message.strip() or log or "").strip().rpartition("\n")[2])
+    if container.kind == INIT and container.name.startswith("gpu-warden-"):
+        return _init_step(failure, said)
+    if failure.waiting.get("reason") in _PULL_FAILURES:
+        cause = f"the image of {container} cannot be pulled"
+        return Answer("ImagePull", cause, "check its name and tag, and imagePullSecrets", evidence=said)
+    if failure.ended.get("reason") == "OOMKilled":
+        cause = f"{container} was killed for using too much main memory, not GPU memory"
+        return Answer("OutOfMemory", cause, "raise resources.limits.memory, which also covers /dev/shm")
+    if answer := _gpu_error(f"{log or ''}\n{message}", container, pod, findings):
+        return answer
+    if not failure.ended:
+        return Answer(
+            "CannotStart", f"{container} cannot start", "cure what the message names", evidence=said
+        )
+    if not (code := failure.ended.get("exitCode")):
+        cause = f"{container} ends with no error, and so is restarted again and again"
+        return Answer("Crashing", cause, "give it a command that keeps running, or run it as a Job")
+    seen = "its log could not be read" if log is None else "its log shows no known GPU error"
+    command = f"kubectl logs -n {pod.namespace} {pod.metadata['name']} -c {container.name}"
+    fix = f"read `{command}{' --previous' * failure.restarted}`"
+    return Answer("Crashing", f"{container} ended with status {code}, and {seen}", fix, evidence=said)
+
+
+def missing_handler(pod: Json, handler: str, evidence: str = "") -> Answer:
+    cause = f'the container runtime on node {pod["spec"]["nodeName"]} has no handler "{handler}"'
+    fix = (
+        "have NVIDIA's container toolkit configured there; where GPUs work without that RuntimeClass, "
+        "drop runtimeClassName, or set inject.runtimeClassName to off in the policy"
+    )
+    return Answer(
+        "MissingHandler", cause, fix if "nvidia" in handler else "have it installed there", evidence=evidence
+    )
+
+
+def starting(pod: Json, warnings: list[Json]) -> Answer:
+    """For a Pending Pod that has a node, and no failed container."""
+    sandbox = latest_message(warnings, "FailedCreatePodSandBox")
+    if not condition(pod, "PodReadyToStartContainers") and (found := re.search(_NO_HANDLER, sandbox)):
+        return missing_handler(pod, found[1] or found[2], gpu_errors.excerpt(sandbox))
+    status = mapping(pod, "status")
+    waiting = [
+        f'container "{each["name"]}": {state.get("reason", "waiting")} {state.get("message", "")}'.strip()
+        for each in objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses"))
+        if (state := mapping(each, "state", "waiting"))
+    ]
+    progress = "; ".join(waiting) or "no word from the kubelet yet"
+    where = f"-n {pod['metadata']['namespace']} {pod['metadata']['name']}"
+    evidence = latest_message(
+        warnings, "FailedCreatePodSandBox", "FailedMount", "FailedPrepareDynamicResources"
+    )
+    return Answer(
+        "Starting",
+        f"it has node {pod['spec']['nodeName']}, and is starting there ({progress})",
+        f"see the events in `kubectl describe pod {where}`",
+        evidence=gpu_errors.excerpt(evidence),
+    )
+
+
+def is_troubled(pod: Json, now: datetime) -> bool:
+    if "deletionTimestamp" in pod["metadata"] or phase(pod) == "Succeeded":
+        return False
+    return bool(phase(pod) != "Running" or condition(pod, "Ready", "False") or first_failure(pod, now))
+
+
+def urgency(pod: Json, now: datetime) -> tuple[bool, bool, bool]:
+    """Sorts a failure first, then a wait for a node, and last a Pod that is only slow."""
+    return (
+        not (first_failure(pod, now) or rejected(pod)),
+        not is_active(pod),
+        bool(pod["spec"].get("nodeName")),
+    )
+
+
+def terminating(pod: Json) -> Answer:
+    cause = f"it is being deleted, and holds its GPUs until node {pod['spec'].get('nodeName')} has ended it"
+    return Answer("Terminating", cause, "wait; if that node is gone for good, delete the Pod with --force")
+
+
+def running(pod: Json) -> Answer:
+    where = f"node {pod['spec'].get('nodeName')}"
+    if phase(pod) == "Running" and condition(pod, "Ready", "False"):
+        cause = f"it runs on {where}, but is not ready"
+        return Answer("NotReady", cause, "read its log; a model may still be loading")
+    states = {"Running": "runs on", "Succeeded": "has finished on"}
+    return Answer("NotPending", f"it {states.get(phase(pod), 'is no longer running on')} {where}")

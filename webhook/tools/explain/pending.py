@@ -1,0 +1,163 @@
+"""Why a Pod has no node."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from webhook.analysis.fit import autoscaling, needs
+from webhook.analysis.fit.admission import is_modelled
+from webhook.analysis.fit.demand import Demand, fits_cards, gpu_requests, read_demand
+from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL, diagnose
+from webhook.analysis.fit.phrases import counted, listing, quantity
+from webhook.analysis.fit.replicas import HAMI_ROOM
+from webhook.analysis.fleet.node import Node
+from webhook.analysis.fleet.node_index import LABEL, NodeSet
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory import usage
+from webhook.analysis.inventory.usage import Cluster, Holder
+from webhook.model.gpu import names
+from webhook.model.pod.finding import Finding
+from webhook.model.pod.model import Json, Pod
+from webhook.model.pod.unvalidated import objects
+from webhook.tools.explain import scheduler
+from webhook.tools.explain.answer import Answer, first_of
+from webhook.tools.explain.status import latest_message, scheduler_message
+
+
+def gated(raw: Json) -> Answer | None:
+    if gates := objects(raw["spec"].get("schedulingGates")):
+        cause = f"it is held by the scheduling gate {listing(gate['name'] for gate in gates)}"
+        return Answer("Gated", cause, "wait for the controller that owns the gate, such as a job queue")
+    return None
+
+
+def awaits_claims(pod: Pod, warnings: list[Json], findings: list[Finding]) -> Answer | None:
+    """The scheduler does not look at a Pod, or say anything of it, until all its claims exist."""
+    if not pod.spec.get("resourceClaims") or scheduler_message(pod.raw):
+        return None
+    if finding := first_of(findings, "gpu-fit"):
+        return Answer.of_finding("CannotFit", finding)
+    if failure := latest_message(warnings, "FailedResourceClaimCreation"):
+        fix = "create the ResourceClaimTemplate that it names, or cure what the message says"
+        return Answer("Claims", "its DRA claim cannot be created", fix, evidence=failure)
+    fix = f"check that they exist: `kubectl get resourceclaims -n {pod.namespace}`"
+    return Answer("Claims", "it waits for its DRA claims", fix)
+
+
+def _reconfigurations(fleet: Fleet) -> list[Json]:
+    return [
+        {"node": node.name, "config": node.labels.get("nvidia.com/mig.config"), "state": state}
+        for state in ("failed", "pending", "rebooting")
+        for node in fleet.nodes.members(fleet.nodes.having(LABEL, MIG_STATE_LABEL, state))
+    ]
+
+
+def _short_of(demand: Demand, node: Node, cluster: Cluster, holders: Sequence[Holder]) -> list[str]:
+    short = [
+        name
+        for name, amount in {**demand.totals(), "pods": 1000}.items()
+        if not node.serves_by_hami(name)
+        and amount > node.allocatable.get(name, 0) - usage.used(name, holders)
+    ]
+    if node.cards and not short:
+        loads = usage.card_loads(cluster.raw_nodes[node.name], holders).values()
+        usable = [(card, load) for card, load in zip(node.cards, loads, strict=True) if demand.usable(card)]
+        if not fits_cards(demand.parts, [card for card, _ in usable], [load for _, load in usable]):
+            return [HAMI_ROOM]
+    return short
+
+
+def _holding(holder: Holder, resources: Sequence[str]) -> Json:
+    held = {name: quantity(name, holder.amounts[name]) for name in resources if name in holder.amounts}
+    if holder.shares and names.GPU in held:
+        held[names.HAMI_MEMORY] = str(max(memory for _, memory, _ in holder.shares))
+        held[names.HAMI_CORES] = str(max(cores for _, _, cores in holder.shares))
+    where = {"namespace": holder.namespace, "pod": holder.name, "node": holder.node}
+    return {**where, "holds": held, "terminating": holder.terminating}
+
+
+def _crowding(demand: Demand, cluster: Cluster, fitting: NodeSet, refusal: str) -> Answer:
+    """For a Pod that would fit these nodes if they were empty."""
+    fleet = cluster.fleet
+    suitable = counted(fitting.bit_count(), "node")
+    if cluster.holders is None:
+        cause = f"it would fit {suitable} if empty, but you may not list the Pods that run there"
+        return scheduler.by_tally(refusal, gpu_requests(demand, fleet)) or Answer(
+            "Unknown", cause, "ask for permission to list Pods in all namespaces"
+        )
+    lacking: list[str] = []
+    holdings = []
+    for node in sorted(fleet.nodes.members(fitting), key=lambda node: node.name):
+        holders = cluster.holders.get(node.name, ())
+        short = _short_of(demand, node, cluster, holders)
+        if not short:
+            cause = f"node {node.name} has room for it, so its GPUs are not what it waits for"
+            fix = "wait a moment, then check that its scheduler runs"
+            return scheduler.beyond_gpus(refusal, "HasRoom") or Answer("HasRoom", cause, fix)
+        lacking += short
+        shown = [*gpu_requests(demand, fleet), *(name for name in short if name != "pods")]
+        holdings += [each for holder in holders if (each := _holding(holder, shown))["holds"]]
+    cause = f"it fits {suitable}, but other Pods there leave too little of {listing(lacking)}"
+    return Answer("Busy", cause, "wait for one of them to end, delete one, or add a node", holders=holdings)
+
+
+def _other_scheduler(pod: Pod) -> Answer:
+    cause = f"it waits for the scheduler {pod.spec['schedulerName']}, whose rules are its own"
+    return Answer("OtherScheduler", cause, "check that this scheduler runs, and read its queue and events")
+
+
+def from_cluster(pod: Pod, cluster: Cluster, findings: list[Finding]) -> Answer:
+    """The answer for a Pod that waits for a node."""
+    fleet = cluster.fleet
+    demand = read_demand(pod, fleet, admitted=True)
+    if not is_modelled(pod, fleet):
+        answer = _other_scheduler(pod)
+    elif not gpu_requests(demand, fleet):
+        return _without_gpu_request(pod, fleet, findings)
+    elif nodes := (fitting := needs.fitting(demand, fleet, as_scheduler=True)) & ~fleet.pools:
+        answer = _crowding(demand, cluster, nodes, scheduler_message(pod.raw))
+    elif fitting:
+        suitable = listing(each.name for each in fleet.nodes.members(fitting))
+        cause = f"it fits no node, but would fit the pool {suitable}"
+        return Answer("AwaitsPool", cause, "wait for the autoscaler, or read its events")
+    else:
+        misfit = diagnose(demand, fleet)
+        reason = "AwaitsPool" if autoscaling.serving_pools(demand, fleet) else "CannotFit"
+        answer = Answer(reason, misfit.cause, ". ".join(filter(None, (misfit.fix, misfit.advice))))
+    answer.reconfigurations = _reconfigurations(fleet)
+    return answer
+
+
+def _asked(pod: Pod) -> list[str]:
+    return [name for container in pod.containers for name in (*container.limits, *container.requests)]
+
+
+def _misspelt(asked: Iterable[str]) -> Answer | None:
+    for name in asked:
+        if meant := names.near_miss(name):
+            return Answer("CannotFit", f"it asks for {name}, which no node offers", f"write {meant}")
+    return None
+
+
+def _without_gpu_request(pod: Pod, fleet: Fleet, findings: list[Finding]) -> Answer:
+    told = scheduler.by_tally(scheduler_message(pod.raw), ())
+    if pod.spec.get("resourceClaims") or any(map(fleet.served_by_dra, _asked(pod))):
+        if finding := first_of(findings, "gpu-fit"):
+            return Answer.of_finding("CannotFit", finding)
+        fix = f"see `kubectl describe resourceclaims -n {pod.namespace}`"
+        return replace(
+            told or Answer("", "it waits for its DRA claims to be allocated", fix), reason="Claims"
+        )
+    return _misspelt(name for name in _asked(pod) if not fleet.offers(name)) or replace(
+        told or Answer("", "it asks for no GPU, and the scheduler has not said why it waits"), reason="NoGpu"
+    )
+
+
+def from_scheduler(pod: Pod) -> Answer:
+    """The same for a user who may not list the nodes."""
+    message = scheduler_message(pod.raw)
+    short = [name for name in _asked(pod) if "/" in name and f"Insufficient {name}" in message]
+    if answer := _misspelt(short) or scheduler.by_tally(message, short):
+        return answer
+    if pod.spec.get("schedulerName", "default-scheduler") != "default-scheduler":
+        return _other_scheduler(pod)
+    return Answer("Unknown", "the scheduler has not said why it waits", "ask for permission to list Nodes")

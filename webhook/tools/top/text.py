@@ -1,0 +1,94 @@
+"""`top`'s tables and bars."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from webhook.analysis.inventory.agent_report import UseState
+from webhook.analysis.inventory.holdings import Grouping
+from webhook.model.pod.model import Json
+
+Table = tuple[list[str], list[list[object]]]
+
+_BAR_CELLS = 24
+# As in kubectl, a unit is used from twice its length on.
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def age(moment: str, now: datetime) -> str:
+    try:
+        seconds = max(int((now - datetime.fromisoformat(moment)).total_seconds()), 0)
+    except (ValueError, TypeError):
+        return "?"
+    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
+
+
+def _amounts(amounts: Mapping[str, float]) -> str:
+    return ",".join(f"{name}={amount}" for name, amount in amounts.items())
+
+
+def _state(row: Json, now: datetime) -> str:
+    if "states" in row:
+        return ", ".join(f"{count} {state.replace('-', ' ')}" for state, count in row["states"].items())
+    gpus = ", ".join(row["stateGpus"])
+    match row["state"]:
+        case UseState.TRESPASSING:
+            return f"trespassing on {gpus}"
+        case UseState.IDLE:
+            return f"idle for {age(row['idleSince'], now)}"
+        case UseState.PARTLY_IDLE:
+            return f"{gpus} idle for {age(row['idleSince'], now)}"
+        case state:
+            return (state or "").replace("-", " ")
+
+
+def _table(rows: Sequence[Mapping[str, object]], optional: Sequence[str] = ()) -> Table:
+    header = [key for key in rows[0] if key not in optional or any(row[key] for row in rows)]
+    return header, [[row[key] for key in header] for row in rows]
+
+
+def holders_table(rows: Sequence[Json], grouping: Grouping, all_namespaces: bool, now: datetime) -> Table:
+    shown = [
+        {
+            "NAMESPACE": row["namespace"] if all_namespaces and grouping is not Grouping.NAMESPACE else "",
+            "NAME": row["name"],
+            "PODS": row.get("pods"),
+            "NODE": row.get("node"),
+            "HOLDS": _amounts(row["holds"]),
+            "WAITS-FOR": _amounts(row["waitsFor"]),
+            "SINCE": age(row["since"], now),
+            "STATE": _state(row, now),
+        }
+        for row in rows
+    ]
+    return _table(shown, optional=("NAMESPACE", "PODS", "NODE", "WAITS-FOR", "STATE"))
+
+
+def quota_table(rows: Sequence[Json], all_namespaces: bool) -> Table:
+    shown = [
+        {
+            "NAMESPACE": row["namespace"] if all_namespaces else "",
+            "QUOTA": row["name"],
+            **{key.upper(): row[key] for key in ("resource", "used", "hard")},
+        }
+        for row in rows
+    ]
+    return _table(shown, optional=("NAMESPACE",))
+
+
+def _bar(used: int, total: int, can_draw_blocks: bool) -> str:
+    full, empty = "█░" if can_draw_blocks else "#."
+    cells = round(_BAR_CELLS * used / total) if total else 0
+    # A node with anything taken never looks empty, nor one with anything free full.
+    cells = min(max(cells, used > 0), _BAR_CELLS - (used < total))
+    return full * cells + empty * (_BAR_CELLS - cells)
+
+
+def bars_table(rows: Sequence[Json], can_draw_blocks: bool) -> Table:
+    return ["NODE", "RESOURCE", "HELD"], [
+        [
+            row["node"],
+            row["resource"],
+            f"{_bar(row['used'], row['total'], can_draw_blocks)} {row['used']}/{row['total']}",
+        ]
+        for row in rows
+    ]
