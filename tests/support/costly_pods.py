@@ -7,7 +7,6 @@ from functools import cache
 
 from tests.support.builders import GPU, cluster, node, workload
 from tests.support.serving import admission_review
-from webhook.admission.rules.budget import Budget
 from webhook.admission.rules.rule import Facts
 from webhook.model.policy.modes import Mode
 from webhook.model.policy.settings import Policy
@@ -160,7 +159,7 @@ class Shape:
         def run():
             call = ReviewCall(body, Route("mutate", Mode(self.mode), validating=False), _POLICY)
             call.open(can_read=True)
-            return call.decide(facts, Budget()).verdict
+            return call.decide(facts).verdict
 
         return run
 
@@ -179,7 +178,7 @@ def _fleet():
     return cluster(*nodes).fleet.with_policy(_POLICY)
 
 
-def is_past_the_budget(verdict):
+def is_too_large(verdict):
     return any(finding.rule == "too-large" for finding in verdict.findings)
 
 
@@ -210,7 +209,7 @@ def grown(seed):
 
 
 def search(seeds, measure):
-    """Gives (cost, shape) for each shape within the budget, the first past it and the largest.
+    """Gives (cost, shape) for each shape within the limits, the first past it and the largest.
 
     `measure` takes a review's function, and returns its cost and its verdict.
     """
@@ -223,5 +222,5 @@ def search(seeds, measure):
                 except Refusal:  # past the limits on a request, so it is never reviewed
                     break
                 assert not verdict.crashes, shape
-                is_past = is_past_the_budget(verdict)
+                is_past = is_too_large(verdict)
                 yield cost, shape

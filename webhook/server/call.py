@@ -8,11 +8,11 @@ from typing import NamedTuple
 import orjson
 
 from webhook.admission.engine.admission_review import AdmissionResponse, RefusalStatus
+from webhook.admission.engine.limits import LARGEST_SIZE, size_of
 from webhook.admission.engine.request import CREATE, Request
 from webhook.admission.engine.review import needs, review
 from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules import config_maps
-from webhook.admission.rules.budget import POD_LIMIT, Budget, cost_of
 from webhook.admission.rules.rule import Facts, Need
 from webhook.model.policy.modes import Mode
 from webhook.model.policy.settings import Policy
@@ -53,14 +53,16 @@ class ReviewCall:
         request = self.request = Request(raw)
         self.is_new_pod = request.is_pod and request.operation == CREATE
         # No rule would look at what it reads, and finding that out is work too.
-        is_too_large = len(self.body) > LARGE_BODY_BYTES and cost_of(request.object.get("spec")) > POD_LIMIT
+        is_too_large = (
+            len(self.body) > LARGE_BODY_BYTES and size_of(request.object.get("spec")) > LARGEST_SIZE
+        )
         self.needs = needs(request, self.policy) if can_read and not is_too_large else ()
         if self.needs and self.is_new_pod and not self.route.validating:
             self.awaited = {need for pod in request.pods.values() for need in config_maps.required(pod)}
 
-    def decide(self, facts: Facts, budget: Budget) -> Outcome:
+    def decide(self, facts: Facts) -> Outcome:
         request = self.request or Request(bodies.load(self.body))
-        verdict = review(request, self.policy, facts, self.route.mode, self.route.validating, budget)
+        verdict = review(request, self.policy, facts, self.route.mode, self.route.validating)
         response: AdmissionResponse = {"uid": request.uid, "allowed": verdict.allowed}
         if not verdict.allowed:
             response["status"] = _status(verdict.code, verdict.denial)

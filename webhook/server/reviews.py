@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from webhook.admission.engine.request import MalformedReview, Request
 from webhook.admission.engine.verdict import Verdict
-from webhook.admission.rules.budget import Budget
 from webhook.admission.rules.rule import Facts
 from webhook.kube.fair_queue import Turns
 from webhook.kube.reads import Objects
+from webhook.model.text import work
 from webhook.server import body as bodies
 from webhook.server import limits
 from webhook.server.call import Outcome, ReviewCall, Route
@@ -77,7 +77,7 @@ class Reviewer:
         """Decides at once, unless there is something to read first."""
         call.open(can_read=self._cluster is not None)
         if not call.needs:
-            return call.decide(facts, Budget())
+            return call.decide(facts)
         call.request = None
         return None
 
@@ -85,11 +85,12 @@ class Reviewer:
         facts = self._facts(call, objects)
         if call.request:
             # What a review costs shows only as it runs. Work is paid for in advance, so little is lost.
-            budget = Budget(limits.WORK_ON_THE_LOOP)
-            outcome = call.decide(facts, budget)
-            if budget.left >= 0:
-                return outcome
-        return await self._in_turn(call, until, call.decide, facts, Budget())
+            try:
+                with work.Slice(limits.WORK_ON_THE_LOOP):
+                    return call.decide(facts)
+            except work.Interrupted:
+                call.request = None  # so that nothing half done is left of this try
+        return await self._in_turn(call, until, call.decide, facts)
 
     async def _in_turn(
         self, call: ReviewCall, until: float, step: Callable[..., _T], *arguments: object

@@ -28,10 +28,10 @@ def _refuse_unrepaired(findings: list[Finding]) -> None:
             finding.advice = "gpu-warden missed its turn to do that, and will if the Pod is sent again."
 
 
-def create(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:
-    validating, uses_mark = context.final, not (context.strict or warn_only)
-    context.final = validating and (not uses_mark or mark.is_marked(request.object))
-    pod, findings = judge_pod(request, request.object, POD_RULES, context, verdict)
+def create(request: Request, context: Context, warn_only: bool, validating: bool, verdict: Verdict) -> None:
+    uses_mark = not (context.strict or warn_only)
+    is_final = validating and (not uses_mark or mark.is_marked(request.object))
+    pod, findings = judge_pod(request, request.object, POD_RULES, context, verdict, is_final=is_final)
     if pod:
         findings += judge_object(
             request, WholeObject(pod.raw, "", "Pod", pod.namespace, [pod]), context, verdict
@@ -39,12 +39,12 @@ def create(request: Request, context: Context, warn_only: bool, verdict: Verdict
     if warn_only:
         outcomes.only_warn(findings, verdict)
     elif validating:
-        if not context.final:
+        if not is_final:
             if pod and not mark.is_expected_on(pod):  # a Pod without a GPU may go without its void
                 findings = [each for each in findings if not each.routine]
             _refuse_unrepaired(findings)
         outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
-        if context.final:
+        if is_final:
             # /mutate has told the client the rest. They stay among the findings, for the Events.
             verdict.told = [
                 each.message
@@ -70,9 +70,9 @@ def _can_repair(finding: Finding, request: Request) -> bool:
     return finding.path[:2] == _ANNOTATIONS
 
 
-def update(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:
+def update(request: Request, context: Context, warn_only: bool, validating: bool, verdict: Verdict) -> None:
     """Judges only what the UPDATE brings, so whatever was admitted once can always be scaled or deleted."""
-    pod, stored, validating = request.object, request.old_object, context.final
+    pod, stored = request.object, request.old_object
     if request.sub_resource == "status":  # the API server keeps its annotations, but not its spec
         pod = {**pod, "spec": stored.get("spec")}
     # This goes on in warn mode too: the Pod may date from a time when its namespace enforced.
@@ -81,10 +81,10 @@ def update(request: Request, context: Context, warn_only: bool, verdict: Verdict
         pod = applied(pod, verdict.patch)
     if pod.get("spec") == stored.get("spec") and dig(pod, _ANNOTATIONS) == dig(stored, _ANNOTATIONS):
         return
-    context.final = validating or request.sub_resource != _DEBUGGING
-    _, earlier = judge_pod(request, stored, FOR_POD_UPDATES, context, Verdict())
+    is_final = validating or request.sub_resource != _DEBUGGING
+    _, earlier = judge_pod(request, stored, FOR_POD_UPDATES, context, Verdict(), is_final=is_final)
     before = set() if is_unreviewed(earlier) else {_identity(each, stored) for each in earlier}
-    _, findings = judge_pod(request, pod, FOR_POD_UPDATES, context, verdict)
+    _, findings = judge_pod(request, pod, FOR_POD_UPDATES, context, verdict, is_final=is_final)
     findings = [each for each in findings if _identity(each, pod) not in before]
     repairable = [each for each in findings if not validating and _can_repair(each, request)]
     findings = repairable + outcomes.past_repair([each for each in findings if each not in repairable])

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from webhook.admission.engine import grants, outcomes, pods, workloads
+from webhook.admission.engine import grants, limits, outcomes, pods, workloads
 from webhook.admission.engine.catalog import POD_RULES
 from webhook.admission.engine.messages import Tense
 from webhook.admission.engine.request import CREATE, UPDATE, Request
 from webhook.admission.engine.run_rules import MALFORMED, failure, read_pod
 from webhook.admission.engine.verdict import Verdict
-from webhook.admission.rules.budget import Budget
 from webhook.admission.rules.rule import Context, Facts, Need
 from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.patch import applied
@@ -55,7 +54,6 @@ def review(
     facts: Facts,
     mode: Mode = Mode.ENFORCE,
     validating: bool = False,
-    budget: Budget | None = None,
 ) -> Verdict:
     verdict = Verdict()
     if request.operation not in (CREATE, UPDATE) or request.is_for_mirror_pod:
@@ -63,25 +61,24 @@ def review(
     if facts.fleet is not None and facts.fleet.policy is not policy:
         facts = replace(facts, fleet=facts.fleet.with_policy(policy))
     warn_only = mode == Mode.WARN
-    # warn mode repairs nothing, so what /validate sees there is still the author's Pod.
     context = Context(
         policy,
         facts,
         mode == Mode.STRICT,
-        final=validating and not warn_only,
         user=request.user,
         groups=request.groups,
         stored=request.old_object or None,
-        budget=budget or Budget(),
     )
-    metered = work.METER.set(context.budget.spend)
+    # warn mode repairs nothing, so what /validate sees there is still the author's Pod.
+    is_last_call = validating and not warn_only
     try:
-        if not request.is_pod:
-            workloads.review(request, context, warn_only, verdict)
-        elif request.operation == CREATE and not request.sub_resource:
-            pods.create(request, context, warn_only, verdict)
-        elif request.sub_resource in pods.SUB_RESOURCES:
-            pods.update(request, context, warn_only, verdict)
+        with work.Limit(limits.COMMAND_STEPS):
+            if not request.is_pod:
+                workloads.review(request, context, warn_only, verdict)
+            elif request.operation == CREATE and not request.sub_resource:
+                pods.create(request, context, warn_only, is_last_call, verdict)
+            elif request.sub_resource in pods.SUB_RESOURCES:
+                pods.update(request, context, warn_only, is_last_call, verdict)
     except Exception as error:
         verdict = Verdict()
         findings = failure(request.object, MALFORMED, error, verdict)
@@ -89,8 +86,6 @@ def review(
             outcomes.only_warn(findings, verdict)
         else:
             outcomes.decide(findings, verdict, Tense.LATER)
-    finally:
-        work.METER.reset(metered)
     if validating:
         verdict.patch = []
     return verdict

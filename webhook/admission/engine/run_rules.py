@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
-from webhook.admission.engine import exemptions, grants
-from webhook.admission.engine.catalog import OBJECT_RULES
+from webhook.admission.engine import exemptions, grants, limits
+from webhook.admission.engine.catalog import FOR_POD_UPDATES, OBJECT_RULES
+from webhook.admission.engine.limits import MOST_CONTAINERS, MOST_FINDINGS, TooLargeError
 from webhook.admission.engine.request import Request
-from webhook.admission.engine.verdict import MOST_FINDINGS, Verdict
-from webhook.admission.rules.budget import AdviceSpentError, OverBudgetError
+from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Context, Rule, Subject, WholeObject
 from webhook.model.pod import field_types
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import FieldPath, Json, Pod
+from webhook.model.text import work
 
 MALFORMED = "malformed-pod"
 TOO_LARGE = "too-large"
-_MOST_CONTAINERS = 1000
+_FINDING_STEPS = 60
 
 
 def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = ()) -> Pod:
@@ -28,8 +29,8 @@ def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = 
         + len(spec.get("initContainers") or ())
         + len(spec.get("ephemeralContainers") or ())
     )
-    if count > _MOST_CONTAINERS:
-        raise OverBudgetError(f"the Pod has over {_MOST_CONTAINERS:,} containers, too many to review")
+    if count > MOST_CONTAINERS:
+        raise TooLargeError(f"the Pod has over {MOST_CONTAINERS:,} containers, too many to review")
     if not spec["containers"]:
         raise TypeError("no containers")
     pod = request.pods[id(raw)] = Pod(raw, request.namespace, workload, at)
@@ -38,7 +39,7 @@ def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = 
 
 def failure(raw: Any, rule_id: str, error: Exception, verdict: Verdict) -> list[Finding]:
     """Blames the Pod if it is malformed or too large, and otherwise the rule. `raw` is None for no Pod."""
-    if isinstance(error, OverBudgetError):
+    if isinstance(error, TooLargeError):
         verdict.room = -1
         return [
             Finding(Severity.DENY, None, ("spec",), str(error), "split it into smaller Pods", rule=TOO_LARGE)
@@ -62,31 +63,34 @@ def is_unreviewed(findings: list[Finding]) -> bool:
 def _run(
     rules: Iterable[Rule[Subject]], subject: Subject, has_gpu: bool, context: Context, verdict: Verdict
 ) -> list[Finding]:
-    findings, budget = [], context.budget
+    findings = []
     for rule in rules:
         if rule.gpu_only and not has_gpu:
             continue
-        budget.is_advising = rule.advisory or rule.only_warns
         try:
             for finding in rule.check(subject, context):
                 finding.rule = rule.id
                 findings.append(finding)
-                budget.spend(60 + len(finding.cause) // 32, "its findings")
+                work.count(_FINDING_STEPS)
                 verdict.room -= 1
                 if verdict.room < 0:
-                    raise OverBudgetError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
-        except AdviceSpentError:
-            continue
+                    raise TooLargeError(f"it has over {MOST_FINDINGS:,} findings, too many to review")
         except Exception as error:
             blamed = failure(subject.raw if isinstance(subject, Pod) else None, rule.id, error, verdict)
             if is_unreviewed(blamed):
                 return blamed
-            if budget.is_advising:  # losing advice is no reason to stop a Pod
+            if rule.advisory or rule.only_warns:  # losing advice is no reason to stop a Pod
                 blamed[0].severity, blamed[0].raisable = Severity.WARN, False
             findings += blamed
-        finally:
-            budget.is_advising = False
     return findings
+
+
+def _measure_and_grant(pod: Pod, context: Context, verdict: Verdict, *, is_new: bool) -> None:
+    size = limits.with_fields(verdict.size, pod)
+    work.count(size - verdict.size)
+    grants.assign(pod, context)
+    verdict.size = limits.with_references(size, pod, context.facts.objects) if is_new else size
+    work.count(verdict.size - size)
 
 
 def judge_pod(
@@ -97,15 +101,22 @@ def judge_pod(
     verdict: Verdict,
     workload: Json | None = None,
     at: FieldPath = (),
+    *,
+    is_final: bool = False,
 ) -> tuple[Pod | None, list[Finding]]:
-    """The Pod with its grants, unless it could not be reviewed, and the findings that stand."""
+    """The Pod with its grants, unless it could not be reviewed, and the findings that stand.
+
+    `is_final` says that the Pod's spec can no longer be changed.
+    """
     try:
         pod = read_pod(request, raw, workload, at)
-        context.budget.spend_on_pod(pod)
-        grants.assign(pod, context)
+        # What exists already is not refused for the ConfigMaps that it reads.
+        _measure_and_grant(pod, context, verdict, is_new=bool(rules) and rules is not FOR_POD_UPDATES)
         findings = _run(rules, pod, bool(pod.gpu_containers), context, verdict)
         if is_unreviewed(findings):
             return None, findings
+        if is_final:
+            findings = [each for each in findings if not each.lapses]
         return pod, findings and exemptions.remaining(findings, request, pod, context.policy, verdict)
     except Exception as error:
         return None, failure(raw, MALFORMED, error, verdict)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.admission.engine import mark
+from webhook.admission.engine.limits import MOST_FINDINGS
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Json
 from webhook.model.pod.patch import pointer
@@ -12,8 +13,6 @@ from webhook.model.pod.templates import Template
 _WARNING_BUDGET = 3800
 _MOST_DENIALS = 100
 _MARK = pointer(mark.FIELD)
-# A Pod of 3 MiB can hold enough faults to use up the server's memory.
-MOST_FINDINGS = 5000
 
 
 @dataclass(slots=True)
@@ -33,6 +32,8 @@ class Verdict:
     """The rule and its severity, where the policy changed or silenced a finding."""
     room: int = MOST_FINDINGS
     """How many more findings this review may collect."""
+    size: int = 0
+    """Of the Pods and templates that it has judged so far."""
     crashes: list[tuple[str, Exception]] = field(default_factory=list)
 
     @property

@@ -1,11 +1,12 @@
 """Reviews of workloads and other objects. They are never changed, so GitOps tools see no drift."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from webhook.admission.engine import outcomes
 from webhook.admission.engine.catalog import POD_RULES
+from webhook.admission.engine.limits import MOST_FITTED_TEMPLATES
 from webhook.admission.engine.messages import Tense
 from webhook.admission.engine.request import UPDATE, Request
 from webhook.admission.engine.run_rules import judge_object, judge_pod
@@ -61,15 +62,30 @@ def _identity(finding: Finding) -> tuple[Any, ...]:
     return finding.rule, str(finding.container), finding.cause
 
 
+def _say_unfitted(pod: Pod, context: Context) -> Iterator[Finding]:
+    if pod.gpu_containers and context.facts.fleet:
+        cause = f"only its first {MOST_FITTED_TEMPLATES} GPU templates were checked against the nodes"
+        yield Finding(Severity.WARN, None, ("spec",), cause, "split it into smaller objects", raisable=False)
+
+
+def _within_fit_limit(rules: Sequence[Rule[Pod]], fitted: int) -> Sequence[Rule[Pod]]:
+    if fitted < MOST_FITTED_TEMPLATES:
+        return rules
+    return [replace(rule, check=_say_unfitted) if rule.id == "gpu-fit" else rule for rule in rules]
+
+
 def _judge(
-    request: Request, raw: Json, rules: Iterable[Rule[Pod]], context: Context, verdict: Verdict
+    request: Request, raw: Json, rules: Sequence[Rule[Pod]], context: Context, verdict: Verdict
 ) -> _Judged:
     scaled = SCALABLE.get(request.resource) if request.sub_resource else None
     group, kind = (scaled.group, scaled.kind) if scaled else (request.group, request.kind)
     judged, whole = _Judged(), WholeObject(raw, group, kind, request.namespace, [])
+    with_gpus = 0
     for template in templates.find(raw, group, kind):
-        pod, findings = judge_pod(request, template.raw, rules, context, verdict, raw, template.at)
+        chosen = _within_fit_limit(rules, with_gpus)
+        pod, findings = judge_pod(request, template.raw, chosen, context, verdict, raw, template.at)
         whole.pods += [pod] if pod else []
+        with_gpus += bool(pod and pod.gpu_containers)
         judged.by_template.append((template, findings))
         if verdict.room < 0:
             break
@@ -88,8 +104,10 @@ def _updated(request: Request, context: Context, verdict: Verdict) -> _Judged:
     if same_pods and (_replicas(new) < _replicas(old) or (new_pods and new.get("spec") == old.get("spec"))):
         return _Judged()
     rules = () if same_pods else POD_RULES
-    known = {_identity(each) for each in _judge(request, old, rules, context, Verdict()).findings}
     judged = _judge(request, new, rules, context, verdict)
+    if not any(same_pods or each.severity == Severity.DENY for each in judged.findings):
+        return judged
+    known = {_identity(each) for each in _judge(request, old, rules, context, Verdict()).findings}
     if same_pods:
         judged.of_object = [each for each in judged.of_object if _identity(each) not in known]
     harmless = set() if _grows(request) else {each.rule for each in judged.of_object}
@@ -110,7 +128,6 @@ def _scaled(request: Request, context: Context, verdict: Verdict) -> _Judged:
 
 
 def review(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:
-    context.final = False  # its Pods are yet to be repaired, whichever webhook asks
     if request.sub_resource == "scale":
         judged = _scaled(request, context, verdict)
     elif request.sub_resource or _has_no_reader(request):

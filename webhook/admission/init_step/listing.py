@@ -10,7 +10,6 @@ from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.model import Container, Pod
 from webhook.model.policy.patterns import image_matches
 from webhook.model.policy.settings import Policy
-from webhook.model.text import work
 
 MAX_FILES = 64
 
@@ -26,7 +25,6 @@ def listing(pod: Pod, policy: Policy) -> Listing:
     if not policy.config_files and CONFIG_FILES not in pod.annotations:
         return found
     written = pod.annotations.get(CONFIG_FILES) or ""
-    work.spend(len(written) // 8)
     entries = [entry.strip() for entry in re.split(r"[,\n]", written)]
     entries = list(dict.fromkeys(filter(None, entries)))
     if len(entries) > MAX_FILES:
@@ -34,7 +32,6 @@ def listing(pod: Pod, policy: Policy) -> Listing:
         return found
     mounts = {container.name: mounts_of(pod, container) for container in pod.gpu_containers if entries}
     for entry in entries:
-        work.spend(len(pod.containers) * (10 + len(entry) // 32))
         _add_entry(pod, entry, mounts, found)
     for container in pod.gpu_containers:
         for files in policy.config_files:
@@ -68,5 +65,4 @@ def _add_entry(pod: Pod, entry: str, mounts: dict[str, Mounts], found: Listing) 
 
 def _absolute(container: Container, path: str) -> str:
     joined = posixpath.join(container.raw.get("workingDir") or "", path)
-    work.spend(len(joined) // 32)
     return cleaned(joined) if joined.startswith("/") else ""

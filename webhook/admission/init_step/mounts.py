@@ -6,7 +6,6 @@ from typing import NamedTuple
 from webhook.admission.init_step import names
 from webhook.model.pod.file_paths import cleaned, is_under
 from webhook.model.pod.model import Container, Json, Pod
-from webhook.model.text import work
 
 _LINKED_KINDS = ("configMap", "secret", "projected", "downwardAPI")
 _EXPIRING = ("serviceAccountToken", "podCertificate")
@@ -28,13 +27,11 @@ class Mount(NamedTuple):
 
 def _expires(raw: Json, volume: Json) -> bool:
     sources = (volume.get("projected") or {}).get("sources") or ()
-    work.spend(5 + 3 * len(sources))  # which also pays for each caller's walk over them
     return not raw.get("subPath") and any(kind in each for each in sources for kind in _EXPIRING)
 
 
 def step_of(pod: Pod, container: Container) -> Container | None:
     name = names.step_name(container.name)
-    work.spend(len(pod.containers) // 16)
     return next((each for each in pod.containers if each.name == name), None)
 
 
@@ -53,7 +50,6 @@ def mounts_of(pod: Pod, container: Container) -> Mounts:
     written = container.raw.get("volumeMounts")
     if not written:
         return Mounts([])
-    work.spend(len(pod.spec.get("volumes") or ()) // 8)
     volumes = {volume.get("name"): volume for volume in pod.spec.get("volumes") or ()}
     ours, step = names.step_name(container.name), step_of(pod, container)
     # The init step still mounts the original of each mount that we pointed at a copy.
@@ -71,7 +67,6 @@ def mounts_of(pod: Pod, container: Container) -> Mounts:
 def folders_above(path: str) -> Iterator[str]:
     """Of a cleaned path, the nearest first."""
     while path != "/":
-        work.spend(1 + len(path) // 1024)
         path = path.rpartition("/")[0] or "/"
         yield path
 
@@ -89,7 +84,6 @@ def shown_keys(mount: Mount, source: Json, keys: Iterable[str]) -> Iterator[tupl
     part = cleaned(mount.raw.get("subPath") or "")
     items = [(item.get("key"), item.get("path")) for item in source.get("items") or ()]
     for key, relative in items or ((key, key) for key in (keys if part == "/" else [part[1:]])):
-        work.spend(7 + (len(mount.path) + len(relative or "")) // 64)
         inside = cleaned(relative or "")
         if key and relative and is_under(inside, part):
             yield key, cleaned(f"{mount.path}/{inside[len(part) :]}")

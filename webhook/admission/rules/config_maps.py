@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from webhook.admission.init_step.names import STEP_PREFIX
-from webhook.admission.rules.budget import OverBudgetError
-from webhook.admission.rules.rule import Context, Need
+from webhook.admission.rules.rule import Need
 from webhook.model.pod.model import Container, Json, Pod
 
 MOST_CONFIG_MAPS = 256
@@ -63,18 +62,3 @@ def size_of(config_map: Mapping[str, Any]) -> int:
         for key, text in (config_map.get(part) or {}).items()
         if isinstance(key, str) and isinstance(text, str)
     )
-
-
-def check_limits(pod: Pod, context: Context) -> None:
-    """Past these limits the rest go unread, which must not pass for a read that took too long."""
-    wanted = needs(pod)
-    if len(wanted) > MOST_CONFIG_MAPS:
-        raise OverBudgetError(
-            f"its GPU containers read {len(wanted):,} ConfigMaps, and the limit is {MOST_CONFIG_MAPS}"
-        )
-    size = 0
-    for config_map in filter(None, map(context.facts.objects.get, wanted)):
-        context.budget.spend(len(config_map.get("data") or ()) + len(config_map.get("binaryData") or ()))
-        size += size_of(config_map)
-    if size > MOST_BYTES:
-        raise OverBudgetError(f"its GPU containers read over {MOST_BYTES >> 20} MiB of ConfigMaps, the limit")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypedDict, TypeVar, Unpack
 
-from webhook.admission.rules.budget import Budget
 from webhook.analysis.fleet.quotas import Quota
 from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.indices.searches import Searches
 from webhook.model.pod.annotations import IGNORE
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json, Pod
@@ -41,14 +41,11 @@ class Context:
     policy: Policy
     facts: Facts
     strict: bool
-    final: bool = False
-    """The Pod's spec can no longer be repaired: this is /validate, or the Pod exists."""
-
     user: str = ""
     groups: Sequence[str] = ()
     stored: Json | None = None
     """The object as it was, on an UPDATE."""
-    budget: Budget = field(default_factory=Budget)
+    searches: Searches = field(default_factory=Searches)
 
 
 @dataclass(slots=True)
@@ -80,7 +77,7 @@ class Rule(Generic[Subject]):
     advisory: bool = False
     """A Pod's author may silence its warnings."""
     only_warns: bool = False
-    """Not advisory, yet like those it gives way on a Pod that is much work."""
+    """Not advisory, yet like those it stops no Pod if it crashes."""
     part_of: str = ""
     """The rule whose exemptions and severities cover this one too."""
     needs: NeedsOf | None = None

@@ -6,7 +6,6 @@ from webhook.analysis.commands import catalog
 from webhook.analysis.commands.sizes import size_of
 from webhook.analysis.commands.startup import Call, command_line, startup_of
 from webhook.model.pod.model import Container
-from webhook.model.text import work
 
 VIDEO_CODECS = re.compile(
     r"(?<![\w/.-])(?:\w{2,10}_(?:nvenc|cuvid)|-hwaccel (?:cuda|nvdec|cuvid)|nvv4l2(?:decoder|h26[45]enc)"
@@ -41,7 +40,6 @@ def gpu_sign(container: Container) -> str | None:
     image = container.raw.get("image") or ""
     settings = [f"{entry.get('name')}={entry.get('value')}" for entry in container.env]
     text = " ".join([*command_line(container), *settings])
-    work.spend(len(text) // 16)
     if not (catalog.of_image(image) or _WORDS.search(text.lower())):
         return None
     startup = startup_of(container)

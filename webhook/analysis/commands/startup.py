@@ -65,7 +65,10 @@ def command_line(container: Container) -> list[str]:
 def startup_of(container: Container) -> Startup:
     """Parsed once for all rules."""
     if Startup not in container.derived:
-        container.derived[Startup] = _startup(container)
+        try:
+            container.derived[Startup] = _startup(container)
+        except work.LimitError:
+            container.derived[Startup] = Startup("", {}, [Call(UNKNOWN, None, [], {})])
     startup: Startup = container.derived[Startup]
     return startup
 

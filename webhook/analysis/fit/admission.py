@@ -14,6 +14,7 @@ from webhook.model.gpu import mig, names
 from webhook.model.gpu.quantity import whole
 from webhook.model.pod.model import Container, Pod
 from webhook.model.pod.unvalidated import text
+from webhook.model.text import work
 
 _MODELLED_SCHEDULERS = ("", "default-scheduler", "hami-scheduler")
 # All of a spec that fit depends on, but for its containers' resources.
@@ -28,6 +29,7 @@ PLACEMENT_FIELDS = (
     "tolerations",
 )
 _LONGEST_REMEMBERED = 8192
+_DIAGNOSIS_STEPS = 2000
 _MOST_RESOURCES = 100
 _HIGHEST = {
     names.HAMI_MEMORY: 2**20,  # a card of a tebibyte; more is a unit mistake
@@ -93,16 +95,18 @@ def _likeness(pod: Pod) -> str:
     return likeness if len(likeness) <= _LONGEST_REMEMBERED else ""
 
 
-def remembered(work: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
-    """`work(pod, fleet)`, done once for all Pods that are alike in what fit reads.
+def remembered(answer_of: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet) -> Answer:
+    """`answer_of(pod, fleet)`, done once for all Pods that are alike in what fit reads.
 
     Rules ask for each container, so a Pod keeps its answers and is compared with others only once.
     """
     known = pod.derived
-    if (work, fleet) not in known:
+    if (answer_of, fleet) not in known:
         like = known[_likeness] = known.get(_likeness) or _likeness(pod)
-        known[work, fleet] = fleet.remember((work, like), work, pod, fleet) if like else work(pod, fleet)
-    answer: Answer = known[work, fleet]
+        known[answer_of, fleet] = (
+            fleet.remember((answer_of, like), answer_of, pod, fleet) if like else answer_of(pod, fleet)
+        )
+    answer: Answer = known[answer_of, fleet]
     return answer
 
 
@@ -121,6 +125,7 @@ def _misfit(pod: Pod, fleet: Fleet) -> Misfit | None:
     demand = demand_of(pod, fleet)
     if demand is None or needs.fitting(demand, fleet) or autoscaling.serving_pools(demand, fleet):
         return None
+    work.count(_DIAGNOSIS_STEPS)
     return diagnose(demand, fleet) if not gates.is_queued(pod) or _size_tells(demand, fleet) else None
 
 

@@ -60,6 +60,8 @@ class Finding:
     """A warning that the Pod may be wrong. It goes in the Pod's annotation, as no client may hear it."""
     retry: bool = False
     """A denial that the same request may not meet a moment later."""
+    lapses: bool = False
+    """Dropped once the Pod can no longer be changed, even if its rule is a guard."""
     # The engine fills in these two.
     rule: str = ""
     message: str = ""

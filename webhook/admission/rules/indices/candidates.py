@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.names import INDEX_KEYS
 from webhook.admission.init_step.plan import pull_secrets
-from webhook.admission.rules import config_maps
 from webhook.admission.rules.indices.repair import Repair
-from webhook.admission.rules.indices.searches import Searches
 from webhook.admission.rules.indices.sources import Places
 from webhook.admission.rules.rule import Context
 from webhook.analysis.indices.sites import Role, Site
@@ -23,8 +21,7 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
             key.lstrip("-") for key in written.replace(",", " ").split()[:64] if key.strip("-.")
         )
     listed = listing(pod, policy).paths
-    config_maps.check_limits(pod, context)
-    searches = context.budget.once((Searches, declared), lambda: Searches(declared, context.budget))
+    searches = context.searches.declaring(declared)
     has_step = False
     for container in pod.gpu_containers:
         sources = Places(pod, container, context, searches, listed.get(container.name, []))

@@ -40,7 +40,6 @@ class Repair:
         if not self.gpus:
             yield from self._unknown_count()
             return
-        self.context.budget.spend(self._cost(), "the GPU indices that it names")
         step, earlier = step_of(self.pod, self.container), None
         if step:
             earlier = stored_map(step.raw.get("args") or (), self.gpus)
@@ -60,12 +59,6 @@ class Repair:
         if files or self.sources.listed or step:
             yield from self._in_files(decision, files)
         yield from self._doubts(decision)
-
-    def _cost(self) -> int:
-        """The work of mapping and patching, which is each container's own."""
-        sites = sum(10 + 3 * len(site.entries) for place in self.sources.found for site in place.sites)
-        spliced = sum(len(place.text) // 64 for place in self.sources.found)
-        return 150 + sites + spliced + 40 * (len(self.sources.found) + len(self.sources.listed))
 
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
         return Finding(Severity.WARN, self.container, path, cause, fix)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from webhook.admission.init_step.mounts import Mount, Mounts, mounts_of, owner, shown_keys
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules import config_maps
-from webhook.admission.rules.indices.searches import Searches, SearchResult, as_text
 from webhook.admission.rules.rule import Context
 from webhook.analysis.indices import find, keys
+from webhook.analysis.indices.searches import Searches, SearchResult, as_text
 from webhook.analysis.indices.sites import Role, Site
 from webhook.model.gpu.bypasses import RUNTIME_VARIABLES
 from webhook.model.pod.finding import Finding, Severity
@@ -85,8 +85,6 @@ class Places:
     def _report_unread(self, name: str, field: str, *, is_optional: bool) -> None:
         facts, need = self.context.facts, config_maps.need_of(self.pod, name)
         is_late = facts.has_cluster and need not in facts.objects
-        if is_late and self.context.final:  # /mutate has read it, and nothing can be patched now
-            return
         if is_late:
             state, fix = "could not be read in time", "try again"
         elif facts.objects.get(need) is config_maps.WITHHELD:
@@ -100,6 +98,7 @@ class Places:
         self._unread.add(name)
         cause = f'ConfigMap "{name}" {state}, so its GPU indices were not checked'
         self._warn(field, cause, fix, unchecked=facts.has_cluster)
+        self.findings[-1].lapses = is_late  # /mutate has read it
         # A workload is never patched. Each of its Pods gets a read of its own.
         if is_late and self.pod.workload is None:
             self.findings[-1].severity, self.findings[-1].retry = Severity.DENY, True
@@ -110,11 +109,6 @@ class Places:
             (source.get("prefix") or "", source.get("configMapRef") or {})
             for source in self.container.raw.get("envFrom") or ()
         ]
-        for prefix, reference in references:
-            count = len(self._config_map(reference, "envFrom").get("data") or ())
-            self.context.budget.spend(
-                count * (3 + len(prefix) // 16), "the keys that its envFrom entries bring"
-            )
         final: dict[str, Place] = {}
         for prefix, reference in references:
             data = self._config_map(reference, "envFrom").get("data") or {}
@@ -142,7 +136,6 @@ class Places:
         return [place for name, place in final.items() if not name.startswith(_ISOLATION_VARIABLES)]
 
     def _search_files(self, mount: Mount, reference: Json) -> None:
-        self.context.budget.spend(10, "its volume mounts")
         name, config_map = reference["name"], self._config_map(reference, "volumeMounts")
         if not config_map:
             return
@@ -156,7 +149,6 @@ class Places:
 
     def _add(self, place: Place, result: SearchResult) -> None:
         if result.sites:
-            self.context.budget.spend(5 + sum(2 + len(site.entries) for site in result.sites))
             self.found.append(place._replace(sites=result.sites))
         elif result.problem and place.text not in self._unsearched:
             self._report_unsearched(place, result)

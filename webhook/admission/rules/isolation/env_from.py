@@ -45,11 +45,7 @@ def env_from(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
                 continue
             config_map = context.facts.objects.get(config_maps.need_of(pod, _config_map(source))) or {}
-            keys = config_map.get("data") or ()
-            context.budget.spend(
-                len(keys) * (1 + len(prefix) // 256), "the keys that its envFrom entries bring"
-            )
-            for key in keys:
+            for key in config_map.get("data") or ():
                 overridden = prefix + key == VISIBLE_DEVICES and not (
                     container.grant and container.grant.by_env
                 )

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.mounts import mounts_of, owner
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules.apps.gpu_wanted import how_to_exempt
 from webhook.admission.rules.isolation.grants import unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import Use, command_text, host_paths, other_uses
+from webhook.admission.rules.isolation.privilege_uses import Use, host_paths, other_uses
 from webhook.admission.rules.resources.hami import is_limited_by_hami
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.fit.whole_node import holds_whole_node
@@ -70,10 +69,12 @@ def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
 
 
 def _uses(container: Container, volumes: Mapping[str, str], context: Context) -> list[Use]:
-    mounts = container.raw.get("volumeMounts") or ()
-    context.budget.spend(len(command_text(container)) // 3 + 20 * len(mounts))
-    fleet = context.facts.fleet
-    return list(other_uses(container, volumes, fleet.offered if fleet else ()))
+    """Worked out once for both rules."""
+    if Use not in container.derived:
+        fleet = context.facts.fleet
+        container.derived[Use] = list(other_uses(container, volumes, fleet.offered if fleet else ()))
+    uses: list[Use] = container.derived[Use]
+    return uses
 
 
 def _cannot_keep_it(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]]]:
@@ -83,7 +84,7 @@ def _cannot_keep_it(pod: Pod, context: Context) -> Iterator[tuple[Container, lis
     volumes, fleet = host_paths(pod), context.facts.fleet
     for container in pod.gpu_containers:
         if container.privileged:
-            uses = context.budget.once(("privileged", container), partial(_uses, container, volumes, context))
+            uses = _uses(container, volumes, context)
             may_keep = not context.strict and (uses or _bidirectional_mount(container))
             if not (may_keep and holds_whole_node(pod, container, fleet)):
                 yield container, uses

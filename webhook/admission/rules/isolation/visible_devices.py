@@ -84,8 +84,19 @@ def _without_a_grant(
     path, fix = (*container.path, "env"), f'set it to "{value}"'
     # In a Pod with no GPU at all, the author may rather want a limit than void.
     certain = edits if pod.gpu_containers or not takes_gpus else ()
+    # HAMi may write `none` after our last turn.
+    lapses = not context.strict and all(each in (VOID, "none") for each in values)
     yield Finding(
-        Severity.FIX, container, path, cause, fix, edits, advice=advice, routine=routine, suggestion=certain
+        Severity.FIX,
+        container,
+        path,
+        cause,
+        fix,
+        edits,
+        advice=advice,
+        routine=routine,
+        suggestion=certain,
+        lapses=lapses,
     )
 
 
@@ -100,7 +111,7 @@ def _has_our_class(pod: Pod, context: Context) -> bool:
 @rule("visible-devices", "NVIDIA's and AMD's device variables in env are removed, or set to void", guard=True)
 def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     setting = [container for container in pod.containers if container.positions(VISIBLE_DEVICES)]
-    keep_none = not context.strict and (context.final or not setting or not _has_our_class(pod, context))
+    keep_none = not context.strict and (not setting or not _has_our_class(pod, context))
     for container in setting:
         if _may_carry_its_grant(container, context):
             yield from _over_a_grant(container, VISIBLE_DEVICES)
@@ -121,29 +132,32 @@ def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
             yield from _without_a_grant(pod, container, AMD_DEVICES, True, context)
 
 
+def _must_be_void(name: str, context: Context) -> bool:
+    """Outside strict, a Pod with no GPU is let through while the webhook is down, and so without its void.
+
+    During an upgrade an older replica may have served /mutate, so AMD's is insisted on only where it matters.
+    """
+    if not context.strict or name == VISIBLE_DEVICES:
+        return context.strict
+    return not context.facts.has_cluster or bool(offered_gpus(context, names.AMD))
+
+
 @rule("image-visible-devices", "A container without a GPU gets NVIDIA_VISIBLE_DEVICES=void", guard=True)
 def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
-    # Outside strict such Pods are let through while the webhook is down, so a missing void is no fault.
-    if context.final and not context.strict:
-        return
-    # During an upgrade an older replica may have served /mutate, so /validate insists only where it matters.
-    may_have_amd = context.final and (not context.facts.has_cluster or offered_gpus(context, names.AMD))
-    guards_amd = context.strict and (not context.final or may_have_amd)
     for container in pod.containers:
         missing = (
             {}
             if _may_carry_its_grant(container, context)
             else {VISIBLE_DEVICES: "a CUDA image would show it every NVIDIA GPU on its node"}
         )
-        if guards_amd:
+        if context.strict:
             missing[AMD_DEVICES] = "its image could show it every AMD GPU on its node"
         for name, cause in missing.items():
             if not container.positions(name):
                 path, edits = (*container.path, "env"), assignment(container, name, VOID)
+                fix, lapses = f'set {name} to "{VOID}" in env', not _must_be_void(name, context)
                 # gpu-wanted speaks where this takes something from the container.
-                yield Finding(
-                    Severity.FIX, container, path, cause, f'set {name} to "{VOID}" in env', edits, silent=True
-                )
+                yield Finding(Severity.FIX, container, path, cause, fix, edits, silent=True, lapses=lapses)
 
 
 def _runtime_variable(container: Container, name: str, strict: bool) -> Iterator[Finding]:

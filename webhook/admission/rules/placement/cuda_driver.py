@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from webhook.admission.rules.placement.fit import is_repeat
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands.startup import command_line
 from webhook.analysis.fit import gates
@@ -75,7 +74,7 @@ def _findings(
 )
 def cuda_driver(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
-    if fleet is None or fleet.may_gain_unknown_nodes or is_repeat(context):
+    if fleet is None or fleet.may_gain_unknown_nodes:
         return
     for container in pod.gpu_containers:
         cuda, bfloat16 = _image_cuda(text(container.raw.get("image"))), _asks_for_bfloat16(container)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from webhook.admission.rules.budget import REVIEW_LIMIT
 from webhook.admission.rules.rule import Context, WholeObject, object_rule, rule
 from webhook.analysis.fit import admission, gates
 from webhook.analysis.fit.claims import claim_misfit
@@ -16,14 +15,6 @@ from webhook.model.pod.model import Pod, controller_of
 from webhook.model.pod.templates import group_of
 from webhook.model.pod.unvalidated import mapping
 
-# For the review's budget: about what it takes to fit a new template, and to word why it fits nowhere.
-_FITTING_COST, _DIAGNOSIS_COST = 500, 3000
-
-
-def is_repeat(context: Context) -> bool:
-    """The mutating call has given the warning, so the final one matters only if it could be a denial."""
-    return context.final and not context.policy.severities
-
 
 def _is_raisable(pod: Pod) -> bool:
     """A policy that raises gpu-fit may date from before it judged queued jobs and custom kinds at apply."""
@@ -33,14 +24,9 @@ def _is_raisable(pod: Pod) -> bool:
 @rule("gpu-fit", "Warns of a GPU Pod that no node could run even if it were empty", advisory=True)
 def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
-    if fleet is None or is_repeat(context):
-        return
-    # An object with very many templates loses this advice on the later ones, and is not refused for it.
-    if pod.workload and context.budget.left < REVIEW_LIMIT // 2:
+    if fleet is None:
         return
     of_nodes = admission.misfit(pod, fleet) if pod.gpu_containers else None
-    if pod.workload and pod.gpu_containers:
-        context.budget.spend(_DIAGNOSIS_COST if of_nodes else _FITTING_COST)
     found = of_nodes or claim_misfit(pod, fleet, context.facts.objects)
     if found and not gates.hides_fit(pod):
         raisable = found is of_nodes and _is_raisable(pod)

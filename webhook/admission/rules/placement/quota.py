@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from webhook.admission.rules.placement.fit import is_repeat
 from webhook.admission.rules.rule import Context, WholeObject, object_rule
 from webhook.analysis.fit import admission, gates
 from webhook.analysis.fit.job_size import Gang, JobRole, fewest_needed, gangs
@@ -100,11 +99,7 @@ def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Fi
 def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
     if (whole.group, whole.kind) == ("", "ResourceQuota"):
         yield from _idle_keys(whole, context)
-    if (
-        whole.namespace not in context.facts.quotas
-        or is_repeat(context)
-        or any(map(gates.is_held, whole.pods))
-    ):
+    if whole.namespace not in context.facts.quotas or any(map(gates.is_held, whole.pods)):
         return
     metadata, fleet = mapping(whole.raw, "metadata"), context.facts.fleet
     # A stored Pod has passed the quota, and a controller's Pod was counted with its workload.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.admission.rules.placement.fit import is_repeat
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.fit import gates
 from webhook.analysis.fit.sharing import possible_devices
@@ -59,7 +58,7 @@ def _cause(asked: int, resource: str, devices: Sequence[Devices]) -> str:
     advisory=True,
 )
 def gpu_sharing(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container in () if is_repeat(context) else pod.gpu_containers:
+    for container in pod.gpu_containers:
         for resource in container.grant.resources if container.grant else ():
             asked = whole(container.limits.get(resource)) or 0
             cause = _cause(asked, resource, _devices(pod, resource, context)) if asked > 1 else ""

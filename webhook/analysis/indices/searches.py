@@ -1,10 +1,10 @@
-"""Runs the index finder for one review: once for each text, and within a share of the review's budget."""
+"""Runs the index finder for one review: once for each text, and within its limits."""
 
 from binascii import a2b_base64
 from collections.abc import Callable
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
-from webhook.admission.rules.budget import REVIEW_LIMIT, Budget
 from webhook.analysis.indices import find
 from webhook.analysis.indices.sites import ConfigError, Site
 from webhook.model.pod.model import Json
@@ -12,8 +12,7 @@ from webhook.model.text import work
 from webhook.model.text.encoding import MARK, decode
 
 MAX_PARSED_CHARACTERS = 256 * 1024
-# The rest is for the repair and the other rules, so a long text costs a warning and not the Pod.
-_MOST_WORK = REVIEW_LIMIT * 3 // 5
+_MOST_STEPS = 150_000
 _MOST_REMEMBERED = 256
 
 
@@ -26,10 +25,14 @@ class SearchResult(NamedTuple):
     """For a text with a problem: whether that is worth a warning."""
 
 
-class _ShareSpentError(Exception):
-    pass
+class _Query(NamedTuple):
+    kind: str
+    name: str
+    text: str
+    declared: tuple[str, ...]
 
 
+_TOO_LONG = f"it is beyond what admission reads for one Pod ({MAX_PARSED_CHARACTERS >> 10} KiB)"
 _NOTHING = SearchResult([])
 # A job's Pods bring the same texts. Each result is kept with its cost, which is charged again.
 _remembered: dict[tuple[object, ...], tuple[SearchResult, int]] = {}
@@ -41,15 +44,20 @@ def as_text(value: object) -> str:
 
 
 class Searches:
-    def __init__(self, declared: tuple[str, ...], budget: Budget) -> None:
-        self.declared = declared
-        self._budget = budget
-        self._characters_left = MAX_PARSED_CHARACTERS
-        self._work_left = _MOST_WORK
+    def __init__(self) -> None:
+        self.declared: tuple[str, ...] = ()
+        self._characters = work.Limit(MAX_PARSED_CHARACTERS)
+        self._steps = work.Limit(_MOST_STEPS)
         self._scanned: dict[tuple[str, str], bool] = {}
-        self._results: dict[tuple[str, str, str], SearchResult] = {}
+        self._results: dict[_Query, SearchResult] = {}
         self._files: dict[str, dict[str, str]] = {}
         self._keys_to_search: dict[str, list[str]] = {}
+
+    def declaring(self, keys: tuple[str, ...]) -> Self:
+        """With these keys known to hold indices, and within the same limits."""
+        view = copy(self) if keys else self
+        view.declared = keys
+        return view
 
     def in_variable(self, name: str, text: str) -> SearchResult:
         return self._search("variable", name, text, lambda: find.in_variable(name, text, self.declared))
@@ -65,7 +73,7 @@ class Searches:
         """The text of each key. kubectl puts a UTF-16 or Latin-1 file under binaryData."""
         if name not in self._files:
             binary = (config_map.get("binaryData") or {}).items()
-            files = {key: self._decoded(as_text(encoded)) for key, encoded in binary}
+            files = {key: _decoded(as_text(encoded)) for key, encoded in binary}
             for key, text in (config_map.get("data") or {}).items():
                 files[key] = as_text(text).removeprefix(MARK)
             self._files[name] = files
@@ -73,69 +81,60 @@ class Searches:
 
     def keys_to_search(self, name: str, config_map: Json) -> list[str]:
         """Those of a whole mounted ConfigMap that the finder would not pass over."""
+        if self.declared:
+            return list(self.files_of(name, config_map))
         if name not in self._keys_to_search:
             files = self.files_of(name, config_map).items()
             self._keys_to_search[name] = [key for key, text in files if self._may_hold_sites(key, text)]
         return self._keys_to_search[name]
 
-    def _decoded(self, encoded: str) -> str:
-        self._budget.spend(200 + len(encoded) // 64)
-        try:
-            decoded = decode(a2b_base64(encoded))
-        except ValueError:
-            return ""
-        return decoded.text if decoded else ""
-
     def _may_hold_sites(self, name: str, text: str) -> bool:
         if (found := self._scanned.get((name, text))) is None:
-            self._budget.spend(5 + (len(name) + len(text)) // (100 if text.isascii() else 25))
-            found = self._scanned[name, text] = find.may_hold_sites(name, text, self.declared)
+            found = self._scanned[name, text] = find.may_hold_sites(name, text)
         return found
 
     def _search(self, kind: str, name: str, text: str, search: Callable[[], list[Site]]) -> SearchResult:
-        if not self._may_hold_sites(name, text):
+        if not (self.declared or self._may_hold_sites(name, text)):
             return _NOTHING
-        key = (kind, name, text)
-        if key not in self._results:
-            self._budget.spend(5)
-            try:
-                self._results[key] = self._parse(key, search)
-            except _ShareSpentError:
-                problem = f"it is beyond what admission reads for one Pod ({MAX_PARSED_CHARACTERS >> 10} KiB)"
-                self._results[key] = SearchResult(
-                    [], problem, is_too_long=True, mentions_gpu=_mentions_gpu(text)
-                )
-        return self._results[key]
-
-    def _parse(self, key: tuple[str, str, str], search: Callable[[], list[Site]]) -> SearchResult:
-        kind, name, text = key
-        if len(text) > self._characters_left:
-            raise _ShareSpentError
-        self._characters_left -= len(text)
-        identity = (kind, name, len(text), hash(text), self.declared)
-        if known := _remembered.get(identity):
-            self._spend(known[1])
-            return known[0]
-        work_before, metered = self._work_left, work.METER.set(self._spend)
+        query = _Query(kind, name, text, self.declared)
         try:
-            self._spend(20)
+            with self._steps:
+                if query not in self._results:
+                    self._results[query] = self._parse(query, search)
+                if sites := self._results[query].sites:  # each container maps and patches them anew
+                    work.spend(200 + len(text) // 64 + sum(10 + 3 * len(site.entries) for site in sites))
+        except work.LimitError:
+            self._results[query] = SearchResult([], _TOO_LONG, True, _mentions_gpu(text))
+        return self._results[query]
+
+    def _parse(self, query: _Query, search: Callable[[], list[Site]]) -> SearchResult:
+        kind, name, text, declared = query
+        if len(text) > self._characters.left:
+            raise work.LimitError
+        self._characters.left -= len(text)
+        identity = (kind, name, len(text), hash(text), declared)
+        if known := _remembered.get(identity):
+            work.spend(known[1])
+            return known[0]
+        before = self._steps.left
+        try:
+            work.spend(20)
             result = SearchResult(search())
         except ConfigError as error:
             result = SearchResult([], str(error), mentions_gpu=_mentions_gpu(text))
-        finally:
-            work.METER.reset(metered)
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         if _is_small(identity, result):
-            _remembered[identity] = result, work_before - self._work_left
+            _remembered[identity] = result, before - self._steps.left
         return result
 
-    def _spend(self, units: int) -> None:
-        self._budget.spend(min(units, self._work_left))
-        if units > self._work_left:
-            self._work_left = 0
-            raise _ShareSpentError
-        self._work_left -= units
+
+def _decoded(encoded: str) -> str:
+    try:
+        decoded = decode(a2b_base64(encoded))
+    except ValueError:
+        return ""
+    return decoded.text if decoded else ""
 
 
 def _is_small(identity: tuple[object, ...], result: SearchResult) -> bool:

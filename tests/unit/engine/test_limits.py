@@ -1,4 +1,4 @@
-"""No review does more work than its budget, whatever it refers to. The benchmark shows it in seconds."""
+"""No review does more work than its limits allow. The benchmark shows it in seconds."""
 
 import cProfile
 import os
@@ -12,7 +12,7 @@ from tests.support.costly_pods import (
     MANY_PREFIXES,
     MANY_SUB_PATHS,
     Shape,
-    is_past_the_budget,
+    is_too_large,
     search,
 )
 
@@ -28,7 +28,7 @@ def calls(review):
 
 
 @pytest.mark.timeout(60 * SEEDS)
-def test_a_search_over_sizes_finds_nothing_past_the_budget():
+def test_a_search_over_sizes_finds_nothing_past_the_limits():
     cost, shape = max(search(range(SEEDS), calls), key=lambda found: found[0])
 
     assert MOST_CALLS / 20 < cost < MOST_CALLS, shape
@@ -51,15 +51,15 @@ def test_sub_path_mounts_cost_in_proportion():
 
 
 @pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
-def test_past_the_budget_the_answer_names_the_limit(mode):
+def test_past_the_limits_the_answer_names_the_limit(mode):
     verdict = replace(MANY_PREFIXES, mode=mode).review()()
 
     assert verdict.allowed == (mode == "warn")
     assert [each.message.removeprefix("[too-large] ") for each in verdict.findings] == [
         "enforce would deny this: "
         * (mode == "warn")
-        + "the keys that its envFrom entries bring take it past the work limit of one review "
-        "(250,000 steps); split it into smaller Pods"
+        + "the ConfigMap keys that its GPU containers get take it past the size limit of one review "
+        "(150,000 steps); split it into smaller Pods"
     ]
 
 
@@ -75,4 +75,4 @@ def test_past_the_budget_the_answer_names_the_limit(mode):
     ],
 )
 def test_the_largest_pods_that_people_write_are_within_it(shape):
-    assert not is_past_the_budget(shape.review()())
+    assert not is_too_large(shape.review()())
