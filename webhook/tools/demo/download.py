@@ -5,6 +5,7 @@ It is a script because the image lacks rattler and Windows lacks fcntl, and the 
 
 import asyncio
 import fcntl
+import os
 import platform
 import shutil
 import sys
@@ -49,6 +50,7 @@ def _failure(spec: str, program: Path) -> str | None:
     return None if program.exists() else f"conda-forge's {spec} has no {program.name} for {machine}"
 
 
-if __name__ == "__main__" and (cause := _failure(sys.argv[1], Path(sys.argv[2]))):
-    print(cause)
-    sys.exit(1)
+if __name__ == "__main__":
+    if cause := _failure(sys.argv[1], Path(sys.argv[2])):
+        print(cause, flush=True)
+    os._exit(1 if cause else 0)  # rattler's threads can crash while Python shuts down

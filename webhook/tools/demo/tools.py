@@ -39,20 +39,34 @@ def kubernetes_version() -> str:
 
 
 def tool(name: str) -> Path:
-    """The path of a program, downloaded first if the cache lacks it."""
     if name in _KUBERNETES_PACKAGES:
-        spec = f"{_KUBERNETES_PACKAGES[name]}=={kubernetes_version()}"
-    else:
-        spec = _OTHER_PACKAGES[name]
+        return fetched(f"{_KUBERNETES_PACKAGES[name]}=={kubernetes_version()}", name)
+    return fetched(_OTHER_PACKAGES[name], name)
+
+
+def fetched(spec: str, name: str) -> Path:
+    """The path of a program in a conda-forge package, downloaded first if the cache lacks it."""
     if sys.platform == "win32":
         raise ToolUnavailableError("the control plane does not run on Windows outside WSL")
-    prefix = cache_directory() / "tools" / spec.replace("==", "-")
-    program = prefix / "bin" / name
-    if not ((prefix / ".complete").exists() and program.exists()):
-        if not find_spec("rattler"):
-            raise ToolUnavailableError("py-rattler, which fetches the control plane, is not installed")
-        command = [sys.executable, "-P", str(Path(__file__).with_name("download.py")), spec, str(program)]
-        download = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
-        if download.returncode:
-            raise ToolUnavailableError(download.stdout.strip() or f"the download of {spec} was cut off")
+    program = cache_directory() / "tools" / re.sub("=+", "-", spec) / "bin" / name
+    if _is_complete(program):
+        return program
+    if not find_spec("rattler"):
+        raise ToolUnavailableError("py-rattler, which fetches the control plane, is not installed")
+    command = [sys.executable, "-P", str(Path(__file__).with_name("download.py")), spec, str(program)]
+    download = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+    # The exit status proves nothing: rattler's threads may crash after the work is done.
+    if not _is_complete(program):
+        raise ToolUnavailableError(download.stdout.strip() or f"the download of {spec} was cut off")
     return program
+
+
+def _is_complete(program: Path) -> bool:
+    return (program.parents[1] / ".complete").exists() and program.exists()
+
+
+if __name__ == "__main__":
+    try:
+        print(fetched(sys.argv[1], sys.argv[2]))
+    except ToolUnavailableError as error:
+        sys.exit(str(error))
