@@ -1,6 +1,10 @@
 """Raw JSON calls to the API server, through the `kubernetes` package."""
 
+import asyncio
 import os
+import re
+import time
+import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -21,6 +25,11 @@ from webhook.model.pod.unvalidated import dig, text
 
 MERGE_PATCH = "application/merge-patch+json"
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_HINTS = {401: "; renew your credentials", 403: "; ask your administrator for that permission"}
+_MOST_RETRIES = 10  # as in client-go
+# After a 410 client-go asks for all of a list at once, which could exhaust a replica's memory.
+# Larger pages also make the list end sooner, before its position expires again.
+_PAGE_GROWTH = (1, 4, 16)
 
 Query = Mapping[str, str | int]
 
@@ -28,11 +37,18 @@ Query = Mapping[str, str | int]
 class ApiError(UserError):
     """A call failed. `status` is the HTTP status, or 0 if no answer came."""
 
-    def __init__(self, status: int, message: str, name: str = "") -> None:
+    def __init__(self, status: int, message: str, name: str = "", retry_after: int | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.name = name
         """The object that the answer is about. A 404 for an API that is not served names none."""
+        self.retry_after = retry_after
+        """The seconds that the server asked us to wait. Whoever calls again waits that long first."""
+
+    @property
+    def may_pass(self) -> bool:
+        """An API server that is busy or restarting. It knows no token until its caches are filled."""
+        return self.status in (0, 401, 410, 429) or self.status >= 500
 
 
 def in_cluster() -> bool:
@@ -123,7 +139,10 @@ class Client:
         accept: str = "application/json",
         timeout: float = 30,
     ) -> Json:
-        """One call. Any failure is an ApiError."""
+        """One call, sent again if the answer has a Retry-After. Any failure is an ApiError.
+
+        `timeout` bounds each try, and no try starts later than that.
+        """
         headers = {"Content-Type": content_type, "Accept": accept}
         async with self._open(method, path, body, query, headers, timeout) as response:
             answer: Json = orjson.loads(await response.read())
@@ -172,17 +191,34 @@ class Client:
     async def pages(
         self, path: str, query: Query | None = None, *, size: int = 250, accept: str = "application/json"
     ) -> AsyncIterator[Json]:
-        """Each page of a list, with its `items` and `metadata`."""
+        """Each page of a list, with its `items` and `metadata`, all from one moment of the cluster.
+
+        The whole list is fetched first, so that a caller never has to take back what a 410 made stale.
+        """
+        for growth in _PAGE_GROWTH:
+            try:
+                packed, last = await self._fetch_pages(
+                    path, {**(query or {}), "limit": size * growth}, accept
+                )
+                break
+            except ApiError as error:
+                if error.status != 410 or growth == _PAGE_GROWTH[-1]:
+                    raise
+        for page in packed:
+            yield orjson.loads(zlib.decompress(page))
+        yield last
+
+    async def _fetch_pages(self, path: str, query: Query, accept: str) -> tuple[list[bytes], Json]:
+        """All pages but the last are compressed, as a large cluster's Pods would take gigabytes."""
+        packed: list[bytes] = []
         position = ""
         while True:
-            page = await self.request(
-                "GET", path, query={**(query or {}), "limit": size, "continue": position}, accept=accept
-            )
+            page = await self.request("GET", path, query={**query, "continue": position}, accept=accept)
             page["items"] = page.get("items") or []
-            yield page
             position = page["metadata"].get("continue")
             if not position:
-                return
+                return packed, page
+            packed.append(zlib.compress(orjson.dumps(page), level=1))
 
     async def watch(self, path: str, query: Query, *, timeout: float) -> AsyncIterator[Json]:
         """Each event of one watch call, until the server ends it. Close it with `contextlib.aclosing`."""
@@ -194,25 +230,38 @@ class Client:
     async def _open(
         self, method: str, path: str, body: Any, query: Query | None, headers: dict[str, str], timeout: float
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        latest, retries = time.monotonic() + timeout, 0
         with self._transport_errors():
-            if token := await self._token.current() if self._token else "":
-                headers = headers | {"Authorization": f"Bearer {token}"}
-            call = await self._api.param_serialize(
-                method,
-                path,
-                query_params=list((query or {}).items()),
-                header_params=headers,
-                body=body,
-                auth_settings=[] if token else ["BearerToken"],
-            )
-            limit = aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 5))
-            answer = await self._api.call_api(*call, _request_timeout=limit)
-            async with answer.response as response:
-                if response.status == 401 and self._token:
-                    self._token.refused(token)
-                if response.status >= 300:
-                    raise _refusal(response.status, await response.read())
-                yield response
+            while True:
+                async with await self._send(method, path, body, query, headers, timeout) as response:
+                    if response.status < 300:
+                        yield response
+                        return
+                    refusal = _refusal(response.status, await response.read(), _retry_after(response))
+                wait = refusal.retry_after
+                if wait is None or retries == _MOST_RETRIES or time.monotonic() + wait > latest:
+                    raise refusal
+                retries += 1
+                await asyncio.sleep(wait)
+
+    async def _send(
+        self, method: str, path: str, body: Any, query: Query | None, headers: dict[str, str], timeout: float
+    ) -> aiohttp.ClientResponse:
+        if token := await self._token.current() if self._token else "":
+            headers = headers | {"Authorization": f"Bearer {token}"}
+        call = await self._api.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params=headers,
+            body=body,
+            auth_settings=[] if token else ["BearerToken"],
+        )
+        limit = aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 5))
+        response: aiohttp.ClientResponse = (await self._api.call_api(*call, _request_timeout=limit)).response
+        if response.status == 401 and self._token:
+            self._token.refused(token)
+        return response
 
     @contextmanager
     def _transport_errors(self) -> Iterator[None]:
@@ -227,11 +276,18 @@ class Client:
             ) from error
 
 
-def _refusal(status: int, body: bytes) -> ApiError:
+def _retry_after(response: aiohttp.ClientResponse) -> int | None:
+    """As client-go reads it: whole seconds, on a 429 or a 5xx, whatever the method."""
+    seconds = response.headers.get("Retry-After", "")
+    is_busy = response.status == 429 or response.status >= 500
+    return int(seconds) if is_busy and re.fullmatch(r"[0-9]{1,9}", seconds) else None
+
+
+def _refusal(status: int, body: bytes, retry_after: int | None) -> ApiError:
     try:
         answer = orjson.loads(body)
         reason, name = answer["message"], text(dig(answer, ("details", "name")))
     except (orjson.JSONDecodeError, KeyError, TypeError):
         reason, name = body[:200].decode(errors="replace").strip(), ""
-    hint = {401: "; renew your credentials", 403: "; ask your administrator for that permission"}
-    return ApiError(status, f"the API server answered {status}: {reason}{hint.get(status, '')}", name)
+    hint = _HINTS.get(status, "") if retry_after is None else f"; it is busy, so try again in {retry_after} s"
+    return ApiError(status, f"the API server answered {status}: {reason}{hint}", name, retry_after)

@@ -53,6 +53,8 @@ class _Read:
     task: asyncio.Task[Objects] = field(init=False)
     users: int = 0
     size: int = 0
+    pause: float = _PAUSE_SECONDS
+    """Before the next try."""
 
 
 def _is_addressable(need: Need) -> bool:
@@ -64,11 +66,6 @@ def _is_addressable(need: Need) -> bool:
         and not {"/", "%"}.intersection(step)
         for step in need[1:]
     )
-
-
-def _may_pass(error: ApiError) -> bool:
-    """An API server that is busy or restarting. It knows no token until its caches are filled."""
-    return error.status in (0, 401, 429) or error.status >= 500
 
 
 class Reader:
@@ -186,7 +183,7 @@ class Reader:
                 self._close_to_others(read)
                 if (objects := await self._try(read)) is not None:
                     return objects
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(read.pause)
         return {}
 
     async def _try(self, read: _Read) -> Objects | None:
@@ -197,7 +194,8 @@ class Reader:
             self._note_failure(kind, error)
             if kind == "ConfigMap" and error.status == 403:
                 return {need: config_maps.WITHHELD} if await self._is_withheld(need) else None
-            return None if _may_pass(error) else {}
+            read.pause = error.retry_after or _PAUSE_SECONDS
+            return None if error.may_pass and read.pause <= self._seconds else {}
         self.outcomes["found" if found else "absent"] += 1
         if found is None:
             return {need: None}

@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from webhook.analysis import injection
-from webhook.analysis.fleet.collections import AUTOSCALER, COLLECTIONS, NODES
+from webhook.analysis.fleet.collections import AUTOSCALER, COLLECTIONS, NODES, RUNTIME_CLASSES
 from webhook.analysis.fleet.node_index import NodeIndex
 from webhook.analysis.fleet.snapshot import Fleet
-from webhook.kube.client import Client
+from webhook.kube.client import ApiError, Client
 from webhook.kube.listing import KARPENTER
 from webhook.kube.watch import Watch
 from webhook.model.policy.settings import Policy
@@ -18,6 +19,10 @@ from webhook.model.policy.settings import Policy
 log = logging.getLogger(__name__)
 
 _KARPENTER_SECONDS = 30
+# Without these a GPU Pod would be admitted with no class and no selector, and nobody would hear of it.
+_REQUIRED = (NODES, RUNTIME_CLASSES)
+# The others may fail for days, as NodePools do when Karpenter's conversion webhook is down.
+_SECONDS_FOR_THE_OTHERS = 10
 
 _NODES_PER_STEP = 10
 # Each snapshot starts with no remembered answers, so churn is gathered into a few a second.
@@ -28,8 +33,7 @@ class ClusterView:
     def __init__(self, client: Client, policy: Callable[[], Policy] = Policy) -> None:
         self.fleet: Fleet | None = None
         """None until the API server has answered. After that it may grow stale, but it stays."""
-        self.settled = asyncio.Event()
-        """Set once every first list has been tried, and `fleet` shows the outcome."""
+        self._settled = False
         self.class_obstacle = ""
         """Why some NVIDIA GPU Pods get no RuntimeClass; empty if nothing is in the way."""
         self._client = client
@@ -47,6 +51,17 @@ class ClusterView:
     def healthy(self) -> dict[str, bool]:
         return {each.resource: watch.tried and not watch.error for each, watch in self._watches.items()}
 
+    @property
+    def unready(self) -> str | None:
+        """What the first view still waits for. Once that is None it stays so, whatever fails later."""
+        if self._settled:
+            return None
+        for each in _REQUIRED:
+            if (watch := self._watches[each]).awaits_first_list:
+                cause = f": {watch.error}" if watch.error else ""
+                return f"waiting for the first list of {each.resource}{cause}"
+        return "waiting for the first view of the cluster"
+
     def age(self) -> float | None:
         """Seconds since the node watch last heard from the API server: under a minute while all is well."""
         return None if self._nodes.contact is None else time.monotonic() - self._nodes.contact
@@ -57,24 +72,50 @@ class ClusterView:
             for watch in self._watches.values():
                 tasks.create_task(watch.run())
             tasks.create_task(self._look_for_karpenter())
+            await self._await_required_lists()
+            await self._await_other_lists()
             while True:
-                await self._news.wait()
                 self._news.clear()
-                if self._karpenter is not None and all(watch.tried for watch in self._watches.values()):
+                try:
                     await self._publish()
-                    self._report_errors()
-                    self._report_absences()
-                    self.settled.set()
-                    await asyncio.sleep(_SECONDS_BETWEEN_SNAPSHOTS)
+                finally:  # a fault of our own must not keep every replica out of service
+                    self._settled = True
+                self._report_errors()
+                self._report_absences()
+                await asyncio.sleep(_SECONDS_BETWEEN_SNAPSHOTS)
+                await self._news.wait()
+
+    async def _await_required_lists(self) -> None:
+        for each in _REQUIRED:
+            watch, logged = self._watches[each], False
+            while watch.awaits_first_list:
+                if watch.error and watch.error.may_pass and not logged:
+                    log.warning("not ready: %s", self.unready)
+                    logged = True
+                await self._next_news()
+
+    async def _await_other_lists(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_FOR_THE_OTHERS):
+                watches = self._watches.values()
+                while self._karpenter is None or any(watch.awaits_first_list for watch in watches):
+                    await self._next_news()
+
+    async def _next_news(self) -> None:
+        await self._news.wait()
+        self._news.clear()
 
     async def _look_for_karpenter(self) -> None:
         while True:
+            pause = 2
             try:
                 self._karpenter = await self._client.get(KARPENTER, timeout=10) is not None
                 pause = _KARPENTER_SECONDS
-            except Exception:  # the watches report an outage, and the last answer stands
-                self._karpenter = bool(self._karpenter)
-                pause = 2
+            except ApiError as error:  # the watches report an outage, and the last answer stands
+                if not error.may_pass:
+                    self._karpenter = bool(self._karpenter)
+                if error.retry_after:
+                    pause = min(error.retry_after, _KARPENTER_SECONDS)
             self._news.set()
             await asyncio.sleep(pause)
 

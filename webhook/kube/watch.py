@@ -21,6 +21,10 @@ _SHORTEST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
 # A refused connection costs the server nothing, and its return must be noticed at once.
 _LONGEST_PAUSE_WHILE_AWAY = 1.0
+# A proxy that asks for a day's wait must not freeze the copy for a day.
+_LONGEST_RETRY_AFTER = 60
+# A refusal that lasts this long is meant, even if the API server never calls itself ready.
+_STARTUP_SECONDS = 15
 
 
 def pause_after(status: int, failing_for: float) -> float:
@@ -58,10 +62,17 @@ class Watch(Generic[Item]):
         self._path = ""
         self._version = ""
         self._failing_since = 0.0
+        self._server_was_ready = False
+        self._refused = False
 
     @property
     def tried(self) -> bool:
         return self.contact is not None or self.error is not None
+
+    @property
+    def awaits_first_list(self) -> bool:
+        """False once it has come, or once it is clear that waiting will not bring it."""
+        return self.contact is None and not self._refused
 
     async def run(self) -> None:
         while True:
@@ -74,20 +85,34 @@ class Watch(Generic[Item]):
                 await self._recover(error)
             except Exception as error:  # whatever a proxy sends, the watch must outlive it
                 self._version = ""
-                await self._recover(ApiError(502, f"unexpected answer from the API server: {error!r}"))
+                await self._recover(ApiError(200, f"unexpected answer from the API server: {error!r}"))
 
     async def _recover(self, error: ApiError) -> None:
+        watch_expired = error.status == 410 and bool(self._version)
         # Too old to resume from, newer than a restored etcd, or an API version that has gone.
         if error.status in (404, 410, 504):
             self._version = ""
-        if error.status == 410:
+        if watch_expired:
             await asyncio.sleep(pause_after(error.status, 0))
             return
         if self.error is None or self.error.status != error.status:
             self._failing_since = time.monotonic()
+        failing_for = time.monotonic() - self._failing_since
         self.error = error
+        if self.awaits_first_list:
+            await self._judge_refusal(error, failing_for)
         self._notify()
-        await asyncio.sleep(pause_after(error.status, time.monotonic() - self._failing_since))
+        asked = min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
+        await asyncio.sleep(max(asked, pause_after(error.status, failing_for)))
+
+    async def _judge_refusal(self, error: ApiError, failing_for: float) -> None:
+        """An API server that is starting refuses everything, so it must have been ready before the call."""
+        if error.may_pass:
+            self._server_was_ready = False
+        elif self._server_was_ready or failing_for > _STARTUP_SECONDS:
+            self._refused = True
+        else:
+            self._server_was_ready = await self._client.is_ready(timeout=_GRACE_SECONDS)
 
     def _answered(self) -> None:
         if self.error or self.contact is None:

@@ -14,7 +14,6 @@ from webhook.model.policy.settings import Policy
 from webhook.server.metrics import counter, gauge
 from webhook.server.settings import Settings
 
-_FIRST_VIEW_SECONDS = 15
 _READ_SECONDS = 5
 
 
@@ -32,11 +31,6 @@ class ClusterAccess:
         if settings.kubeconfig:
             return cls(await Client.connect(settings.kubeconfig), settings, policy)
         return cls(await Client.in_pod(), settings, policy) if in_cluster() else None
-
-    @property
-    def awaits_view(self) -> bool:
-        """True for a short time at most: rules can do without a view, and an unready replica blocks Pods."""
-        return not self.view.settled.is_set() and time.monotonic() - self._started < _FIRST_VIEW_SECONDS
 
     def metrics(self) -> Iterator[Metric]:
         age = self.view.age()

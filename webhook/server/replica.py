@@ -124,9 +124,7 @@ class Replica:
     def _unready(self) -> str | None:
         if self._stopping.is_set():
             return "shutting down"
-        if self._cluster and self._cluster.awaits_view:
-            return self._keeper.unready or "waiting for the first view of the cluster"
-        return self._keeper.unready
+        return self._keeper.unready or (self._cluster.view.unready if self._cluster else None)
 
     def _state(self) -> Iterator[Metric]:
         keeper, policies = self._keeper, self._policies

@@ -60,9 +60,9 @@ class Warden:
         self.stop()
         self.unregister()
 
-    def start(self) -> None:
+    def start(self, until: str = "/readyz") -> None:
         self.process = self._plane.supervisor.spawn(self._name, self._command, self._env)
-        self.process.wait_until(lambda: self.api.answers("/readyz"))
+        self.process.wait_until(lambda: self.api.answers(until))
 
     def stop(self) -> None:
         self.process.kill()
