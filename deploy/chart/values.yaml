@@ -1,4 +1,4 @@
-# docs/install.md explains these values. values.schema.json refuses a key that is not here.
+# docs/install.md shows how to install. values.schema.json refuses a key that is not here.
 
 image:
   # No image is published: build the Dockerfile, push it to your registry and name it here.
@@ -7,6 +7,7 @@ image:
   tag: ""
   # sha256:...; wins over the tag.
   digest: ""
+  # For the replicas and the init step.
   pullPolicy: IfNotPresent
   # Names of Secrets. The init step runs this image too, so each labelled namespace needs them as well.
   pullSecrets: []
@@ -19,14 +20,16 @@ webhooks:
   failClosed: true
   # Never checked, whatever their label. kube-system and the release's own namespace never are either.
   excludeNamespaces: []
-  # For requests that may be refused without an answer, and for those that go on without one.
+  # How long the API server waits for one call: for requests that are refused without an answer, and for
+  # those that go on without one.
   failClosedTimeoutSeconds: 5
   failOpenTimeoutSeconds: 3
   # Custom kinds to check at apply, beyond those in tables.yaml: {apiGroups: [example.com], resources: [trainings]}.
+  # An entry may also have apiVersions.
   extraWorkloads: []
 
 tls:
-  # self-managed, cert-manager or secret.
+  # self-managed, cert-manager or secret (docs/certificates.md).
   source: self-managed
   # For cert-manager: {name, kind, group}. Empty for a CA of the release's own.
   issuerRef: {}
@@ -41,7 +44,7 @@ tls:
     names: []
 
 configMaps:
-  # Where app configs may be read: all, namespaces (those listed below) or none.
+  # Where app configs may be read: all, namespaces (those listed below, which must exist) or none.
   read: all
   namespaces: []
 
@@ -55,6 +58,7 @@ explainRole:
 
 # Record findings as Events.
 events: true
+# warning leaves out the line for each review; debug adds failed handshakes.
 logLevel: info
 # How long a stopping replica keeps answering, while it leaves the Service.
 drainSeconds: 5
@@ -62,10 +66,12 @@ drainSeconds: 5
 replicas: 2
 # The control plane must be able to reach this port on the Pods.
 port: 8443
+# Metrics and health probes, over HTTP.
 metricsPort: 8080
 service:
   port: 443
-# For a control plane that cannot reach Pod addresses. Pod Security "restricted" forbids it.
+# For a control plane that cannot reach Pod addresses. It needs a node for each replica, and a namespace
+# whose Pod Security level is "privileged".
 hostNetwork: false
 
 resources:
@@ -84,15 +90,18 @@ affinity: {}
 topologySpreadConstraints: []
 podAnnotations: {}
 podLabels: {}
+# Lets a drain take one replica at a time.
 podDisruptionBudget:
   enabled: true
 
+# Allows ingress to the two ports only.
 networkPolicy:
   enabled: false
   # NetworkPolicy peers. An empty list allows any source on that port.
   webhookFrom: []
   metricsFrom: []
 
+# Scraping, alerts and the dashboard (docs/operations.md).
 monitoring:
   serviceMonitor:
     enabled: false
@@ -107,7 +116,7 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# Publishes each node's GPUs on its Node, for clusters without GPU feature discovery (docs/probe.md).
+# Publishes each node's GPUs on its Node, for clusters without GPU feature discovery (docs/agent.md).
 probe:
   enabled: false
   # An existing namespace. Empty for the release's.
