@@ -11,7 +11,7 @@ import pytest
 from webhook.tools.demo.processes import wait_until
 from webhook.tools.demo.tools import tool
 
-STORY = [
+TOUR = [
     "- privileged: true",
     "+ args: --device cuda:0",
     "+ runtimeClassName: nvidia",
@@ -19,14 +19,15 @@ STORY = [
     "Denied. [mig-profile]",
     '"nvidia.com/mig-1g.6gb"',
     "Denied. [gpu-limit]",
-    "[gpu-fit] no node can run this Pod",
+    "[gpu-fit] no node can run this Pod: it asks for nvidia.com/gpu: 4",
     "[gpu-count]",
+    "[gpu-fit] no node can run this Pod: it asks for nvidia.com/gpu: 16",
 ]
 DENY_MISFITS = "apiVersion: gpu-warden.io/v1\nseverities: [{rule: gpu-fit, severity: deny}]"
 
 
-def untold(output):
-    return [part for part in STORY if part not in " ".join(output.split())]
+def missing_from(output):
+    return [part for part in TOUR if part not in " ".join(output.split())]
 
 
 class Demo:
@@ -71,7 +72,7 @@ def demo(tmp_path):
 def test_it_shows_each_example_and_cleans_up(demo):
     output, _ = demo.start().communicate()
 
-    assert (demo.process.returncode, untold(output)) == (0, []), output
+    assert (demo.process.returncode, missing_from(output)) == (0, []), output
     assert output.count("scheduled on l4-node") == 2
     assert "left Pending by the scheduler" in output
     assert "lobby-camera" in output.partition("Who holds the GPUs")[2]
@@ -112,7 +113,7 @@ def test_without_the_programs_it_says_so_and_uses_check(demo):
     output, _ = demo.start(XDG_CACHE_HOME=str(demo.own_kubeconfig)).communicate()
 
     assert output.startswith("No control plane can run here: cannot write to")
-    assert (demo.process.returncode, untold(output)) == (0, []), output
+    assert (demo.process.returncode, missing_from(output)) == (0, []), output
 
 
 def test_a_mistake_in_the_policy_shows_before_anything_starts(demo, tmp_path):
