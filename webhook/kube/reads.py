@@ -79,7 +79,7 @@ class Reader:
         self._client = client
         self._config_map_namespaces = config_map_namespaces
         self._seconds = deadline
-        self._turns = Turns(_AT_ONCE, self._share)
+        self._fair_queue = Turns(_AT_ONCE, self._share)
         self._queued: dict[Need, _Read] = {}
         self._held: Counter[str] = Counter()
         self._slowed_until: dict[str, float] = {}
@@ -153,7 +153,7 @@ class Reader:
                 read.task.cancel()
             self._close_to_others(read)
             self._held -= Counter({read.need[1]: read.size})
-            self._turns.advance()
+            self._fair_queue.advance()
 
     def _close_to_others(self, read: _Read) -> None:
         if self._queued.get(read.need) is read:
@@ -179,7 +179,7 @@ class Reader:
     async def _read(self, read: _Read) -> Objects:
         """Tries until it has an answer, or until no review waits for one."""
         while read.users:
-            async with self._turns.take(read.need[1]):
+            async with self._fair_queue.take(read.need[1]):
                 self._close_to_others(read)
                 if (objects := await self._try(read)) is not None:
                     return objects
