@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import orjson
 
 from webhook.admission.engine.request import MIRROR
-from webhook.analysis.fleet.snapshot import Fleet
-from webhook.analysis.inventory.usage import read_holder
+from webhook.analysis.inventory.holdings import hami_shares
 from webhook.model.gpu import names
-from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.model import INIT, Container, Json, Pod
 from webhook.model.pod.unvalidated import mapping, objects, text, texts
 from webhook.model.policy.settings import Policy
 
-_NO_NODES = Fleet.from_objects([])
 _KAI_GROUP = "runai-gpu-group"
 _KAI_RESERVATION_PREFIX = "gpu-reservation-"
 _STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
@@ -44,8 +41,8 @@ class LocalPod:
 
 
 def is_nvidia_resource(name: str, policy: Policy) -> bool:
-    resource = policy.resources.get(name) or names.lookup(name)
-    return resource is not None and resource.vendor == names.NVIDIA and resource.unit != Unit.SETTING
+    resource = names.granting(name, policy.resources)
+    return resource is not None and resource.vendor == names.NVIDIA
 
 
 def _expects_devices(container: Container, policy: Policy) -> bool:
@@ -72,8 +69,7 @@ def read_local_pod(raw: Json, policy: Policy) -> LocalPod:
         expects_devices=frozenset(each.name for each in expecting if each.kind != INIT),
         in_gpu_init_step=any(each.kind == INIT and each.name not in finished for each in expecting),
         container_names={text(each.get("containerID")).rpartition("/")[2]: each["name"] for each in statuses},
-        # A MIG instance follows its card in brackets.
-        hami_cards=tuple(uuid.partition("[")[0] for uuid, _, _ in read_holder(raw, _NO_NODES).shares),
+        hami_cards=tuple(share.card for share in hami_shares(pod)),
         kai_groups=frozenset(
             value
             for key, value in texts(metadata.get("labels")).items()

@@ -4,12 +4,13 @@ import argparse
 import asyncio
 import sys
 
-from webhook.analysis.fleet.collections import SLICES
-from webhook.analysis.inventory import dra_usage, usage
+from webhook.analysis.fleet.collections import NODES, SLICES
+from webhook.analysis.inventory import capacity
 from webhook.cli import kubectl_style
-from webhook.cli.options import chosen_policy
+from webhook.cli.options import given_policy
 from webhook.kube.client import Client
-from webhook.kube.listing import read_claims, read_cluster
+from webhook.kube.installation import read_installation
+from webhook.kube.listing import list_all, read_inventory
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import print_table
 
@@ -34,21 +35,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _rows(args: argparse.Namespace) -> list[Json]:
-    policy = chosen_policy(args)
+    given = given_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
-        cluster = await read_cluster(client, policy)
-        claims = await read_claims(client) if cluster.fleet.dra_devices.slices else []
-    for what, unknown in (("Pods", cluster.holders is None), ("ResourceClaims", claims is None)):
+        policy = (await read_installation(client, given)).policy
+        inventory = await read_inventory(client, policy, await list_all(client, NODES))
+    fleet = inventory.fleet
+    lacks_claims = inventory.claims is None and fleet.dra_devices.slices
+    for what, unknown in (("Pods", not inventory.has_every_pod), ("ResourceClaims", lacks_claims)):
         if unknown:
             print(
                 f"gpu-warden: use is unknown, as you may not list {what} in all namespaces", file=sys.stderr
             )
-    if cluster.fleet.dra_classes and SLICES.kind in cluster.fleet.unreadable:
+    if fleet.dra_classes and SLICES.kind in fleet.unreadable:
         print("gpu-warden: DRA devices are left out, as you may not list ResourceSlices", file=sys.stderr)
-    claimed = None if claims is None else dra_usage.claimed_devices(claims)
-    rows = usage.capacity(cluster.fleet, cluster.holders, args.namespace)
-    rows += dra_usage.capacity(cluster.fleet, claimed, args.namespace)
-    return sorted(rows, key=lambda row: row["node"])
+    return capacity.rows(inventory, args.namespace)
 
 
 def _totals(rows: list[Json]) -> list[Json]:
@@ -71,10 +71,6 @@ def run(args: argparse.Namespace) -> int:
         shown = [{**row, "notes": ",".join(row["notes"])} for row in rows]
         if len({row["node"] for row in rows}) > 1:
             shown += [{"node": "(all)", **total} for total in _totals(rows)]
-        keys = [
-            key
-            for key in _COLUMNS
-            if key in _COUNTS[:3] or any(row.get(key) not in (None, "") for row in shown)
-        ]
-        print_table([_COLUMNS[key] for key in keys], [list(map(row.get, keys)) for row in shown])
+        table = [{heading: row.get(key) for key, heading in _COLUMNS.items()} for row in shown]
+        print_table(table, optional=set(_COLUMNS.values()) - {"USED", "FREE"})
     return 0

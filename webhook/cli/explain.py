@@ -14,9 +14,9 @@ from webhook.kube.installation import read_installation
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
-from webhook.tools.explain.cluster_reads import WAITS_FOR_ROOM, Explanation, Inquiry
-from webhook.tools.explain.owner_reads import read_families
-from webhook.tools.explain.ownership import Families
+from webhook.tools.explain.cluster_reads import Explainer, Explanation, Unread
+from webhook.tools.explain.owner_reads import read_owner_graph
+from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.status import phase, scheduler_message
 
 _MOST_HOLDERS = 20
@@ -39,14 +39,17 @@ def _checked(name: str, kind: str) -> str:
     return name
 
 
-async def _families(client: Client, namespace: str, kinds: list[ServedKind], inquiry: Inquiry) -> Families:
-    families = await read_families(client, namespace, kinds)
-    if families.refused:
-        inquiry.gaps["workloads"] = f"you may not list {', '.join(families.refused)}, so they are left out"
-    return families
+async def _owner_graph(
+    client: Client, namespace: str, kinds: list[ServedKind], explainer: Explainer
+) -> OwnerGraph:
+    graph = await read_owner_graph(client, namespace, kinds)
+    if graph.refused:
+        refused = ", ".join(graph.refused)
+        explainer.gaps[Unread.WORKLOADS] = f"you may not list {refused}, so they are left out"
+    return graph
 
 
-async def _explain_one(client: Client, namespace: str, target: str, inquiry: Inquiry) -> Explanation:
+async def _explain_one(client: Client, namespace: str, target: str, explainer: Explainer) -> Explanation:
     typed, _, name = target.rpartition("/")
     kinds = await served_kinds(client)
     served = next((each for each in kinds if each.is_called(typed or "pod")), None)
@@ -59,36 +62,36 @@ async def _explain_one(client: Client, namespace: str, target: str, inquiry: Inq
         )
         raise UserError(f'there is no {served.kind} "{name}" in the namespace {namespace}; {hint}')
     if served.kind == "Pod":
-        found = Explanation(raw, await inquiry.of_pod(raw), raw)
-        if found.answer.reason in WAITS_FOR_ROOM:
+        found = Explanation(raw, await explainer.of_pod(raw), raw)
+        if found.answer.short_of:
             with suppress(ApiError):  # to get one Pod takes fewer rights than to list them
-                inquiry.look_around(found, await _families(client, namespace, kinds, inquiry))
+                explainer.add_holders(found, await _owner_graph(client, namespace, kinds, explainer))
         return found
-    families = await _families(client, namespace, kinds, inquiry)
-    return await inquiry.of_workload(raw, families)
+    graph = await _owner_graph(client, namespace, kinds, explainer)
+    return await explainer.of_workload(raw, graph)
 
 
-async def _explain_all(client: Client, namespace: str, inquiry: Inquiry) -> list[Explanation]:
-    families = await _families(client, namespace, await served_kinds(client), inquiry)
-    heads = sorted(families.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
+async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> list[Explanation]:
+    graph = await _owner_graph(client, namespace, await served_kinds(client), explainer)
+    heads = sorted(graph.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
     if not heads:
         await client.require_namespace(namespace)
     found = [
-        await inquiry.of_workload(each, families) for each in heads if await inquiry.uses_gpus(each, families)
+        await explainer.of_workload(each, graph) for each in heads if await explainer.uses_gpus(each, graph)
     ]
-    return [each for each in found if inquiry.is_trouble(each)]
+    return [each for each in found if explainer.is_trouble(each)]
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
     chosen = given_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
         namespace = _checked(args.namespace or client.namespace, "namespace")
-        inquiry = Inquiry(client, namespace, (await read_installation(client, chosen)).policy)
+        explainer = Explainer(client, namespace, (await read_installation(client, chosen)).policy)
         if args.target:
-            found = [await _explain_one(client, namespace, "/".join(args.target), inquiry)]
+            found = [await _explain_one(client, namespace, "/".join(args.target), explainer)]
         else:
-            found = await _explain_all(client, namespace, inquiry)
-    for gap in inquiry.gaps.values():
+            found = await _explain_all(client, namespace, explainer)
+    for gap in explainer.gaps.values():
         print(printable(f"gpu-warden: {gap}"), file=sys.stderr)
     return namespace, found
 
@@ -114,16 +117,16 @@ def _report(explanation: Explanation) -> Json:
 
 def _print_holders(holders: list[Json]) -> None:
     rows = [
-        (
-            holder["node"],
-            holder["namespace"],
-            holder["pod"] + (" (terminating)" if holder["terminating"] else ""),
-            ", ".join(f"{name}: {amount}" for name, amount in holder["holds"].items()),
-        )
+        {
+            "NODE": holder["node"],
+            "NAMESPACE": holder["namespace"],
+            "POD": holder["pod"] + (" (terminating)" if holder["terminating"] else ""),
+            "HOLDS": ", ".join(f"{name}: {amount}" for name, amount in holder["holds"].items()),
+        }
         for holder in holders[:_MOST_HOLDERS]
     ]
     print()
-    print_table(("NODE", "NAMESPACE", "POD", "HOLDS"), rows)
+    print_table(rows)
     if len(holders) > _MOST_HOLDERS:
         print(f"and {len(holders) - _MOST_HOLDERS} more; -o json lists them all")
 

@@ -3,10 +3,9 @@
 import argparse
 import json
 
-import yaml
-
 from webhook.cli.options import add_cluster_options, add_policy_option
 from webhook.model.pod.model import Json
+from webhook.model.text.writing import as_yaml
 
 
 def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:
@@ -17,4 +16,4 @@ def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:
 
 
 def print_data(data: Json, output: str) -> None:
-    print(json.dumps(data, indent=2) if output == "json" else yaml.safe_dump(data, sort_keys=False).rstrip())
+    print(json.dumps(data, indent=2) if output == "json" else as_yaml(data).rstrip())

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import sys
+from collections.abc import Iterator
 from functools import partial
 
 from webhook.agent.node.nvml import Gpu, driver, read_inventory
@@ -13,6 +14,7 @@ from webhook.cli.daemon import check_node_name, run_until_terminated, seconds
 from webhook.cli.options import add_cluster_options
 from webhook.kube.client import MERGE_PATCH, Client
 from webhook.model.errors import UserError
+from webhook.model.text.terminal import print_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "json":
         print(json.dumps(inventory.document(), indent=2))
     elif inventory.gpus:
-        print(_table(inventory.gpus))
+        print_table([row for gpu in inventory.gpus for row in _rows(gpu)])
     elif not inventory.failures:
         print("The NVIDIA driver is loaded, but shows no GPU. A Pod must ask for one in its limits.")
     for line in (*inventory.failures, *inventory.gaps):
@@ -58,17 +60,17 @@ async def _publish(args: argparse.Namespace) -> None:
         await run_until_terminated(publish_forever(patch_node, args.interval))
 
 
-def _table(gpus: list[Gpu]) -> str:
-    rows = [("INDEX", "PRODUCT", "MEMORY", "MIG", "UUID")]
-    for gpu in gpus:
-        mig = "on" if gpu["migEnabled"] else "off"
-        rows.append((str(gpu["index"]), gpu["product"] or "?", _memory(gpu["memoryMiB"]), mig, gpu["uuid"]))
-        rows += [
-            ("", f"  {instance['profile'] or '?'}", _memory(instance["memoryMiB"]), "", instance["uuid"])
-            for instance in gpu["migInstances"]
-        ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _rows(gpu: Gpu) -> Iterator[dict[str, object]]:
+    yield {
+        "INDEX": gpu["index"],
+        "PRODUCT": gpu["product"] or "?",
+        "MEMORY": _memory(gpu["memoryMiB"]),
+        "MIG": "on" if gpu["migEnabled"] else "off",
+        "UUID": gpu["uuid"],
+    }
+    for instance in gpu["migInstances"]:
+        profile = instance["profile"] or "?"
+        yield {"PRODUCT": f"  {profile}", "MEMORY": _memory(instance["memoryMiB"]), "UUID": instance["uuid"]}
 
 
 def _memory(mebibytes: int | None) -> str:

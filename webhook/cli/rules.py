@@ -4,6 +4,7 @@ import argparse
 import json
 
 from webhook.admission.engine.catalog import RULES
+from webhook.model.text.terminal import print_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,5 @@ def run(args: argparse.Namespace) -> int:
         rules = [{"id": rule.id, "summary": rule.summary, "isolation": rule.guard} for rule in RULES]
         print(json.dumps({"rules": rules}, indent=2))
     else:
-        width = max(len(rule.id) for rule in RULES)
-        print("\n".join(f"{rule.id:{width}}  {rule.summary}" for rule in RULES))
+        print_table([{"ID": rule.id, "SUMMARY": rule.summary} for rule in RULES], headings=False)
     return 0

@@ -3,17 +3,16 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from webhook.analysis.fleet.collections import CLAIMS, COLLECTIONS, NODES, QUOTAS, Collection
+from webhook.analysis.fleet.collections import CLAIMS, COLLECTIONS, NODES, QUOTAS, Collection, key_of
 from webhook.analysis.fleet.snapshot import Fleet
-from webhook.analysis.inventory import usage
-from webhook.analysis.inventory.usage import Cluster
+from webhook.analysis.inventory.cluster import Inventory
 from webhook.kube.client import ApiError, Client
 from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 
 # Karpenter marks its nodes, but may have none yet. Anyone may ask whether its API is served.
 KARPENTER = "/apis/karpenter.sh"
-_HOLDING = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_NOT_ENDED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 
 
 async def list_all(client: Client, collection: Collection, namespace: str = "") -> list[Json]:
@@ -30,6 +29,16 @@ async def list_all(client: Client, collection: Collection, namespace: str = "") 
             if error.status != 404:
                 raise
     return []
+
+
+async def list_permitted(client: Client, collection: Collection, namespace: str = "") -> list[Json] | None:
+    """None if the user may not list it."""
+    try:
+        return await list_all(client, collection, namespace)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 async def _read_around(client: Client, nodes: list[Json] | None, namespace: str) -> Fleet:
@@ -58,39 +67,31 @@ async def read_fleet(client: Client, namespace: str = "") -> Fleet:
 
     Quotas that cannot be listed everywhere are read in `namespace`.
     """
-    nodes = None
+    return await _read_around(client, await list_permitted(client, NODES), namespace)
+
+
+async def read_inventory(
+    client: Client, policy: Policy, nodes: list[Json] | None, namespace: str = ""
+) -> Inventory:
+    """Who holds what on these nodes, as far as the user may see. A `namespace` narrows the claims."""
+    fleet = await _read_around(client, nodes, namespace or client.namespace)
+    claims = await list_permitted(client, CLAIMS, namespace)
+    inventory = Inventory(
+        fleet.with_policy(policy),
+        {key_of(each): each for each in nodes or ()},
+        None if claims is None else {key_of(each): each for each in claims},
+    )
     try:
-        nodes = await list_all(client, NODES)
+        await add_pods(client, inventory)
     except ApiError as error:
         if error.status != 403:
             raise
-    return await _read_around(client, nodes, namespace)
+    return inventory
 
 
-async def read_claims(client: Client) -> list[Json] | None:
-    """Every ResourceClaim. None if they may not be listed."""
-    try:
-        return await list_all(client, CLAIMS)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
-
-
-async def read_cluster(client: Client, policy: Policy) -> Cluster:
-    """The nodes, and what runs on those that have GPUs."""
-    nodes = await list_all(client, NODES)
-    fleet = (await _read_around(client, nodes, client.namespace)).with_policy(policy)
-    raw_nodes = {each["metadata"]["name"]: each for each in nodes}
-    try:
-        holders = [
-            usage.read_holder(pod, fleet)
-            async for page in client.pages("/api/v1/pods", {"fieldSelector": _HOLDING})
-            for pod in page["items"]
-            if fleet.nodes.named(pod["spec"]["nodeName"]) & fleet.healed.gpu_nodes
-        ]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return Cluster(fleet, raw_nodes, None)
-    return Cluster(fleet, raw_nodes, usage.by_node(holders))
+async def add_pods(client: Client, inventory: Inventory, namespace: str = "") -> None:
+    scope = f"/namespaces/{namespace}" if namespace else ""
+    async for page in client.pages(f"/api/v1{scope}/pods", _NOT_ENDED):
+        for pod in page["items"]:
+            inventory.add(pod)
+    inventory.has_every_pod = not namespace

@@ -1,37 +1,48 @@
-"""Leads from a Pod to the workload that its author wrote, such as a Deployment or a CronJob."""
+"""Leads from a Pod to the workload that its author wrote, such as a Deployment or an InferenceService."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
-from webhook.model.pod.model import Json, controller_of, controller_or_pod
+from webhook.kube.discovery import ServedKind, served_kinds
+from webhook.model.pod.kinds import BY_GROUP_AND_KIND
+from webhook.model.pod.model import Json
+from webhook.model.pod.templates import group_of
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-# Controllers that another workload usually owns in turn.
-_MIDDLE_OWNERS = (("/apis/apps/v1", "replicasets"), ("/apis/batch/v1", "jobs"))
 
 
 class Owners:
-    def __init__(self) -> None:
+    """Lists each kind of owner once, when it first meets one."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client = client
+        self._namespace = namespace
+        self._unlisted: dict[tuple[str, str], ServedKind] | None = None
         self._parents: dict[str, Json] = {}
+        self.gaps: list[str] = []
+        """What the user may not read, and what that costs."""
 
-    async def read(self, client: Client, namespace: str | None) -> list[str]:
-        """Returns what the user may not read, and what that costs."""
-        scope = f"/namespaces/{namespace}" if namespace else ""
-        gaps = []
-        for api, plural in _MIDDLE_OWNERS:
-            try:
-                async for page in client.pages(f"{api}{scope}/{plural}", accept=_METADATA_ONLY):
-                    for metadata in (item["metadata"] for item in page["items"]):
-                        if parent := controller_of(metadata):
-                            self._parents[metadata["uid"]] = parent
-            except ApiError as error:
-                if error.status != 403:
-                    raise
-                gaps.append(f"{plural} stand for their owners, as {error}")
-        return gaps
+    async def upwards_from(self, owner: Json | None) -> list[Json]:
+        """This owner reference, then that to its own owner, and so on."""
+        found: dict[str, Json] = {}
+        while owner and owner["uid"] not in found:
+            found[owner["uid"]] = owner
+            if self._unlisted is None:
+                self._unlisted = {(each.group, each.kind): each for each in await served_kinds(self._client)}
+            if kind := self._unlisted.pop((group_of(owner), owner["kind"]), None):
+                await self._list(kind)
+            owner = self._parents.get(owner["uid"])
+        return list(found.values())
 
-    def of(self, pod_metadata: Mapping[str, Any]) -> Json:
-        """With the fields of an owner reference. A bare Pod stands for itself."""
-        owner = controller_or_pod(pod_metadata)
-        return self._parents.get(owner["uid"], owner)
+    async def _list(self, kind: ServedKind) -> None:
+        path = kind.path(self._namespace).replace("/namespaces//", "/")
+        try:
+            async for page in self._client.pages(path, accept=_METADATA_ONLY):
+                for item in page["items"]:
+                    if parent := owner_of(item):
+                        self._parents[item["metadata"]["uid"]] = parent
+        except ApiError as error:
+            if error.status in (0, 401):
+                raise
+            # A custom kind is usually the top owner, and few users may list it.
+            if (kind.group, kind.kind) in BY_GROUP_AND_KIND:
+                self.gaps.append(f"{kind.resource} stand for their owners, as {error}")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.builders import gpu_pod, workload
 from webhook.tools.explain import owners
-from webhook.tools.explain.ownership import Families
+from webhook.tools.explain.ownership import OwnerGraph
 
 
 def stored(raw, uid, owner=None, **status):
@@ -40,7 +40,7 @@ def test_whether_a_controller_should_have_more_pods(raw, status, running, lacks)
     controller = stored(raw, "owner", **status)
     pods = [stored(gpu_pod(), f"p{number}", "owner", phase="Running") for number in range(running)]
 
-    assert owners.lacks_pods(controller, Families([controller, *pods])) == lacks
+    assert owners.lacks_pods(controller, OwnerGraph([controller, *pods])) == lacks
 
 
 @pytest.mark.parametrize(
@@ -78,4 +78,4 @@ def test_a_refusal_gets_its_own_cause(message, reason, words):
 def test_owners_that_own_each_other_are_walked_once():
     one, other = stored(job(), "one", "other"), stored(job(), "other", "one")
 
-    assert list(Families([one, other]).members(one)) == [one, other]
+    assert list(OwnerGraph([one, other]).members(one)) == [one, other]

@@ -26,6 +26,7 @@ def probed(*gpus):
 
 
 WHOLE = {"product": "NVIDIA L4", "memoryMiB": 23034, "migEnabled": False}
+T4 = {"product": "Tesla T4", "memoryMiB": 15360, "migEnabled": False}
 CUT = {"product": "A100", "migEnabled": True, "migInstances": [{"profile": "1g.10gb+me", "memoryMiB": 9728}]}
 
 
@@ -46,6 +47,21 @@ CUT = {"product": "A100", "migEnabled": True, "migInstances": [{"profile": "1g.1
         (GPU, 2, {}, probed(WHOLE, WHOLE, CUT), Devices(2, "NVIDIA L4", 23034)),
         (GPU, 2, {}, probed(CUT, CUT), Devices(2, "A100", 9728, slices=True)),
         (SLICE, 1, {}, probed(WHOLE, CUT), Devices(1, "A100", 9728)),
+        # Feature discovery's labels tell of one model only.
+        (GPU, 2, discovered(replicas=1), {}, Devices(2, "Tesla-T4", 15360)),
+        (GPU, 2, discovered(), probed(T4, WHOLE), Devices(2, "NVIDIA L4, Tesla T4", 23034)),
+        (GPU, 8, discovered(), probed(T4, WHOLE), Devices(2, "NVIDIA L4, Tesla T4", 23034, "time-slicing")),
+        (GPU, 8, discovered(replicas=4), {}, Devices(2, "Tesla-T4", 15360, "time-slicing")),
+        (GPU, 2, discovered(replicas=1), probed(T4), Devices(1, "Tesla-T4", 15360, "time-slicing")),
+        # Under the mixed strategy, they count the cards that are cut too.
+        (GPU, 3, discovered("A30", 24576, 4, "mixed"), {}, Devices(3, "A30", 24576)),
+        (
+            GPU,
+            4,
+            discovered("A30", 24576, 4, "mixed", replicas=2),
+            {},
+            Devices(2, "A30", 24576, "time-slicing"),
+        ),
         (GPU, 1, {}, probed({"product": None, "memoryMiB": None}), Devices(1)),
         (
             GPU,
@@ -182,5 +198,5 @@ def test_a_device_class_shows_its_vendor_by_its_driver():
 
     fleet = Fleet.from_objects([device_class("big", "gpu.nvidia.com"), device_class("nic", "dra.net")])
 
-    assert fleet.device_classes == {"big": "nvidia", "nic": None}
+    assert [fleet.device_classes[name] for name in ("big", "nic")] == ["nvidia", None]
     assert fleet.dra_vendors == {"a.io/big": "nvidia"}

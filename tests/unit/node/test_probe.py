@@ -43,11 +43,11 @@ def test_lists_gpus_and_their_mig_instances(driver, probe):
 
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines() == [
-        "INDEX  PRODUCT                  MEMORY     MIG  UUID",
-        f"0      NVIDIA GeForce RTX 3080  10240 MiB  off  {gpu_uuid(0)}",
-        f"1      NVIDIA A30               24576 MiB  on   {gpu_uuid(1)}",
-        f"         2g.12gb                11968 MiB       {mig_uuid(1, 1)}",
-        f"         1g.6gb                 5952 MiB        {mig_uuid(1, 3)}",
+        "INDEX   PRODUCT                   MEMORY      MIG   UUID",
+        f"0       NVIDIA GeForce RTX 3080   10240 MiB   off   {gpu_uuid(0)}",
+        f"1       NVIDIA A30                24576 MiB   on    {gpu_uuid(1)}",
+        f"-         2g.12gb                 11968 MiB   -     {mig_uuid(1, 1)}",
+        f"-         1g.6gb                  5952 MiB    -     {mig_uuid(1, 3)}",
     ]
 
 
@@ -91,7 +91,7 @@ def test_an_unsupported_call_costs_only_that_detail(driver, probe):
     result = probe()
 
     assert result.returncode == 0
-    assert result.stdout.splitlines()[1] == f"0      NVIDIA GeForce RTX 3080  ?       off  {gpu_uuid(0)}"
+    assert result.stdout.splitlines()[1] == f"0       NVIDIA GeForce RTX 3080   ?        off   {gpu_uuid(0)}"
     assert result.stderr == "GPU 0: no memory size, as this GPU does not report it\n"
 
 

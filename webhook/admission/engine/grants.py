@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from webhook.admission.rules.isolation.grants import kai_container, trusts_kai
 from webhook.admission.rules.rule import Context, Need
-from webhook.analysis.fit.claims import claim_source
+from webhook.analysis.fit.claims import claim_source, device_requests
 from webhook.model.gpu import names
 from webhook.model.gpu.grant import Grant, GrantSource, from_resources
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Container, Json, Pod
-from webhook.model.pod.unvalidated import dig
 
 _UNKNOWN = "unknown"
 
@@ -36,13 +35,10 @@ def _claim_vendors(pod: Pod, use: Json, context: Context) -> Iterator[str | None
     if source is None or found is None:  # an absent claim can still be created, with any class
         yield _UNKNOWN
         return
-    spec = dig(found, ("spec",) if source[0] == "ResourceClaim" else ("spec", "spec"))
-    for request in dig(spec, ("devices", "requests")) or ():
-        if use.get("request") and use["request"].partition("/")[0] != request.get("name"):
-            continue
-        # v1beta1 names the class on the request itself.
-        for option in request.get("firstAvailable") or [request.get("exactly") or request]:
-            yield _class_vendor(option.get("deviceClassName") or "", context)
+    used = (use.get("request") or "").partition("/")[0]
+    for options in device_requests(found, source[0]):
+        if used in ("", options[0].name.partition("/")[0]):
+            yield from (_class_vendor(each.device_class, context) for each in options)
 
 
 def _from_claims(pod: Pod, container: Container, context: Context) -> Grant | None:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 from webhook.analysis.fit.nearest_node import Misfit
 from webhook.analysis.fit.phrases import counted, listing
@@ -19,12 +20,30 @@ _MOST_CLAIMS = 32
 _PATH = ("spec", "resourceClaims")
 
 
-@dataclass(frozen=True)
-class _Option:
+class Option(NamedTuple):
     """One way to meet a request."""
 
     device_class: str
-    count: int
+    devices: int
+    """Access for monitoring takes no device from anyone."""
+    name: str = ""
+    """As an allocation's results name it: `request`, or `request/subrequest`."""
+
+
+def device_requests(claim: Json, kind: str = "ResourceClaim") -> Iterator[list[Option]]:
+    """The options of each request of a ResourceClaim or a template, best first."""
+    spec = mapping(claim, "spec") if kind == "ResourceClaim" else mapping(claim, "spec", "spec")
+    for request in objects(mapping(spec, "devices").get("requests")):
+        name = text(request.get("name"))
+        choices = objects(request.get("firstAvailable"))
+        options = [_option(each, f"{name}/{text(each.get('name'))}") for each in choices]
+        # v1beta1 names the class on the request itself.
+        yield options or [_option(mapping(request, "exactly") or request, name)]
+
+
+def _option(raw: Json, name: str) -> Option:
+    count = 0 if raw.get("adminAccess") else positive(raw.get("count")) or 1
+    return Option(text(raw.get("deviceClassName")), count, name)
 
 
 def claim_source(pod: Pod, name: str | None) -> ObjectName | None:
@@ -37,30 +56,20 @@ def claim_source(pod: Pod, name: str | None) -> ObjectName | None:
     return None
 
 
-def _requests(pod: Pod, known: Mapping[ObjectName, Json | None]) -> Iterator[list[_Option]]:
+def _requests(pod: Pod, known: Mapping[ObjectName, Json | None]) -> Iterator[list[Option]]:
     seen: set[ObjectName] = set()
     for claim in objects(pod.spec.get("resourceClaims"))[:_MOST_CLAIMS]:
         source = claim_source(pod, claim.get("name"))
         if source is None or source in seen or not (found := known.get(source)):
             continue
-        spec = mapping(found, "spec", "spec")
         if source[0] == "ResourceClaim":  # named twice, it is still one claim
             seen.add(source)
-            spec = {} if mapping(found, "status", "allocation") else mapping(found, "spec")
-        for request in objects(mapping(spec, "devices").get("requests"))[:_MOST_CLAIMS]:
-            # v1beta1 names the class on the request itself.
-            options = objects(request.get("firstAvailable")) or [mapping(request, "exactly") or request]
-            yield [
-                _Option(
-                    text(each.get("deviceClassName")),
-                    0 if each.get("adminAccess") else positive(each.get("count")) or 1,
-                )
-                for each in options
-            ]
+        if not mapping(found, "status", "allocation"):
+            yield from islice(device_requests(found, source[0]), _MOST_CLAIMS)
     for container, name, amount, _ in pod.extended_resources:
         # Containers that run in turn reuse their devices, so these are not added up.
         if text(name).startswith(names.DRA_PREFIX) and name in container.limits and whole(amount):
-            yield [_Option(name.removeprefix(names.DRA_PREFIX), whole(amount) or 0)] * 2
+            yield [Option(name.removeprefix(names.DRA_PREFIX), whole(amount) or 0)] * 2
 
 
 def _most_on_a_node(class_name: str, fleet: Fleet) -> int | None:
@@ -73,7 +82,7 @@ def _most_on_a_node(class_name: str, fleet: Fleet) -> int | None:
     return devices.most_on_a_node.get((found.driver, found.device_type), 0)
 
 
-def _missing_class(options: list[_Option], fleet: Fleet) -> Misfit | None:
+def _missing_class(options: list[Option], fleet: Fleet) -> Misfit | None:
     """The scheduler gives up on a missing class, even where it is only one of several choices."""
     missing = [each.device_class for each in options if each.device_class not in ("", *fleet.dra_classes)]
     if not missing or DEVICE_CLASSES.kind in fleet.unreadable:
@@ -89,11 +98,11 @@ def _missing_class(options: list[_Option], fleet: Fleet) -> Misfit | None:
     return Misfit(cause, fix, "", _PATH)
 
 
-def _too_many(option: _Option, fleet: Fleet) -> Misfit | None:
+def _too_many(option: Option, fleet: Fleet) -> Misfit | None:
     most = _most_on_a_node(option.device_class, fleet)
-    if most is None or option.count <= most:
+    if most is None or option.devices <= most:
         return None
-    devices = counted(option.count, "device")
+    devices = counted(option.devices, "device")
     asked = f"no node can run this Pod: it claims {devices} of class {option.device_class}"
     if not most:
         return Misfit(f"{asked}, and no ResourceSlice holds one", "check that its DRA driver runs", "", _PATH)
@@ -112,7 +121,7 @@ def claim_misfit(pod: Pod, fleet: Fleet, known: Mapping[ObjectName, Json | None]
         if missing := _missing_class(options, fleet):
             return missing
         if len(options) == 1:
-            together[options[0].device_class] += options[0].count
+            together[options[0].device_class] += options[0].devices
         elif all(misfits := [_too_many(each, fleet) for each in options]):
             return misfits[-1]
-    return next(filter(None, (_too_many(_Option(*each), fleet) for each in together.items())), None)
+    return next(filter(None, (_too_many(Option(*each), fleet) for each in together.items())), None)

@@ -10,8 +10,7 @@ from webhook.analysis.fleet.classes import RuntimeClass, amounts
 from webhook.analysis.fleet.selectors import Requirement, required_terms
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
-from webhook.model.gpu.vendors import Unit
-from webhook.model.pod.model import EPHEMERAL, INIT, Container, Json, Pod
+from webhook.model.pod.model import EPHEMERAL, INIT, Json, Pod
 from webhook.model.pod.unvalidated import mapping, objects, text, texts
 
 Amounts = Mapping[str, int]
@@ -45,10 +44,7 @@ class Demand:
     """HAMi's annotations that choose cards by product."""
 
     def totals(self) -> dict[str, int]:
-        totals = {**peak(self.parts), **self.pod_level}
-        for name, amount in self.overhead.items():
-            totals[name] = totals.get(name, 0) + amount
-        return {name: amount for name, amount in totals.items() if amount > 0}
+        return _totals(self.parts, self.pod_level, self.overhead)
 
     def size_alone(self) -> "Demand":
         """As if it could go to any node."""
@@ -65,8 +61,7 @@ class Demand:
 
 def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
     """The vendor of each GPU resource that the Pod asks for."""
-    kinds = ((name, fleet.kind_of(name)) for name in demand.totals())
-    return {name: kind.vendor for name, kind in kinds if kind and kind.unit != Unit.SETTING}
+    return {name: vendor for name in demand.totals() if (vendor := fleet.gpu_vendor(name))}
 
 
 def peak(parts: Sequence[Part]) -> dict[str, int]:
@@ -80,6 +75,13 @@ def peak(parts: Sequence[Part]) -> dict[str, int]:
             if part.kind != INIT:
                 running[name] = together
     return highest
+
+
+def _totals(parts: Sequence[Part], pod_level: Amounts, overhead: Amounts) -> dict[str, int]:
+    totals = {**peak(parts), **pod_level}
+    for name, amount in overhead.items():
+        totals[name] = totals.get(name, 0) + amount
+    return {name: amount for name, amount in totals.items() if amount > 0}
 
 
 def share_of(asked: Amounts) -> hami.Share:
@@ -107,8 +109,13 @@ def fits_cards(parts: Sequence[Part], cards: Sequence[hami.Card], loads: Sequenc
     return all(hami.place(cards, shares, loads) for shares in share_phases(parts) if shares)
 
 
-def _part(container: Container, fleet: Fleet) -> Part:
-    asked = amounts({**container.limits, **container.requests})
+def _parts(pod: Pod) -> list[Part]:
+    counted = (each for each in pod.containers if each.kind != EPHEMERAL)
+    return [Part(str(each), each.kind, amounts({**each.limits, **each.requests})) for each in counted]
+
+
+def _as_placed(part: Part, fleet: Fleet) -> Part:
+    asked = dict(part.amounts)
     if fleet.has_hami and names.GPU not in asked and any(map(asked.get, HAMI_SHARES)):
         asked[names.GPU] = 1000  # as HAMi's webhook will
     kept = {
@@ -116,7 +123,7 @@ def _part(container: Container, fleet: Fleet) -> Part:
         for name, amount in asked.items()
         if (amount > 0 or name == names.HAMI_CORES) and not fleet.served_by_dra(name)
     }
-    return Part(str(container), container.kind, kept)
+    return Part(part.label, part.kind, kept)
 
 
 def _pod_level(spec: Json, parts: Sequence[Part]) -> dict[str, int]:
@@ -125,6 +132,12 @@ def _pod_level(spec: Json, parts: Sequence[Part]) -> dict[str, int]:
     limits = amounts(mapping(spec, "resources", "limits"))
     implied = {name: amount for name, amount in limits.items() if name not in requested}
     return implied | amounts(mapping(spec, "resources", "requests"))
+
+
+def requests_of(pod: Pod) -> dict[str, int]:
+    """What the scheduler and a quota count for the Pod as it stands, in thousandths."""
+    parts = _parts(pod)
+    return _totals(parts, _pod_level(pod.spec, parts), amounts(pod.spec.get("overhead")))
 
 
 def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
@@ -144,7 +157,7 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
     if pod.workload and pod.workload.get("kind") == "DaemonSet":
         # Its controller adds tolerations for the taints that tell of a node's condition.
         tolerations += [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
-    parts = [_part(container, fleet) for container in pod.containers if container.kind != EPHEMERAL]
+    parts = [_as_placed(part, fleet) for part in _parts(pod)]
     return Demand(
         parts,
         _pod_level(spec, parts),

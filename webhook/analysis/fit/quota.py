@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.analysis.fit.demand import Amounts, Part, peak
-from webhook.analysis.fleet.classes import amounts
+from webhook.analysis.fit.demand import Amounts, requests_of
 from webhook.analysis.fleet.quotas import Quota
 from webhook.analysis.fleet.selectors import Requirement
 from webhook.model.gpu import names
-from webhook.model.pod.model import EPHEMERAL, Pod
+from webhook.model.pod.model import Pod
 from webhook.model.pod.unvalidated import text
 from webhook.model.policy.settings import Policy
+
+__all__ = ["Allowance", "charges", "requests_of"]
 
 
 class Allowance(NamedTuple):
@@ -19,11 +20,6 @@ class Allowance(NamedTuple):
     quota: str
     resource: str
     hard: int
-
-
-def requests_of(pod: Pod) -> dict[str, int]:
-    kept = (each for each in pod.containers if each.kind != EPHEMERAL)
-    return peak([Part(str(each), each.kind, amounts({**each.limits, **each.requests})) for each in kept])
 
 
 def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
@@ -42,5 +38,5 @@ def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple
     for quota in quotas:
         if all(_surely_in_scope(pod, asked, scope) for scope in quota.scopes):
             for name, hard in quota.hard.items():
-                if asked.get(name, 0) > 0 and (policy.resources.get(name) or names.lookup(name)):
+                if name in asked and names.granting(name, policy.resources):
                     yield Allowance(quota.name, name, hard), asked[name]

@@ -35,6 +35,14 @@ class Share(NamedTuple):
         return self.memory or card.memory * self.percentage // 100
 
 
+class Allocated(NamedTuple):
+    """A share that HAMi gave a container."""
+
+    card: str
+    memory: int
+    cores: int
+
+
 class Load(NamedTuple):
     slots: int = 0
     memory: int = 0
@@ -70,13 +78,17 @@ def read_cards(annotation: str) -> dict[str, Card]:
     return cards
 
 
-def read_allocation(annotation: str) -> list[list[tuple[str, int, int]]]:
-    """From a Pod's annotation: for each container, the UUID, MiB and cores of each share."""
+def read_allocation(annotation: str) -> list[list[Allocated]]:
+    """From a Pod's annotation: each container's shares. A MIG instance follows its card in brackets."""
     containers = []
     for entry in annotation.split(";"):
         rows = (row.split(",") for row in entry.split(":"))
         containers.append(
-            [(row[0], integer(row[2]) or 0, integer(row[3]) or 0) for row in rows if len(row) >= 4]
+            [
+                Allocated(row[0].partition("[")[0], integer(row[2]) or 0, integer(row[3]) or 0)
+                for row in rows
+                if len(row) >= 4
+            ]
         )
     return containers
 

@@ -1,7 +1,7 @@
 """The devices behind a node's GPU resources: from HAMi, else feature discovery, else the probe."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.analysis.fleet.hami import Card
@@ -22,12 +22,16 @@ GKE_SHARING_LABEL = "cloud.google.com/gke-gpu-sharing-strategy"
 GKE_SHARING = {"time-sharing": GKE_TIME_SHARING, "mps": GKE_MPS}
 REPLICATED = (TIME_SLICING, MPS)
 """How NVIDIA's device plugin shares a device."""
+_BETWEEN_MODELS = ", "
+# A machine with this many cards is a server, whose cards are all alike.
+_FULL_SERVER = 8
 
 
 class Devices(NamedTuple):
     physical: int | None = None
     """Cards or MIG instances. A shared one is advertised several times."""
     product: str = ""
+    """Each model, if there are several."""
     memory: int | None = None
     """MiB on the largest."""
     sharing: str = ""
@@ -37,6 +41,10 @@ class Devices(NamedTuple):
     """The highest major version of CUDA that the driver supports."""
     compute: tuple[int, int] | None = None
     """The compute capability."""
+
+
+def models(products: Iterable[str]) -> str:
+    return _BETWEEN_MODELS.join(sorted(set(products) - {""}))
 
 
 def _probed(resource: str, annotation: str) -> Devices:
@@ -54,41 +62,54 @@ def _probed(resource: str, annotation: str) -> Devices:
     if not found:
         return Devices()
     memory = max(positive(part.get("memoryMiB")) or 0 for _, part in found)
+    product = models(text(gpu.get("product")) for gpu, _ in found)
     slices = resource == names.GPU and found is instances
-    return Devices(len(found), text(found[0][0].get("product")), memory or None, slices=slices)
+    return Devices(len(found), product, memory or None, slices=slices)
 
 
 def _from_hami(cards: Sequence[Card]) -> Devices:
     if not cards:
         return Devices(sharing=HAMI)
-    largest = max(cards, key=lambda card: card.memory)
-    return Devices(len(cards), largest.product, largest.memory, HAMI)
+    product = models(card.product for card in cards)
+    return Devices(len(cards), product, max(card.memory for card in cards), HAMI)
+
+
+def _count_and_sharing(
+    resource: str, advertised: int, labels: Mapping[str, str], probed: Devices
+) -> tuple[int | None, str]:
+    base = resource.removesuffix(names.SHARED)
+    # Feature discovery counts the cards of one model only, and with them those that are cut into MIG devices.
+    counts_cut_cards = labels.get(STRATEGY_LABEL) == "mixed" and base == names.GPU
+    physical = positive(labels.get(f"{base}.count")) or probed.physical
+    if counts_cut_cards or _BETWEEN_MODELS in probed.product:
+        physical = probed.physical or physical
+    if gke_sharing := GKE_SHARING.get(labels.get(GKE_SHARING_LABEL, "")):
+        clients = positive(labels.get("cloud.google.com/gke-max-shared-clients-per-gpu"))
+        return -(-advertised // clients) if clients else physical, gke_sharing
+    sharing = MPS if labels.get("nvidia.com/gpu.sharing-strategy") == MPS else TIME_SLICING
+    replicas = positive(labels.get(f"{base}.replicas"))
+    if replicas and replicas > 1:
+        return -(-advertised // replicas), sharing
+    if resource != base or labels.get(f"{base}.product", "").endswith("-SHARED"):
+        return physical, sharing
+    if physical is None:
+        return None, ""
+    # Feature discovery is often not told of the plugin's sharing; an exact multiple gives it away.
+    may_be_other_models = replicas == 1 and not probed.physical and advertised < _FULL_SERVER
+    if advertised > physical and advertised % physical == 0 and not may_be_other_models:
+        return physical, sharing
+    return advertised if counts_cut_cards else max(physical, advertised), ""
 
 
 def _from_labels(resource: str, advertised: int, labels: Mapping[str, str], probe: str) -> Devices:
     base = resource.removesuffix(names.SHARED)
     probed = _probed(base, probe)
+    physical, sharing = _count_and_sharing(resource, advertised, labels, probed)
     product = labels.get(f"{base}.product") or probed.product
-    replicas = positive(labels.get(f"{base}.replicas")) or 1
-    physical = positive(labels.get(f"{base}.count")) or probed.physical
-    if physical is None and replicas > 1:
-        physical = -(-advertised // replicas)
-    declared = replicas > 1 or resource != base or product.endswith("-SHARED")
-    # Feature discovery is often not told of the plugin's sharing; an exact multiple gives it away.
-    multiplied = physical is not None and advertised > physical and advertised % physical == 0
-    sharing = ""
-    if gke_sharing := GKE_SHARING.get(labels.get(GKE_SHARING_LABEL, "")):
-        sharing, clients = (
-            gke_sharing,
-            positive(labels.get("cloud.google.com/gke-max-shared-clients-per-gpu")),
-        )
-        physical = -(-advertised // clients) if clients else physical
-    elif declared or multiplied:
-        sharing = MPS if labels.get("nvidia.com/gpu.sharing-strategy") == MPS else TIME_SLICING
-    elif physical is not None:
-        physical = max(physical, advertised)
-    sliced = "-MIG-" in product or probed.slices or "cloud.google.com/gke-gpu-partition-size" in labels
     memory = positive(labels.get(f"{base}.memory")) or probed.memory
+    if _BETWEEN_MODELS in probed.product:
+        product, memory = probed.product, probed.memory
+    sliced = "-MIG-" in product or probed.slices or "cloud.google.com/gke-gpu-partition-size" in labels
     return Devices(physical, product, memory, sharing, slices=sliced and base == names.GPU)
 
 

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
-from webhook.model.gpu.quantity import whole
+from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import integer, mapping, objects, text
 
 ANY_TYPE = ""
+
+Counters = tuple[tuple[str, int], ...]
+"""Thousandths by "set/counter". Devices that draw on one counter are partitions of one card."""
 
 
 class DraDevice(NamedTuple):
@@ -19,6 +23,7 @@ class DraDevice(NamedTuple):
     product: str
     memory: int | None
     """In MiB."""
+    consumes: Counters
 
 
 class ResourceSlice(NamedTuple):
@@ -30,15 +35,32 @@ class ResourceSlice(NamedTuple):
     devices: tuple[DraDevice, ...]
     shareable: bool
     """A device may be allocated several times."""
+    counters: Counters
+    """They serve the devices of its whole pool."""
 
 
 @dataclass(frozen=True)
 class PublishedDevices:
     slices: tuple[ResourceSlice, ...] = ()
     most_on_a_node: Mapping[tuple[str, str], int] = field(default_factory=dict)
-    """By driver and device type."""
+    """By driver and device type. An upper bound, since partitions may exclude each other."""
     uncountable: frozenset[str] = frozenset()
     """The drivers whose slices put no bound on what one Pod can get."""
+
+
+@lru_cache(maxsize=4096)
+def _shared(counters: Counters) -> Counters:
+    """Nodes of one make repeat the same counters, hundreds of times each."""
+    return counters
+
+
+def _counters(counter_sets: object, name_key: str) -> Counters:
+    amounts = (
+        (f"{text(each.get(name_key))}/{name}", milli(mapping(counter).get("value")) or 0)
+        for each in objects(counter_sets)
+        for name, counter in mapping(each, "counters").items()
+    )
+    return _shared(tuple(amounts))
 
 
 def _device(raw: Json) -> DraDevice:
@@ -47,7 +69,8 @@ def _device(raw: Json) -> DraDevice:
     kind, product = (
         text(mapping(details, "attributes", key).get("string")) for key in ("type", "productName")
     )
-    return DraDevice(text(raw.get("name")), kind, product, memory and memory >> 20)
+    consumes = _counters(details.get("consumesCounters"), "counterSet")
+    return DraDevice(text(raw.get("name")), kind, product, memory and memory >> 20, consumes)
 
 
 def read_slice(raw: Json) -> ResourceSlice:
@@ -60,6 +83,7 @@ def read_slice(raw: Json) -> ResourceSlice:
         text(spec.get("nodeName")),
         tuple(map(_device, devices)),
         any((mapping(each, "basic") or each).get("allowMultipleAllocations") for each in devices),
+        _counters(spec.get("sharedCounters"), "name"),
     )
 
 

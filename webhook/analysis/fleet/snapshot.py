@@ -37,7 +37,6 @@ from webhook.analysis.fleet.quotas import Quota
 from webhook.analysis.fleet.selectors import NO_SCHEDULE, Taint
 from webhook.analysis.fleet.slices import PublishedDevices
 from webhook.model.gpu import names
-from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, text
 from webhook.model.policy.settings import Policy
@@ -160,6 +159,7 @@ class Fleet:
     def device_classes(self) -> Mapping[str, str | None]:
         """The GPU vendor of each DeviceClass; None for one that is no GPU's. An unknown one is absent."""
         return {
+            **names.DEVICE_CLASSES,
             **{name: each.vendor for name, each in self.dra_classes.items()},
             **self.policy.device_classes,
         }
@@ -195,15 +195,19 @@ class Fleet:
     def kind_of(self, resource: str) -> names.Resource | None:
         return self.policy.resources.get(resource) or names.lookup(resource)
 
+    def gpu_vendor(self, resource: str) -> str | None:
+        """None unless the resource grants a GPU or a part of one, through a device plugin or DRA."""
+        if resource.startswith(names.DRA_PREFIX):
+            return self.device_classes.get(resource.removeprefix(names.DRA_PREFIX))
+        kind = names.granting(resource, self.policy.resources)
+        return kind.vendor if kind else self.dra_vendors.get(resource)
+
     @cached_property
     def gpu_resources(self) -> Mapping[str, str]:
         """The vendor of each resource on the nodes that grants a GPU by itself."""
-        kinds = ((name, self.kind_of(name)) for name in sorted(self.nodes.keys(AMOUNT)))
-        return {
-            name: kind.vendor
-            for name, kind in kinds
-            if kind and kind.unit != Unit.SETTING and not kind.counted_by
-        }
+        offered = sorted(self.nodes.keys(AMOUNT))
+        kinds = ((name, names.granting(name, self.policy.resources)) for name in offered)
+        return {name: kind.vendor for name, kind in kinds if kind and not kind.counted_by}
 
     @cached_property
     def gpu_nodes(self) -> NodeSet:

@@ -37,8 +37,8 @@ def from_resources(amounts: Mapping[str, object], added: Mapping[str, Resource])
     devices = 0
     countable = True
     for name, amount in amounts.items():
-        resource = added.get(name) or names.lookup(name)
-        if resource is None or resource.unit == Unit.SETTING:
+        resource = names.granting(name, added)
+        if resource is None:
             continue
         thousandths = milli(amount)
         if not thousandths or thousandths < 0:

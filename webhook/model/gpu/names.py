@@ -1,6 +1,7 @@
 """The resource names that grant a GPU, and the misspellings that do not."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from webhook.model.gpu.memo import memoised
@@ -54,6 +55,12 @@ def lookup(name: str) -> Resource | None:
         if name.startswith(start) and name.endswith(end):
             return resource
     return None
+
+
+def granting(name: str, added: Mapping[str, Resource]) -> Resource | None:
+    """The same for a name that grants a GPU or a part of one. `added` holds the policy's names."""
+    resource = added.get(name) or lookup(name)
+    return resource if resource and resource.unit != Unit.SETTING else None
 
 
 # Administrators rename resources after a size, a model or a kind of sharing.

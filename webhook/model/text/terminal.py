@@ -5,10 +5,11 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 BOLD, RED, GREEN, YELLOW, CYAN = 1, 31, 32, 33, 36
 _PIPE_COLUMNS = 120
+_BLANK = (None, "")
 # GitHub's runner obeys a line that starts with "::", and "##[" anywhere. Azure's obeys "##vso[".
 _CI_COMMAND = re.compile(r"^( *:):|(##(?:vso)?)\[", re.IGNORECASE)
 
@@ -43,8 +44,16 @@ def styled(text: str, style: int) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if wanted else text
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [["-" if cell in (None, "") else printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    print(styled(lines[0], BOLD), *lines[1:], sep="\n")
+def print_table(
+    rows: Sequence[Mapping[str, object]], optional: Collection[str] = (), *, headings: bool = True
+) -> None:
+    """The first row's keys head the columns. An `optional` column is left out if it has no value."""
+    header = [
+        key for key in rows[0] if key not in optional or any(row.get(key) not in _BLANK for row in rows)
+    ]
+    body = [["-" if row.get(key) in _BLANK else printable(row[key]) for key in header] for row in rows]
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    first, *lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *body))
+    if headings:
+        print(styled(first, BOLD))
+    print(*lines, sep="\n")

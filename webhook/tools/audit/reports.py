@@ -4,13 +4,12 @@ import json
 from collections import Counter
 from itertools import groupby
 
-import yaml
-
 from webhook.analysis.fit.phrases import counted
 from webhook.model.pod.finding import Severity
 from webhook.model.pod.model import Json, dotted
 from webhook.model.policy.modes import Mode
 from webhook.model.text.terminal import CYAN, GREEN, RED, YELLOW, styled, wrapped
+from webhook.model.text.writing import as_yaml
 from webhook.tools.audit.scan import Audited, Owner, Scan
 
 _OUTCOMES = {Severity.DENY: "denied", Severity.FIX: "changed", Severity.WARN: "warned"}
@@ -156,4 +155,4 @@ def print_policy_reports(scan: Scan) -> None:
                 "results": results,
             }
         )
-    print(yaml.safe_dump_all(reports, sort_keys=False), end="")
+    print(*map(as_yaml, reports), sep="---\n", end="")

@@ -11,6 +11,7 @@ from webhook.admission.engine.review import needs, review
 from webhook.admission.rules.config_maps import WITHHELD
 from webhook.admission.rules.rule import Facts
 from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
 from webhook.kube.installation import Installation
 from webhook.kube.listing import read_fleet
@@ -22,7 +23,7 @@ from webhook.model.pod.kinds import WORKLOADS
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
-from webhook.tools.explain.status import afresh, has_failed, has_succeeded, phase
+from webhook.tools.explain.status import afresh, has_ended, has_failed, has_succeeded
 
 _OBJECT_RULE_IDS = {rule.id for rule in OBJECT_RULES}
 # Release 0.1.0 did not mark which of a Pod's recorded changes were more than routine.
@@ -81,7 +82,9 @@ class Scan:
         self._scope = f"/namespaces/{namespace}" if namespace else ""
         self._reader = Reader(client)
         self._fleet: Fleet | None = None
-        self._owners = Owners()
+        self._owners = Owners(client, namespace or "")
+        self._with_pods: set[str] = set()
+        """The uid of everything that owns a Pod, at any remove."""
         self._labelled: dict[str, Mode | None] = {}
         self._read: Objects = {}
         self.installed = installed
@@ -96,12 +99,12 @@ class Scan:
     async def run(self, on_progress: Callable[[int, int | None], None]) -> None:
         """Calls `on_progress` with the Pods seen so far, and their total where the API server gives it."""
         await self._read_namespaces()
-        await self._read_surroundings()
+        await self._read_fleet()
         seen = 0
         async for page in self._client.pages(f"/api/v1{self._scope}/pods"):
             self._read.clear()
             for pod in page["items"]:
-                await self._review_pod({**pod, "kind": "Pod"})
+                await self._review_pod({**pod, "apiVersion": "v1", "kind": "Pod"})
             seen += len(page["items"])
             remaining = page["metadata"].get("remainingItemCount")
             on_progress(seen, None if remaining is None else seen + remaining)
@@ -114,6 +117,7 @@ class Scan:
                     await self._review_workload(raw)
         async for raw in self._listed(f"/api/v1{self._scope}/resourcequotas", "quotas were not judged"):
             await self._review_other(raw, raw["metadata"]["namespace"])
+        self.gaps |= dict.fromkeys(self._owners.gaps)
 
     async def _listed(self, path: str, cost: str) -> AsyncIterator[Json]:
         """`cost` is what the user loses who may not list them."""
@@ -149,11 +153,10 @@ class Scan:
         if self.namespace:
             self._mode_of(self.namespace)  # so that even an empty one is named if it is passed over
 
-    async def _read_surroundings(self) -> None:
+    async def _read_fleet(self) -> None:
         self._fleet = await read_fleet(self._client, self.namespace or "")
         if not self._fleet.knows_nodes:
             self.gaps["placement and fit were not judged, as you may not list nodes"] = None
-        self.gaps |= dict.fromkeys(await self._owners.read(self._client, self.namespace))
 
     def _mode_of(self, namespace: str) -> Mode | None:
         if namespace in self.installed.never_checked:
@@ -174,12 +177,18 @@ class Scan:
             self.gaps["some ConfigMaps could not be read in time, and were not judged"] = None
         return [each for each in findings if not each.retry]
 
+    async def _lineage(self, raw: Json) -> list[Json]:
+        """References to the object itself, and to each owner above it."""
+        return [raw | raw["metadata"], *await self._owners.upwards_from(owner_of(raw))]
+
     async def _review_pod(self, pod: Json) -> None:
         metadata = pod["metadata"]
-        if phase(pod) in ("Succeeded", "Failed") or MIRROR in mapping(metadata, "annotations"):
+        if has_ended(pod) or MIRROR in mapping(metadata, "annotations"):
             return
         if mode := self._mode_of(namespace := metadata["namespace"]):
-            workload = self.audited.setdefault(Owner.of(namespace, self._owners.of(metadata)), Audited(mode))
+            lineage = await self._lineage(pod)
+            self._with_pods.update(each["uid"] for each in lineage[1:])
+            workload = self.audited.setdefault(Owner.of(namespace, lineage[-1]), Audited(mode))
             workload.pods += 1
             workload.repairs |= dict.fromkeys(_repairs(pod))
             workload.add(await self._findings(pod, namespace, mode))
@@ -189,9 +198,9 @@ class Scan:
         namespace = raw["metadata"]["namespace"]
         if has_succeeded(raw) or has_failed(raw) or not (mode := self._mode_of(namespace)):
             return
-        findings, reference = await self._findings(raw, namespace, mode), raw | raw["metadata"]
-        owner = Owner.of(namespace, self._owners.of(reference) if raw["kind"] == "Job" else reference)
-        if owner in self.audited:
+        findings = await self._findings(raw, namespace, mode)
+        owner = Owner.of(namespace, (await self._lineage(raw))[-1])
+        if raw["metadata"]["uid"] in self._with_pods and owner in self.audited:
             self.audited[owner].add(each for each in findings if each.rule in _OBJECT_RULE_IDS)
         elif not all(each.routine for each in findings):
             self.audited.setdefault(owner, Audited(mode)).add(findings)

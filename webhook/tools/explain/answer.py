@@ -1,5 +1,6 @@
 """One cause and one fix."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
@@ -16,6 +17,8 @@ class Answer:
     _: KW_ONLY
     evidence: str = ""
     """The line of a log, a status or an Event that shows the cause."""
+    short_of: Collection[str] = ()
+    """The resources that it waits for others to give up."""
     holders: list[Json] = field(default_factory=list)
     reconfigurations: list[Json] = field(default_factory=list)
 

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import needs, review
 from webhook.admission.rules.rule import Facts
 from webhook.analysis.fit.phrases import counted
-from webhook.analysis.inventory.usage import Cluster
+from webhook.analysis.fleet.collections import NODES
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory.cluster import Inventory
+from webhook.analysis.inventory.holdings import read_holding
 from webhook.kube.client import ApiError, Client
-from webhook.kube.listing import read_cluster
+from webhook.kube.listing import list_permitted, read_inventory
 from webhook.kube.reads import Reader
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding
@@ -17,11 +21,12 @@ from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 from webhook.tools.explain import on_node, owners, pending, rollout
 from webhook.tools.explain.answer import Answer
-from webhook.tools.explain.ownership import Families
-from webhook.tools.explain.requests import holdings, mentions_gpus, with_grants
+from webhook.tools.explain.ownership import OwnerGraph
+from webhook.tools.explain.requests import mentions_gpus, with_grants
 from webhook.tools.explain.status import (
     afresh,
     created_at,
+    has_ended,
     has_failed,
     has_succeeded,
     is_active,
@@ -33,7 +38,13 @@ from webhook.tools.explain.status import (
 _LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
 _PASSING = ("Starting", "NotReady", "Terminating")
 _PATIENCE = timedelta(minutes=10)
-WAITS_FOR_ROOM = ("Busy", "Insufficient", "Quota")
+
+
+class Unread(Enum):
+    NODES = auto()
+    WORKLOADS = auto()
+    EVENTS = auto()
+    LOGS = auto()
 
 
 @dataclass
@@ -46,27 +57,25 @@ class Explanation:
     """Or the controller whose Pods are refused."""
 
 
-class Inquiry:
+class Explainer:
     def __init__(self, client: Client, namespace: str, policy: Policy) -> None:
         self._client = client
         self._path = f"/api/v1/namespaces/{namespace}"
         self._namespace = namespace
         self._policy = policy
         self._now = datetime.now(UTC)
-        self._cluster: Cluster | None = None
+        self._inventory: Inventory | None = None
         self._events: list[Json] | None = None
-        self.gaps: dict[str, str] = {}
+        self.gaps: dict[Unread, str] = {}
         """By what could not be read, what the user should know of that."""
 
-    async def _read_cluster(self) -> Cluster | None:
-        if self._cluster is None and "nodes" not in self.gaps:
-            try:
-                self._cluster = await read_cluster(self._client, self._policy)
-            except ApiError as error:
-                if error.status != 403:
-                    raise
-                self.gaps["nodes"] = "you may not list Nodes, so what fits where was not judged"
-        return self._cluster
+    async def _read_inventory(self) -> Inventory | None:
+        if self._inventory is None and Unread.NODES not in self.gaps:
+            if (nodes := await list_permitted(self._client, NODES)) is None:
+                self.gaps[Unread.NODES] = "you may not list Nodes, so what fits where was not judged"
+            else:
+                self._inventory = await read_inventory(self._client, self._policy, nodes, self._namespace)
+        return self._inventory
 
     async def _warnings(self, raw: Json) -> list[Json]:
         if self._events is None:
@@ -76,7 +85,7 @@ class Inquiry:
                     f"{self._path}/events", {"fieldSelector": "type=Warning"}
                 )
             except ApiError as error:
-                self.gaps["events"] = f"Events were not read, as {error}"
+                self.gaps[Unread.EVENTS] = f"Events were not read, as {error}"
         return [each for each in self._events if each["involvedObject"].get("uid") == uid_of(raw)]
 
     async def _log(self, pod: Json, failure: on_node.Failure) -> str | None:
@@ -86,13 +95,13 @@ class Inquiry:
                 f"{self._path}/pods/{pod['metadata']['name']}/log", {**query, **_LOG_TAIL}
             )
         except ApiError as error:
-            self.gaps.setdefault("logs", f"a log was not read, as {error}")
+            self.gaps.setdefault(Unread.LOGS, f"a log was not read, as {error}")
             return None
 
-    async def _findings(self, raw: Json, cluster: Cluster | None = None) -> list[Finding]:
+    async def _findings(self, raw: Json, inventory: Inventory | None = None) -> list[Finding]:
         request = Request.creating(afresh(raw), self._namespace)
         claims = [need for need in needs(request, self._policy) if need[0] != "ConfigMap"]
-        facts = Facts(cluster and cluster.fleet, await Reader(self._client).fetch(claims))
+        facts = Facts(inventory.fleet if inventory else None, await Reader(self._client).fetch(claims))
         return review(request, self._policy, facts).findings
 
     async def of_pod(self, raw: Json) -> Answer:
@@ -108,38 +117,38 @@ class Inquiry:
             return on_node.running(raw)
         if raw["spec"].get("nodeName"):
             return on_node.starting(raw, await self._warnings(raw))
-        cluster = await self._read_cluster()
-        findings = await self._findings(raw, cluster)
+        inventory = await self._read_inventory()
+        findings = await self._findings(raw, inventory)
         if "resourceClaims" in pod.spec and (
             answer := pending.awaits_claims(pod, await self._warnings(raw), findings)
         ):
             return answer
-        return pending.from_cluster(pod, cluster, findings) if cluster else pending.from_scheduler(pod)
+        return pending.from_cluster(pod, inventory, findings) if inventory else pending.from_scheduler(pod)
 
-    async def of_workload(self, head: Json, families: Families) -> Explanation:
+    async def of_workload(self, head: Json, graph: OwnerGraph) -> Explanation:
         if has_succeeded(head):
             return Explanation(head, Answer("Healthy", "nothing is wrong: it has finished"))
-        found = await self._first_trouble(head, families)
-        self.look_around(found, families)
+        found = await self._first_trouble(head, graph)
+        self.add_holders(found, graph)
         return found
 
-    def look_around(self, found: Explanation, families: Families) -> None:
+    def add_holders(self, found: Explanation, graph: OwnerGraph) -> None:
         """Where GPUs are short, the rest of the namespace may show who has them."""
         answer, waiting = found.answer, found.pod or found.controller
-        if waiting and answer.reason in WAITS_FOR_ROOM:
-            own = holdings(filter(is_pod, families.objects), self._policy)
-            holders = answer.holders or [
-                each for each in own if any(name in answer.cause for name in each["holds"])
-            ]
-            found.answer = replace(
-                rollout.stuck(waiting, holders, families, self._policy) or answer, holders=holders
-            )
+        if not waiting or not answer.short_of:
+            return
+        fleet = self._inventory.fleet if self._inventory else Fleet.from_objects([]).with_policy(self._policy)
+        pods = (each for each in graph.objects if is_pod(each) and not has_ended(each))
+        placed = (read_holding(each, fleet) for each in pods if each["spec"].get("nodeName"))
+        gpus = list(filter(fleet.gpu_vendor, answer.short_of))
+        holders = answer.holders or pending.holders_of(gpus, placed)
+        found.answer = replace(rollout.stuck(waiting, holders, graph, fleet) or answer, holders=holders)
 
-    async def _first_trouble(self, head: Json, families: Families) -> Explanation:
-        members, pods = list(families.members(head)), families.pods_of(head)
-        short = [each for each in members if owners.lacks_pods(each, families)]
+    async def _first_trouble(self, head: Json, graph: OwnerGraph) -> Explanation:
+        members, pods = list(graph.members(head)), graph.pods_of(head)
+        short = [each for each in members if owners.lacks_pods(each, graph)]
         for each in short:
-            if refusal := owners.refusal(each, await self._warnings(each), families.children(each)):
+            if refusal := owners.refusal(each, await self._warnings(each), graph.dependents(each)):
                 return Explanation(head, owners.not_created(refusal), controller=each)
         failed, active = list(filter(has_failed, members)), list(filter(is_active, pods))
         # A failed Pod that has been replaced is history.
@@ -153,7 +162,7 @@ class Inquiry:
         if failed:
             return Explanation(head, owners.without_pods(failed[0]))
         if held := short or list(filter(owners.is_suspended, members)):
-            findings = await self._findings(head, await self._read_cluster())
+            findings = await self._findings(head, await self._read_inventory())
             return Explanation(head, owners.foreseen(findings) or owners.without_pods(held[0]))
         return Explanation(
             head, Answer("Healthy", f"nothing is wrong: it runs {counted(len(active), 'Pod')}")
@@ -166,9 +175,9 @@ class Inquiry:
             return self._now - datetime.fromisoformat(since) > _PATIENCE
         return found.answer.reason not in ("Healthy", "Suspended")
 
-    async def uses_gpus(self, head: Json, families: Families) -> bool:
+    async def uses_gpus(self, head: Json, graph: OwnerGraph) -> bool:
         """Whether it asks for one, tries to, or shows that it expects one."""
-        newest_pod = next(iter(families.pods_of(head)), head)
+        newest_pod = next(iter(graph.pods_of(head)), head)
         for raw in (head, newest_pod):
             for template in templates.find(raw, templates.group_of(raw), raw["kind"]):
                 if mentions_gpus(template.raw, self._policy):

@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
 from webhook.kube.discovery import ServedKind
 from webhook.model.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
 from webhook.model.pod.model import Json
 from webhook.model.pod.templates import group_of
-from webhook.tools.explain.ownership import Families, owner_of
+from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.status import uid_of
 
 _BUILT_IN = (("", "Pod"), *BY_GROUP_AND_KIND)
 
 
-async def read_families(client: Client, namespace: str, kinds: Iterable[ServedKind]) -> Families:
+async def read_owner_graph(client: Client, namespace: str, kinds: Iterable[ServedKind]) -> OwnerGraph:
     """Only the Pods are required."""
     served = {(each.group, each.kind): each for each in kinds}
     found, refused = [], []
@@ -33,7 +34,7 @@ async def read_families(client: Client, namespace: str, kinds: Iterable[ServedKi
             found.append(
                 await _read_owner(client, namespace, served.get((group_of(owner), owner["kind"])), owner)
             )
-    return Families(found, refused)
+    return OwnerGraph(found, refused)
 
 
 async def _read_owner(client: Client, namespace: str, kind: ServedKind | None, reference: Json) -> Json:

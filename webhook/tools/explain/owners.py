@@ -2,6 +2,7 @@
 
 import re
 
+from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import BY_GROUP_AND_KIND
@@ -10,7 +11,7 @@ from webhook.model.pod.templates import group_of
 from webhook.model.pod.unvalidated import dig, mapping, text
 from webhook.tools.explain.answer import Answer, first_of
 from webhook.tools.explain.gpu_errors import excerpt
-from webhook.tools.explain.ownership import Families
+from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.status import (
     condition,
     created_at,
@@ -44,14 +45,14 @@ def _wanted(controller: Json, pods: list[Json]) -> int:
     return int(min(at_once, spec.get("completions", done or at_once) - done))
 
 
-def lacks_pods(raw: Json, families: Families) -> bool:
+def lacks_pods(raw: Json, graph: OwnerGraph) -> bool:
     """Only for what makes Pods itself. A workload that makes other workloads is judged by them."""
-    children = families.children(raw)
+    children = graph.dependents(raw)
     if "spec" not in raw or is_pod(raw) or not all(map(is_pod, children)):
         return False
     if has_succeeded(raw) or has_failed(raw) or is_suspended(raw):
         return False
-    if is_a(raw, "apps", "Deployment") and "replicasets" in families.refused:
+    if is_a(raw, "apps", "Deployment") and "replicasets" in graph.refused:
         return False
     has_template = bool(templates.find(raw, group_of(raw), raw["kind"]))
     return has_template and sum(map(is_active, children)) < _wanted(raw, children)
@@ -73,7 +74,8 @@ def not_created(message: str) -> Answer:
             f'its next Pod needs {requested}, but the quota "{name}" allows {limited} and {used} is in use'
         )
         fix = "run fewer or smaller Pods in this namespace, or ask your administrator to raise that quota"
-        return Answer("Quota", cause, fix)
+        exceeded = [each.partition("=")[0].removeprefix(REQUESTS) for each in requested.split(",")]
+        return Answer("Quota", cause, fix, short_of=exceeded)
     if denial := re.search(_OUR_DENIAL, message):
         cause, _, fix = denial[1].partition("; ")
         return Answer("Denied", f"gpu-warden denies its Pods: {cause}", fix)

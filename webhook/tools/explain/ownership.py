@@ -2,33 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.model.pod.model import Json, controller_of
+from webhook.analysis.inventory.holdings import owner_of
+from webhook.model.pod.model import Json
 from webhook.tools.explain.status import is_a, is_pod, newest_first, uid_of
 
 
-def owner_of(raw: Json) -> Json | None:
-    """The reference to its controller, or else to its first owner."""
-    return controller_of(raw["metadata"]) or next(iter(raw["metadata"].get("ownerReferences") or ()), None)
-
-
-class Families:
+class OwnerGraph:
     """An owner that could not be read is among them by its name alone, with no spec."""
 
     def __init__(self, objects: Iterable[Json], refused: Iterable[str] = ()) -> None:
         self.objects = newest_first(objects)
         self.refused = list(refused)
         """The built-in resources that the user may not list."""
-        self._children: dict[str, list[Json]] = {}
+        self._dependents: dict[str, list[Json]] = {}
         for raw in self.objects:
             if owner := owner_of(raw):
-                self._children.setdefault(owner["uid"], []).append(raw)
+                self._dependents.setdefault(owner["uid"], []).append(raw)
 
     def roots(self) -> list[Json]:
         return [each for each in self.objects if not owner_of(each)]
 
-    def children(self, owner: Json) -> list[Json]:
+    def dependents(self, owner: Json) -> list[Json]:
         """Newest first. Of a CronJob only the latest run counts."""
-        found = self._children.get(uid_of(owner), [])
+        found = self._dependents.get(uid_of(owner), [])
         return found[:1] if is_a(owner, "batch", "CronJob") else found
 
     def members(self, head: Json) -> Iterator[Json]:
@@ -36,7 +32,7 @@ class Families:
         queue, seen = [head], {uid_of(head)}
         for raw in queue:
             yield raw
-            unseen = [each for each in self.children(raw) if uid_of(each) not in seen]
+            unseen = [each for each in self.dependents(raw) if uid_of(each) not in seen]
             seen.update(map(uid_of, unseen))
             queue += unseen
 

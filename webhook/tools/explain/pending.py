@@ -1,6 +1,6 @@
 """Why a Pod has no node."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from webhook.analysis.fit import autoscaling, needs
@@ -12,8 +12,8 @@ from webhook.analysis.fit.replicas import HAMI_ROOM
 from webhook.analysis.fleet.node import Node
 from webhook.analysis.fleet.node_index import LABEL, NodeSet
 from webhook.analysis.fleet.snapshot import Fleet
-from webhook.analysis.inventory import usage
-from webhook.analysis.inventory.usage import Cluster, Holder
+from webhook.analysis.inventory.cluster import Inventory
+from webhook.analysis.inventory.holdings import Holding, requested
 from webhook.model.gpu import names
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json, Pod
@@ -51,53 +51,58 @@ def _reconfigurations(fleet: Fleet) -> list[Json]:
     ]
 
 
-def _short_of(demand: Demand, node: Node, cluster: Cluster, holders: Sequence[Holder]) -> list[str]:
+def _short_of(demand: Demand, node: Node, inventory: Inventory) -> list[str]:
     short = [
         name
         for name, amount in {**demand.totals(), "pods": 1000}.items()
         if not node.serves_by_hami(name)
-        and amount > node.allocatable.get(name, 0) - usage.used(name, holders)
+        and amount > node.allocatable.get(name, 0) - requested(name, inventory.on(node.name))
     ]
     if node.cards and not short:
-        loads = usage.card_loads(cluster.raw_nodes[node.name], holders).values()
+        loads = inventory.card_loads(node.name)
         usable = [(card, load) for card, load in zip(node.cards, loads, strict=True) if demand.usable(card)]
         if not fits_cards(demand.parts, [card for card, _ in usable], [load for _, load in usable]):
             return [HAMI_ROOM]
     return short
 
 
-def _holding(holder: Holder, resources: Sequence[str]) -> Json:
-    held = {name: quantity(name, holder.amounts[name]) for name in resources if name in holder.amounts}
-    if holder.shares and names.GPU in held:
-        held[names.HAMI_MEMORY] = str(max(memory for _, memory, _ in holder.shares))
-        held[names.HAMI_CORES] = str(max(cores for _, _, cores in holder.shares))
-    where = {"namespace": holder.namespace, "pod": holder.name, "node": holder.node}
-    return {**where, "holds": held, "terminating": holder.terminating}
+def holders_of(resources: Collection[str], holdings: Iterable[Holding]) -> list[Json]:
+    """Those that hold any of the resources, in the form of `Answer.holders`."""
+    holders = []
+    for each in holdings:
+        held = {name: quantity(name, each.requests[name]) for name in resources if name in each.requests}
+        if each.shares and names.GPU in held:
+            held[names.HAMI_MEMORY] = str(max(share.memory for share in each.shares))
+            held[names.HAMI_CORES] = str(max(share.cores for share in each.shares))
+        if held:
+            where = {"namespace": each.namespace, "pod": each.name, "node": each.node}
+            holders.append({**where, "holds": held, "terminating": each.terminating})
+    return holders
 
 
-def _crowding(demand: Demand, cluster: Cluster, fitting: NodeSet, refusal: str) -> Answer:
+def _crowding(demand: Demand, inventory: Inventory, fitting: NodeSet, refusal: str) -> Answer:
     """For a Pod that would fit these nodes if they were empty."""
-    fleet = cluster.fleet
+    fleet = inventory.fleet
     suitable = counted(fitting.bit_count(), "node")
-    if cluster.holders is None:
+    if not inventory.has_every_pod:
         cause = f"it would fit {suitable} if empty, but you may not list the Pods that run there"
         return scheduler.by_tally(refusal, gpu_requests(demand, fleet)) or Answer(
             "Unknown", cause, "ask for permission to list Pods in all namespaces"
         )
     lacking: list[str] = []
-    holdings = []
+    holders: list[Json] = []
     for node in sorted(fleet.nodes.members(fitting), key=lambda node: node.name):
-        holders = cluster.holders.get(node.name, ())
-        short = _short_of(demand, node, cluster, holders)
+        short = _short_of(demand, node, inventory)
         if not short:
             cause = f"node {node.name} has room for it, so its GPUs are not what it waits for"
             fix = "wait a moment, then check that its scheduler runs"
             return scheduler.beyond_gpus(refusal, "HasRoom") or Answer("HasRoom", cause, fix)
         lacking += short
         shown = [*gpu_requests(demand, fleet), *(name for name in short if name != "pods")]
-        holdings += [each for holder in holders if (each := _holding(holder, shown))["holds"]]
+        holders += holders_of(shown, inventory.on(node.name))
     cause = f"it fits {suitable}, but other Pods there leave too little of {listing(lacking)}"
-    return Answer("Busy", cause, "wait for one of them to end, delete one, or add a node", holders=holdings)
+    fix = "wait for one of them to end, delete one, or add a node"
+    return Answer("Busy", cause, fix, short_of=lacking, holders=holders)
 
 
 def _other_scheduler(pod: Pod) -> Answer:
@@ -105,16 +110,16 @@ def _other_scheduler(pod: Pod) -> Answer:
     return Answer("OtherScheduler", cause, "check that this scheduler runs, and read its queue and events")
 
 
-def from_cluster(pod: Pod, cluster: Cluster, findings: list[Finding]) -> Answer:
+def from_cluster(pod: Pod, inventory: Inventory, findings: list[Finding]) -> Answer:
     """The answer for a Pod that waits for a node."""
-    fleet = cluster.fleet
+    fleet = inventory.fleet
     demand = read_demand(pod, fleet, admitted=True)
     if not is_modelled(pod, fleet):
         answer = _other_scheduler(pod)
     elif not gpu_requests(demand, fleet):
         return _without_gpu_request(pod, fleet, findings)
     elif nodes := (fitting := needs.fitting(demand, fleet, as_scheduler=True)) & ~fleet.pools:
-        answer = _crowding(demand, cluster, nodes, scheduler_message(pod.raw))
+        answer = _crowding(demand, inventory, nodes, scheduler_message(pod.raw))
     elif fitting:
         suitable = listing(each.name for each in fleet.nodes.members(fitting))
         cause = f"it fits no node, but would fit the pool {suitable}"

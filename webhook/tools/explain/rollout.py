@@ -1,11 +1,13 @@
 """A Deployment whose new Pod waits for the GPUs that its old Pods hold."""
 
-from webhook.model.pod.model import Json
+from collections import Counter
+
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory.holdings import gpu_amounts
+from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.unvalidated import integer, mapping
-from webhook.model.policy.settings import Policy
 from webhook.tools.explain.answer import Answer
-from webhook.tools.explain.ownership import Families
-from webhook.tools.explain.requests import gpu_amounts
+from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.status import is_a, uid_of
 
 _STUCK = Answer(
@@ -30,19 +32,19 @@ def _spares_no_old_pod(deployment: Json) -> bool:
     return not unavailable and rolling.get("maxSurge") not in (0, "0%")
 
 
-def stuck(waiting: Json, holders: list[Json], families: Families, policy: Policy) -> Answer | None:
+def stuck(waiting: Json, holders: list[Json], graph: OwnerGraph, fleet: Fleet) -> Answer | None:
     """`waiting` is a Pod that finds no room, or a ReplicaSet whose Pods a quota refuses."""
-    holding = {(each["namespace"], each["pod"]) for each in holders}
-    for deployment in families.objects:
+    holding = {(each["namespace"], each["pod"]) for each in holders if not each["terminating"]}
+    for deployment in graph.objects:
         if not (is_a(deployment, "apps", "Deployment") and _spares_no_old_pod(deployment)):
             continue
-        revisions = sorted((each for each in families.children(deployment) if "spec" in each), key=_revision)
-        if not revisions or uid_of(waiting) not in map(uid_of, families.members(revisions[-1])):
+        revisions = sorted((each for each in graph.dependents(deployment) if "spec" in each), key=_revision)
+        if not revisions or uid_of(waiting) not in map(uid_of, graph.members(revisions[-1])):
             continue
         *old, new = revisions
-        wanted = gpu_amounts(new["spec"]["template"], policy)
-        for pod in (pod for each in old for pod in families.pods_of(each)):
+        wanted = Counter(gpu_amounts(Pod(new["spec"]["template"], ""), fleet))
+        for pod in (pod for each in old for pod in graph.pods_of(each)):
             is_in_the_way = (pod["metadata"]["namespace"], pod["metadata"]["name"]) in holding
-            if wanted and is_in_the_way and wanted <= gpu_amounts(pod, policy):
+            if wanted and is_in_the_way and wanted <= Counter(gpu_amounts(Pod(pod, ""), fleet)):
                 return _STUCK
     return None

@@ -78,7 +78,7 @@ def by_tally(message: str, gpu_resources: Collection[str]) -> Answer | None:
             fix += "; if the tainted nodes are the GPU nodes, add a toleration"
         scarcest = [name for name, count in short.items() if count == max(short.values())]
         cause = f"no node that it may use has enough free {', '.join(scarcest)}"
-        return Answer("Insufficient", cause, fix)
+        return Answer("Insufficient", cause, fix, short_of=scarcest)
     # Selectors are checked after taints, so a node that one refuses came closer.
     refusal = gpu_taint or min(early or refusals, key=lambda each: "taint" in each)
     return _answer("Unschedulable", refusal, _fix_among(_EARLY, refusal))

@@ -46,8 +46,12 @@ def phase(pod: Json) -> str:
     return text(mapping(pod, "status").get("phase")) or "Pending"
 
 
+def has_ended(pod: Json) -> bool:
+    return phase(pod) in ("Succeeded", "Failed")
+
+
 def is_active(pod: Json) -> bool:
-    return phase(pod) not in ("Succeeded", "Failed") and "deletionTimestamp" not in pod["metadata"]
+    return not has_ended(pod) and "deletionTimestamp" not in pod["metadata"]
 
 
 def afresh(raw: Json) -> Json:

@@ -1,1 +1,1 @@
-"""Who holds which GPUs: the rows of `top`, and the report that an agent keeps on its Node."""
+"""Who holds which GPUs: the rows and tables of `top`."""

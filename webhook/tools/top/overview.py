@@ -1,78 +1,78 @@
-"""Joins the Pods, the nodes and the agents' reports into what `top` shows."""
+"""Joins the inventory, the Pods' owners and the agents' reports into what `top` shows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-
-from webhook.analysis.fleet.snapshot import Fleet
-from webhook.analysis.inventory import usage
+from webhook.analysis.fleet.collections import CLAIMS, NODES, QUOTAS
 from webhook.analysis.inventory.agent_report import USAGE, NodeReport, PodUse, UseState, read_report
-from webhook.analysis.inventory.holdings import Claims, Holding, read_holding
+from webhook.analysis.inventory.capacity import device_plugin_rows
+from webhook.analysis.inventory.cluster import Inventory
+from webhook.kube.client import Client
+from webhook.kube.listing import add_pods, list_permitted, read_inventory
+from webhook.kube.owners import Owners
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import mapping, objects
+from webhook.model.policy.settings import Policy
+from webhook.tools.top.rows import Entry, Grouping, quota_rows, rows
 
 
-@dataclass(slots=True)
-class Overview:
-    """Takes Pods one at a time, and keeps only what it needs of each."""
+def _agent_report(inventory: Inventory, node: str) -> tuple[NodeReport | None, list[str]]:
+    """What can be believed of it, and what the user should know besides."""
+    if (annotation := inventory.annotations(node).get(USAGE)) is None:
+        return None, []
+    if not (report := read_report(annotation)):
+        return None, [f"its annotation {USAGE} is malformed, or from a newer agent"]
+    is_running = any(each.uid == report.agent and each.ready for each in inventory.on(node))
+    if inventory.has_every_pod and report.agent and not is_running:
+        return NodeReport(), ["its agent is not running, so the use of its GPUs is unknown"]
+    notes = []
+    if report.blind:
+        notes.append(f"its agent cannot read the {' or the '.join(report.blind)}; the agent's log says why")
+    if report.outside:
+        notes.append(f"a process outside any Pod runs on {', '.join(report.outside)}")
+    return report, notes
 
-    fleet: Fleet
-    claims: Claims
-    namespace: str | None
-    """None for all."""
-    holdings: list[Holding] = field(default_factory=list)
-    node_notes: dict[str, list[str]] = field(default_factory=dict)
-    _reports: dict[str, NodeReport] = field(default_factory=dict)
-    _holders: list[usage.Holder] = field(default_factory=list)
-    _ready_agents: set[str] = field(default_factory=set)
 
-    def add_nodes(self, nodes: Iterable[Json]) -> None:
-        for node in nodes:
-            name, annotations = node["metadata"]["name"], mapping(node, "metadata", "annotations")
-            if USAGE not in annotations:
-                continue
-            if report := read_report(annotations[USAGE]):
-                self._reports[name] = report
-            else:
-                self._note(name, f"its annotation {USAGE} is malformed, or from a newer agent")
-
-    def add_pod(self, raw: Json, owner: Json) -> None:
-        metadata, node = raw["metadata"], raw["spec"].get("nodeName") or ""
-        report = self._reports.get(node)
-        if report and report.agent == metadata["uid"] and _is_ready(raw):
-            self._ready_agents.add(node)
-        if self.fleet.nodes.named(node) & self.fleet.gpu_nodes:
-            self._holders.append(usage.read_holder(raw, self.fleet))
-        if self.namespace in (None, metadata["namespace"]):
-            holding = read_holding(raw, owner, self.fleet, self.claims)
+async def _entries(inventory: Inventory, owners: Owners, namespace: str) -> tuple[list[Entry], list[str]]:
+    entries, warnings = [], []
+    for node in sorted({*inventory.raw_nodes, *inventory.by_node}):
+        report, notes = _agent_report(inventory, node)
+        warnings += [f"node {node}: {note}" for note in notes]
+        for holding in inventory.on(node):
             # A trespasser may hold nothing at all.
-            if holding.portions or (report and holding.uid in report.pods):
-                self.holdings.append(holding)
-
-    def apply_reports(self, saw_every_pod: bool) -> None:
-        """Call it after the last Pod. Only then is it known which agents still run."""
-        for node, report in self._reports.items():
-            if saw_every_pod and report.agent and node not in self._ready_agents:
-                self._note(node, "its agent is not running, so the use of its GPUs is unknown")
-                report.pods = {}
-                continue
-            if report.blind:
-                unread = " or the ".join(report.blind)
-                self._note(node, f"its agent cannot read the {unread}; the agent's log says why")
-            if report.outside:
-                self._note(node, f"a process outside any Pod runs on {', '.join(report.outside)}")
-        for holding in self.holdings:
-            if found := self._reports.get(holding.node):
-                holding.use = found.pods.get(holding.uid, PodUse(UseState.UNKNOWN))
-
-    def node_rows(self, saw_every_pod: bool) -> list[Json]:
-        holders = usage.by_node(self._holders) if saw_every_pod else None
-        rows = usage.capacity(self.fleet, holders, None)
-        return [{key: row[key] for key in ("node", "resource", "total", "used")} for row in rows]
-
-    def _note(self, node: str, note: str) -> None:
-        self.node_notes.setdefault(node, []).append(note)
+            is_shown = holding.portions or (report and holding.uid in report.pods)
+            if is_shown and namespace in ("", holding.namespace):
+                above = await owners.upwards_from(holding.owner)
+                top = above[-1] if above else {"kind": "Pod", "name": holding.name}
+                use = report.pods.get(holding.uid, PodUse(UseState.UNKNOWN)) if report else None
+                entries.append(Entry(holding, f"{top['kind'].lower()}/{top['name']}", use))
+    return entries, warnings
 
 
-def _is_ready(pod: Json) -> bool:
-    conditions = objects(mapping(pod, "status").get("conditions"))
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+async def read_overview(client: Client, policy: Policy, namespace: str, grouping: Grouping) -> Json:
+    """Only the Pods of the namespace (empty for all) are required. Any other refusal costs its own detail."""
+    nodes = await list_permitted(client, NODES)
+    inventory = await read_inventory(client, policy, nodes, namespace)
+    if not inventory.has_every_pod:
+        await add_pods(client, inventory, namespace)
+    quotas = await list_permitted(client, QUOTAS, namespace)
+    owners = Owners(client, namespace)
+    entries, node_warnings = await _entries(inventory, owners, namespace)
+    if namespace and not entries:
+        await client.require_namespace(namespace)
+    refusals = [
+        f"{loss} are missing, as you may not list {collection.resource}"
+        for collection, found, loss in (
+            (NODES, nodes, "the agents' findings"),
+            (CLAIMS, inventory.claims, "GPUs from DRA"),
+            (QUOTAS, quotas, "quotas"),
+        )
+        if found is None
+    ]
+    return {
+        "namespace": namespace or None,
+        "by": grouping.value,
+        "items": rows(entries, grouping),
+        "quotas": [row for quota in quotas or () for row in quota_rows(quota, inventory.fleet)],
+        "nodes": [
+            {key: row[key] for key in ("node", "resource", "total", "used")}
+            for row in device_plugin_rows(inventory)
+        ],
+        "warnings": [*refusals, *owners.gaps, *node_warnings],
+    }

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from webhook.analysis.inventory.agent_report import UseState
-from webhook.analysis.inventory.holdings import Grouping
 from webhook.model.pod.model import Json
+from webhook.tools.top.rows import Grouping
 
-Table = tuple[list[str], list[list[object]]]
+Table = list[dict[str, object]]
+OPTIONAL_COLUMNS = ("NAMESPACE", "PODS", "NODE", "WAITS-FOR", "STATE")
 
 _BAR_CELLS = 24
 # As in kubectl, a unit is used from twice its length on.
@@ -41,13 +42,8 @@ def _state(row: Json, now: datetime) -> str:
             return (state or "").replace("-", " ")
 
 
-def _table(rows: Sequence[Mapping[str, object]], optional: Sequence[str] = ()) -> Table:
-    header = [key for key in rows[0] if key not in optional or any(row[key] for row in rows)]
-    return header, [[row[key] for key in header] for row in rows]
-
-
 def holders_table(rows: Sequence[Json], grouping: Grouping, all_namespaces: bool, now: datetime) -> Table:
-    shown = [
+    return [
         {
             "NAMESPACE": row["namespace"] if all_namespaces and grouping is not Grouping.NAMESPACE else "",
             "NAME": row["name"],
@@ -60,11 +56,10 @@ def holders_table(rows: Sequence[Json], grouping: Grouping, all_namespaces: bool
         }
         for row in rows
     ]
-    return _table(shown, optional=("NAMESPACE", "PODS", "NODE", "WAITS-FOR", "STATE"))
 
 
 def quota_table(rows: Sequence[Json], all_namespaces: bool) -> Table:
-    shown = [
+    return [
         {
             "NAMESPACE": row["namespace"] if all_namespaces else "",
             "QUOTA": row["name"],
@@ -72,7 +67,6 @@ def quota_table(rows: Sequence[Json], all_namespaces: bool) -> Table:
         }
         for row in rows
     ]
-    return _table(shown, optional=("NAMESPACE",))
 
 
 def _bar(used: int, total: int, can_draw_blocks: bool) -> str:
@@ -84,11 +78,11 @@ def _bar(used: int, total: int, can_draw_blocks: bool) -> str:
 
 
 def bars_table(rows: Sequence[Json], can_draw_blocks: bool) -> Table:
-    return ["NODE", "RESOURCE", "HELD"], [
-        [
-            row["node"],
-            row["resource"],
-            f"{_bar(row['used'], row['total'], can_draw_blocks)} {row['used']}/{row['total']}",
-        ]
+    return [
+        {
+            "NODE": row["node"],
+            "RESOURCE": row["resource"],
+            "HELD": f"{_bar(row['used'], row['total'], can_draw_blocks)} {row['used']}/{row['total']}",
+        }
         for row in rows
     ]

@@ -1,0 +1,101 @@
+"""Each node's GPUs by kind: total, used and free."""
+
+from collections.abc import Iterator, Sequence
+
+from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL
+from webhook.analysis.fleet.hardware import Devices, models
+from webhook.analysis.fleet.node import Node
+from webhook.analysis.fleet.selectors import CORDON
+from webhook.analysis.fleet.snapshot import Fleet
+from webhook.analysis.inventory import dra
+from webhook.analysis.inventory.cluster import Inventory
+from webhook.analysis.inventory.holdings import Holding, requested
+from webhook.model.gpu import names
+from webhook.model.pod.model import Json
+
+
+def _used_units(resource: str, node: Node, holdings: Sequence[Holding]) -> int:
+    if node.cards and resource == names.HAMI_MEMORY:
+        return sum(share.memory for each in holdings for share in each.shares)
+    if node.cards and resource == names.HAMI_CORES:
+        return sum(share.cores for each in holdings for share in each.shares)
+    return requested(resource, holdings) // 1000
+
+
+def _totals(node: Node, fleet: Fleet) -> Iterator[tuple[str, int, int]]:
+    """Each resource with its healthy and its unhealthy units."""
+    for resource in fleet.healed.gpu_resources:
+        if resource in node.allocatable or resource in node.unhealthy:
+            yield resource, node.allocatable.get(resource, 0) // 1000, node.unhealthy.get(resource, 0) // 1000
+    if node.cards:
+        yield names.HAMI_MEMORY, sum(card.memory for card in node.cards if card.healthy), 0
+        yield names.HAMI_CORES, sum(card.cores for card in node.cards if card.healthy), 0
+
+
+def _notes(node: Node) -> list[str]:
+    found = [
+        "cordoned" if taint == CORDON else taint.key.partition("/")[2]
+        for taint in node.taints
+        if taint.passing
+    ]
+    state = node.labels.get(MIG_STATE_LABEL, "success")
+    return list(dict.fromkeys(found + ([] if state == "success" else [f"mig-{state}"])))
+
+
+def _row(node: str, resource: str, devices: Devices, total: int, unhealthy: int, notes: list[str]) -> Json:
+    """Its use is unknown so far."""
+    return {
+        "node": node,
+        "resource": resource,
+        "product": devices.product or None,
+        "memoryMiB": devices.memory,
+        "physical": devices.physical,
+        "sharing": devices.sharing or None,
+        "total": total,
+        "unhealthy": unhealthy,
+        "used": None,
+        "free": None,
+        "notes": notes + ([f"{unhealthy} unhealthy"] if unhealthy else []),
+        "usedInNamespace": None,
+    }
+
+
+def device_plugin_rows(inventory: Inventory, namespace: str | None = None) -> Iterator[Json]:
+    fleet = inventory.fleet
+    nodes = fleet.nodes.members(fleet.healed.gpu_nodes & ~fleet.pools)
+    for node in sorted(nodes, key=lambda node: node.name):
+        here = inventory.on(node.name)
+        own = [each for each in here if each.namespace == namespace]
+        for resource, total, unhealthy in _totals(node, fleet):
+            devices = node.devices.get(resource, Devices())
+            row = _row(node.name, resource, devices, total, unhealthy, _notes(node))
+            if inventory.has_every_pod:
+                row["used"] = _used_units(resource, node, here)
+                row["free"] = max(total - row["used"], 0)
+                row["usedInNamespace"] = _used_units(resource, node, own)
+            yield row
+
+
+def _dra_rows(inventory: Inventory, namespace: str | None) -> Iterator[Json]:
+    fleet, claimed = inventory.fleet, dra.claimed_devices((inventory.claims or {}).values())
+    when_empty, now = dra.counters_left(fleet, ()), dra.counters_left(fleet, claimed)
+    for (node, name), devices in sorted(dra.by_node_and_class(fleet).items()):
+        product = models(each.product for each in devices.values())
+        memory = max(each.memory or 0 for each in devices.values()) or None
+        total = dra.most_at_once(devices, when_empty)
+        row = _row(node, name, Devices(None, product, memory), total, 0, ["dra"])
+        if inventory.claims is not None:
+            unclaimed = {key: each for key, each in devices.items() if key not in claimed}
+            row["used"] = len(devices) - len(unclaimed)
+            row["free"] = dra.most_at_once(unclaimed, now)
+            row["usedInNamespace"] = sum(namespace in claimed.get(key, ()) for key in devices)
+        yield row
+
+
+def rows(inventory: Inventory, namespace: str | None = None) -> list[Json]:
+    """One for each node and kind of GPU. With a `namespace`, they also say how much that one uses."""
+    found = [*device_plugin_rows(inventory, namespace), *_dra_rows(inventory, namespace)]
+    if not namespace:
+        for row in found:
+            del row["usedInNamespace"]
+    return sorted(found, key=lambda row: row["node"])
