@@ -7,9 +7,6 @@ import sys
 from webhook.analysis.fleet.collections import NODES, SLICES
 from webhook.analysis.inventory import capacity
 from webhook.cli import kubectl_style
-from webhook.cli.options import given_policy
-from webhook.kube.client import Client
-from webhook.kube.installation import read_installation
 from webhook.kube.listing import list_all, read_inventory
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import print_table
@@ -35,9 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _rows(args: argparse.Namespace) -> list[Json]:
-    given = given_policy(args)
-    async with await Client.connect(args.kubeconfig, args.context) as client:
-        policy = (await read_installation(client, given)).policy
+    async with kubectl_style.connect(args) as (client, policy):
         inventory = await read_inventory(client, policy, await list_all(client, NODES))
     fleet = inventory.fleet
     lacks_claims = inventory.claims is None and fleet.dra_devices.slices

@@ -7,16 +7,12 @@ import sys
 from contextlib import suppress
 
 from webhook.cli import kubectl_style
-from webhook.cli.options import given_policy
 from webhook.kube.client import ApiError, Client
-from webhook.kube.discovery import ServedKind, served_kinds
-from webhook.kube.installation import read_installation
+from webhook.kube.discovery import served_kinds
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
-from webhook.tools.explain.cluster_reads import Explainer, Explanation, Unread
-from webhook.tools.explain.owner_reads import read_owner_graph
-from webhook.tools.explain.ownership import OwnerGraph
+from webhook.tools.explain.cluster_reads import Explainer, Explanation
 from webhook.tools.explain.status import phase, scheduler_message
 
 _MOST_HOLDERS = 20
@@ -39,16 +35,6 @@ def _checked(name: str, kind: str) -> str:
     return name
 
 
-async def _owner_graph(
-    client: Client, namespace: str, kinds: list[ServedKind], explainer: Explainer
-) -> OwnerGraph:
-    graph = await read_owner_graph(client, namespace, kinds)
-    if graph.refused:
-        refused = ", ".join(graph.refused)
-        explainer.gaps[Unread.WORKLOADS] = f"you may not list {refused}, so they are left out"
-    return graph
-
-
 async def _explain_one(client: Client, namespace: str, target: str, explainer: Explainer) -> Explanation:
     typed, _, name = target.rpartition("/")
     kinds = await served_kinds(client)
@@ -65,14 +51,14 @@ async def _explain_one(client: Client, namespace: str, target: str, explainer: E
         found = Explanation(raw, await explainer.of_pod(raw), raw)
         if found.answer.short_of:
             with suppress(ApiError):  # to get one Pod takes fewer rights than to list them
-                explainer.add_holders(found, await _owner_graph(client, namespace, kinds, explainer))
+                explainer.add_holders(found, await explainer.owner_graph(kinds))
         return found
-    graph = await _owner_graph(client, namespace, kinds, explainer)
+    graph = await explainer.owner_graph(kinds)
     return await explainer.of_workload(raw, graph)
 
 
 async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> list[Explanation]:
-    graph = await _owner_graph(client, namespace, await served_kinds(client), explainer)
+    graph = await explainer.owner_graph(await served_kinds(client))
     heads = sorted(graph.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
     if not heads:
         await client.require_namespace(namespace)
@@ -83,10 +69,9 @@ async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> 
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
-    chosen = given_policy(args)
-    async with await Client.connect(args.kubeconfig, args.context) as client:
+    async with kubectl_style.connect(args) as (client, policy):
         namespace = _checked(args.namespace or client.namespace, "namespace")
-        explainer = Explainer(client, namespace, (await read_installation(client, chosen)).policy)
+        explainer = Explainer(client, namespace, policy)
         if args.target:
             found = [await _explain_one(client, namespace, "/".join(args.target), explainer)]
         else:

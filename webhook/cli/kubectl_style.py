@@ -2,9 +2,14 @@
 
 import argparse
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from webhook.cli.options import add_cluster_options, add_policy_option
+from webhook.cli.options import add_cluster_options, add_policy_option, given_policy
+from webhook.kube.client import Client
+from webhook.kube.installation import read_installation
 from webhook.model.pod.model import Json
+from webhook.model.policy.settings import Policy
 from webhook.model.text.writing import as_yaml
 
 
@@ -13,6 +18,14 @@ def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:
     parser.add_argument("-o", "--output", choices=("text", "json", "yaml"), default="text")
     add_cluster_options(parser)
     add_policy_option(parser)
+
+
+@asynccontextmanager
+async def connect(args: argparse.Namespace) -> AsyncIterator[tuple[Client, Policy]]:
+    """With the policy that was given, or else the installed one."""
+    given = given_policy(args)
+    async with await Client.connect(args.kubeconfig, args.context) as client:
+        yield client, (await read_installation(client, given)).policy
 
 
 def print_data(data: Json, output: str) -> None:

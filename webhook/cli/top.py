@@ -8,9 +8,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from webhook.cli import kubectl_style
-from webhook.cli.options import given_policy
-from webhook.kube.client import Client
-from webhook.kube.installation import read_installation
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import print_table, printable
@@ -26,12 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _read(args: argparse.Namespace) -> Json:
-    given = given_policy(args)
-    async with await Client.connect(args.kubeconfig, args.context) as client:
+    async with kubectl_style.connect(args) as (client, policy):
         namespace = None if args.all_namespaces else args.namespace or client.namespace
         if namespace and not re.fullmatch(r"[a-z0-9-]{1,63}", namespace):
             raise UserError(f"{namespace!r} is not a namespace's name; `kubectl get namespaces` lists them")
-        policy = (await read_installation(client, given)).policy
         return await read_overview(client, policy, namespace or "", Grouping(args.by))
 
 

@@ -22,7 +22,7 @@ _AUTOSCALER_MARKS = (
 )
 
 # Thousands of nodes repeat the same strings. Unlike sys.intern, this forgets those of departed nodes.
-_shared: Callable[[Any], Any] = lru_cache(maxsize=8192)(lambda value: value)
+interned: Callable[[Any], Any] = lru_cache(maxsize=8192)(lambda value: value)
 
 
 class Node(NamedTuple):
@@ -65,7 +65,7 @@ def read_taints(spec: Json) -> tuple[Taint, ...]:
 def _allocatable(status: Json, pool: bool) -> dict[str, int]:
     listed = mapping(status, "allocatable") or mapping(status, "capacity")
     amounts = dict.fromkeys((*_ALWAYS_REPORTED, "ephemeral-storage") if pool else _ALWAYS_REPORTED, UNLIMITED)
-    amounts.update({_shared(text(name)): milli(amount) or 0 for name, amount in listed.items()})
+    amounts.update({interned(text(name)): milli(amount) or 0 for name, amount in listed.items()})
     return {name: amount for name, amount in amounts.items() if amount > 0}
 
 
@@ -83,7 +83,7 @@ def _unhealthy(status: Json) -> Mapping[str, int]:
 def read_node(raw: Json, *, pool: bool = False) -> Node:
     """Never fails: a malformed field costs only the detail that it held."""
     metadata, spec, status = (mapping(raw, key) for key in ("metadata", "spec", "status"))
-    labels = {_shared(key): _shared(value) for key, value in texts(metadata.get("labels")).items()}
+    labels = {interned(key): interned(value) for key, value in texts(metadata.get("labels")).items()}
     annotations = texts(metadata.get("annotations"))
     allocatable, unhealthy = _allocatable(status, pool), _unhealthy(status)
     installed = {
@@ -92,10 +92,10 @@ def read_node(raw: Json, *, pool: bool = False) -> Node:
     taints = read_taints(spec)
     cards = None
     if hami.REGISTER in annotations:
-        cards = _shared(tuple(hami.read_cards(annotations[hami.REGISTER]).values()))
+        cards = interned(tuple(hami.read_cards(annotations[hami.REGISTER]).values()))
     probe = annotations.get(hardware.PROBE, "")
     devices = {
-        name: _shared(hardware.describe(name, amount // 1000, labels, probe, cards))
+        name: interned(hardware.describe(name, amount // 1000, labels, probe, cards))
         for name, amount in installed.items()
         if name.removesuffix(names.SHARED) == names.GPU or name.startswith(names.MIG_PREFIX)
     }
@@ -105,12 +105,12 @@ def read_node(raw: Json, *, pool: bool = False) -> Node:
     return Node(
         text(metadata.get("name")),
         labels,
-        _shared(taints),
+        interned(taints),
         allocatable,
         devices,
         cards,
         autoscaled,
         pool,
         unhealthy,
-        _shared(handlers or None),
+        interned(handlers or None),
     )

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
+from webhook.analysis.fleet.node import interned
 from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import integer, mapping, objects, text
@@ -48,19 +48,13 @@ class PublishedDevices:
     """The drivers whose slices put no bound on what one Pod can get."""
 
 
-@lru_cache(maxsize=4096)
-def _shared(counters: Counters) -> Counters:
-    """Nodes of one make repeat the same counters, hundreds of times each."""
-    return counters
-
-
 def _counters(counter_sets: object, name_key: str) -> Counters:
     amounts = (
         (f"{text(each.get(name_key))}/{name}", milli(mapping(counter).get("value")) or 0)
         for each in objects(counter_sets)
         for name, counter in mapping(each, "counters").items()
     )
-    return _shared(tuple(amounts))
+    return tuple(map(interned, amounts))
 
 
 def _device(raw: Json) -> DraDevice:

@@ -13,6 +13,7 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.cluster import Inventory
 from webhook.analysis.inventory.holdings import read_holding
 from webhook.kube.client import ApiError, Client
+from webhook.kube.discovery import ServedKind
 from webhook.kube.listing import list_permitted, read_inventory
 from webhook.kube.reads import Reader
 from webhook.model.pod import templates
@@ -21,6 +22,7 @@ from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 from webhook.tools.explain import on_node, owners, pending, rollout
 from webhook.tools.explain.answer import Answer
+from webhook.tools.explain.owner_reads import read_owner_graph
 from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.requests import mentions_gpus, with_grants
 from webhook.tools.explain.status import (
@@ -76,6 +78,12 @@ class Explainer:
             else:
                 self._inventory = await read_inventory(self._client, self._policy, nodes, self._namespace)
         return self._inventory
+
+    async def owner_graph(self, kinds: list[ServedKind]) -> OwnerGraph:
+        graph = await read_owner_graph(self._client, self._namespace, kinds)
+        if graph.refused:
+            self.gaps[Unread.WORKLOADS] = f"you may not list {', '.join(graph.refused)}, so they are left out"
+        return graph
 
     async def _warnings(self, raw: Json) -> list[Json]:
         if self._events is None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from webhook.analysis.fit.rollout import surge
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.holdings import gpu_amounts
 from webhook.model.pod.model import Json, Pod
@@ -23,20 +24,12 @@ def _revision(replica_set: Json) -> int:
     )
 
 
-def _spares_no_old_pod(deployment: Json) -> bool:
-    """The controller rounds maxUnavailable down, and takes it as 1 if maxSurge is 0 too."""
-    rolling = mapping(deployment, "spec", "strategy", "rollingUpdate")
-    unavailable = rolling.get("maxUnavailable", 1)
-    if isinstance(unavailable, str):
-        unavailable = int(unavailable.removesuffix("%")) * deployment["spec"]["replicas"] // 100
-    return not unavailable and rolling.get("maxSurge") not in (0, "0%")
-
-
 def stuck(waiting: Json, holders: list[Json], graph: OwnerGraph, fleet: Fleet) -> Answer | None:
     """`waiting` is a Pod that finds no room, or a ReplicaSet whose Pods a quota refuses."""
     holding = {(each["namespace"], each["pod"]) for each in holders if not each["terminating"]}
     for deployment in graph.objects:
-        if not (is_a(deployment, "apps", "Deployment") and _spares_no_old_pod(deployment)):
+        replicas = is_a(deployment, "apps", "Deployment") and mapping(deployment, "spec").get("replicas")
+        if not replicas or not surge(deployment, "apps", "Deployment", replicas):
             continue
         revisions = sorted((each for each in graph.dependents(deployment) if "spec" in each), key=_revision)
         if not revisions or uid_of(waiting) not in map(uid_of, graph.members(revisions[-1])):
