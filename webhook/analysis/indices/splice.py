@@ -4,21 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from webhook.analysis.indices.mapping import Change
+from webhook.model.text.changes import Splice, spliced
 
-_Splice = tuple[int, int, str]
 _IN_A_GAP = r"(?:#|//)[^\r\n]*|/\*[\s\S]*?\*/|(?P<separator>[,-])"
 
 
 def apply(text: str, changes: Iterable[Change]) -> str:
-    parts = []
-    position = 0
-    for start, end, new in sorted(splice for change in changes for splice in _splices(text, change)):
-        parts += [text[position:start], new]
-        position = end
-    return "".join(parts) + text[position:]
+    return spliced(text, (splice for change in changes for splice in _splices(text, change)))
 
 
-def _splices(text: str, change: Change) -> Iterator[_Splice]:
+def _splices(text: str, change: Change) -> Iterator[Splice]:
     site = change.site
     seen = set()
     kept = []
@@ -30,24 +25,24 @@ def _splices(text: str, change: Change) -> Iterator[_Splice]:
         else:
             kept.append(entry)
             if new != entry.number:
-                yield *entry.digits, str(new)
+                yield Splice(*entry.digits, str(new))
         seen.add(new)
         previous_end = entry.item[1]
     if len(kept) == 1 < len(site.entries):
         start, end = kept[0].item
-        yield start, start, site.alone[0]
+        yield Splice(start, start, site.alone[0])
         # To a shell, the 0 in `0>log` would be a file descriptor.
         is_redirected = site.in_command and text.startswith(("<", ">"), previous_end)
-        yield end, end, site.alone[1] or (" " if is_redirected else "")
+        yield Splice(end, end, site.alone[1] or (" " if is_redirected else ""))
 
 
-def _dropped(text: str, previous_end: int, start: int, end: int) -> Iterator[_Splice]:
+def _dropped(text: str, previous_end: int, start: int, end: int) -> Iterator[Splice]:
     """Removes an entry with the comma or dash before it. A comment between the two stays."""
     marks = list(re.finditer(_IN_A_GAP, text[previous_end:start]))
     if all(mark["separator"] for mark in marks):
-        yield previous_end, end, ""
+        yield Splice(previous_end, end, "")
         return
     for mark in marks:
         if mark["separator"]:
-            yield previous_end + mark.start(), previous_end + mark.end(), ""
-    yield start, end, ""
+            yield Splice(previous_end + mark.start(), previous_end + mark.end(), "")
+    yield Splice(start, end, "")

@@ -1,6 +1,6 @@
 """YAML and JSON documents as the JSON that kubectl would make of them, with the line of every key.
 
-Built from the parser's events: PyYAML's own loaders recurse without limit, drop repeated keys in silence,
+PyYAML's own loaders recurse without limit, drop repeated keys in silence,
 and read dates and `12:30` otherwise than kubectl does.
 """
 
@@ -14,10 +14,8 @@ import yaml
 
 from webhook.model.errors import UserError
 from webhook.model.text.source import ODD_SPACES, Source
+from webhook.model.text.walker import Node, TooDeepError, TooManyAliasesError, Walker
 
-LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_DEEPEST = 100
-_MOST_ALIASED = 1_000_000
 _WORDS: dict[str, Any] = {
     spelling: value
     for value, words in (
@@ -56,15 +54,14 @@ class Document:
     end: int = 0
     value: Any = None
     remarks: list[Remark] = field(default_factory=list)
-    lines: dict[tuple[int, str | int], int] = field(default_factory=dict)
+    lines: dict[int, dict[str | int, int]] = field(default_factory=dict)
     """By the id of a mapping or list, and a key in it."""
 
     def line_of(self, keys: Keys) -> int:
         """The line of the last of these keys that exists."""
         node, line = self.value, self.line
         for key in keys:
-            if (id(node), key) in self.lines:
-                line = self.lines[id(node), key]
+            line = self.lines.get(id(node), {}).get(key, line)
             try:
                 node = node[key]
             except (KeyError, IndexError, TypeError):
@@ -90,113 +87,108 @@ def plain_value(text: str) -> Any:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
+def _height(value: Any) -> int:
+    if not (value and isinstance(value, dict | list)):
+        return 0
+    return 1 + max(map(_height, value.values() if isinstance(value, dict) else value))
+
+
 class _Builder:
-    def __init__(self, document: Document, events: Iterator[Any]) -> None:
+    def __init__(self, document: Document, walker: Walker) -> None:
         self.document = document
-        self.events = events
-        self.anchors: dict[str, tuple[Any, int, int]] = {}
-        self.nodes = 0
-        self.aliased = 0
-        self.deepest = 0
+        self.walker = walker
+        self.anchors: dict[str, Any] = {}
 
-    def error(self, event: Any, cause: str, fix: str) -> UserError:
-        return self.document.source.diagnosed([event.start_mark.line + 1], cause, fix)
+    def error(self, node: Node, cause: str, fix: str) -> UserError:
+        return self.document.source.diagnosed([node.start_mark.line + 1], cause, fix)
 
-    def node(self, event: Any, depth: int) -> Any:
-        kind = type(event)
-        if kind is yaml.AliasEvent:
-            return self.alias(event, depth)
-        self.reach(event, depth)
-        first, self.nodes = self.nodes, self.nodes + 1
-        if kind is yaml.ScalarEvent:
-            value = self.scalar(event)
+    def value(self, node: Node) -> Any:
+        if type(node) is yaml.ScalarEvent:
+            value = self.scalar(node)
+        elif type(node) is yaml.AliasEvent:
+            return self.alias(node)
         else:
-            value = self.mapping(event, depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
-        if event.anchor:
-            self.anchors[event.anchor] = value, self.nodes - first, self.deepest - depth
+            value = self.mapping(node) if type(node) is yaml.MappingStartEvent else self.sequence()
+        if node.anchor:
+            self.anchors[node.anchor] = value
         return value
 
-    def reach(self, event: Any, depth: int) -> None:
-        if depth > self.deepest:
-            self.deepest = depth
-            if depth > _DEEPEST:
-                raise self.error(event, f"this nests more than {_DEEPEST} levels deep", "flatten it")
+    def alias(self, node: Node) -> Any:
+        if node.anchor not in self.anchors:
+            raise self.error(node, f"no anchor &{node.anchor} ends before this", "define it, or quote the *")
+        if self.walker.depth + _height(self.anchors[node.anchor]) > self.walker.deepest:
+            raise TooDeepError(node.start_mark.line + 1)
+        return self.anchors[node.anchor]
 
-    def alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self.anchors:
-            raise self.error(
-                event, f"no anchor &{event.anchor} ends before this", "define it, or quote the *"
-            )
-        value, size, height = self.anchors[event.anchor]
-        self.reach(event, depth + (min(height, size) if size > 1 else 0))
-        self.nodes += size
-        self.aliased += size
-        if self.aliased > _MOST_ALIASED:
-            raise self.error(event, f"aliases expand to over {_MOST_ALIASED:,} values", "use fewer of them")
-        return value
-
-    def scalar(self, event: Any) -> Any:
-        text = event.value
-        if event.style or (event.tag or "").endswith((":str", "!")):
+    def scalar(self, node: Node) -> Any:
+        text = node.value
+        if node.style or (node.tag and node.tag.endswith((":str", "!"))):
             return text
         if not text.isascii() and text[0] in "\u2018\u201c\u201e":
             cause = "curly quotes from a web page become part of the value"
-            self.remark(CURLY_QUOTES, event, cause, 'type straight quotes (")')
+            self.remark(CURLY_QUOTES, node, cause, 'type straight quotes (")')
         elif not text.isascii() and _STRAY_SPACE.search(text):
             cause = "a no-break space from a web page becomes part of a key or value"
-            self.remark(NO_BREAK_SPACE, event, cause, "type a plain space")
+            self.remark(NO_BREAK_SPACE, node, cause, "type a plain space")
         return plain_value(text)
 
-    def remark(self, rule: str, event: Any, cause: str, fix: str) -> None:
-        self.document.remarks.append(Remark(rule, event.start_mark.line + 1, cause, fix))
+    def remark(self, rule: str, node: Node, cause: str, fix: str) -> None:
+        self.document.remarks.append(Remark(rule, node.start_mark.line + 1, cause, fix))
 
-    def sequence(self, depth: int) -> list[Any]:
+    def sequence(self) -> list[Any]:
         items: list[Any] = []
-        while type(event := next(self.events)) is not yaml.SequenceEndEvent:
-            self.document.lines[id(items), len(items)] = event.start_mark.line + 1
-            items.append(self.node(event, depth + 1))
+        lines = self.document.lines[id(items)] = {}
+        for index, node in enumerate(self.walker.children()):
+            lines[index] = node.start_mark.line + 1
+            items.append(self.value(node))
         return items
 
-    def mapping(self, start: Any, depth: int) -> dict[str, Any]:
+    def mapping(self, parent: Node) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         own: set[str] = set()
-        while type(event := next(self.events)) is not yaml.MappingEndEvent:
-            key = self.node(event, depth + 1)
+        lines = self.document.lines[id(fields)] = {}
+        children = self.walker.children()
+        for node in children:
+            key = self.value(node)
             if isinstance(key, dict | list):
-                raise self.error(start, "a key here is a list or a mapping", "put it in quotes")
-            value = self.node(next(self.events), depth + 1)
-            if key == "<<" and not getattr(event, "style", ""):
-                self.merge(fields, own, value, event)
+                raise self.error(parent, "a key here is a list or a mapping", "put it in quotes")
+            value = self.value(next(children))
+            if key == "<<" and not getattr(node, "style", ""):
+                self.merge(fields, own, value, node)
                 continue
             key = key if isinstance(key, str) else json.dumps(key)
             if key in own:
-                self.remark(
-                    REPEATED_KEY, event, f'"{key}" is given twice, and the last one wins', "delete one"
-                )
+                cause = f'"{key}" is given twice, and the last one wins'
+                self.remark(REPEATED_KEY, node, cause, "delete one")
             own.add(key)
             fields[key] = value
-            self.document.lines[id(fields), key] = event.start_mark.line + 1
+            lines[key] = node.start_mark.line + 1
         return fields
 
-    def merge(self, fields: dict[str, Any], own: set[str], merged: Any, event: Any) -> None:
+    def merge(self, fields: dict[str, Any], own: set[str], merged: Any, node: Node) -> None:
         for source in reversed(merged) if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
-                raise self.error(event, "<< can merge only mappings", "point it at one")
+                raise self.error(node, "<< can merge only mappings", "point it at one")
             # As with kubectl, a merge also overrides the keys that stand above it.
             fields.update(source)
             own.difference_update(source)
 
 
 def _yaml_documents(source: Source) -> Iterator[Document]:
-    events: Iterator[Any] = iter(yaml.parse(source.text, Loader=LOADER))
-    for event in events:
-        start = event.start_mark.index
-        if type(event) is yaml.DocumentStartEvent:
-            root = next(events)
-            document = Document(source, root.start_mark.line + 1, start)
-            document.value = _Builder(document, events).node(root, 0)
-            document.end = next(events).start_mark.index
+    walker = Walker(source.text)
+    try:
+        for opening in walker.documents():
+            for root in walker.children():
+                document = Document(source, root.start_mark.line + 1, opening.start_mark.index)
+                document.value = _Builder(document, walker).value(root)
+            document.end = walker.closing.start_mark.index
             yield document
+    except TooDeepError as error:
+        cause = f"this nests more than {walker.deepest} levels deep"
+        raise source.diagnosed([error.line], cause, "flatten it") from None
+    except TooManyAliasesError as error:
+        cause = f"aliases expand to over {walker.most_aliased:,} values"
+        raise source.diagnosed([error.line], cause, "use fewer of them") from None
 
 
 def _json_documents(source: Source) -> Iterator[Document]:

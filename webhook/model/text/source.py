@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from webhook.model.errors import UserError
 from webhook.model.text.encoding import MARK, Decoded, decode
@@ -17,15 +17,6 @@ DROPPED = re.compile(f"\r(?=\n)|{MARK}(?<=[\r\n]{MARK})")
 """What a Source's text leaves out. Files that were joined with `cat` keep their byte order marks."""
 ODD_SPACES = "\u00a0\u2000-\u200b\u202f\u3000"
 ODD_DASHES = "\u2010-\u2015\u2212\u2022"
-UNRENDERED = "this line has an unrendered {{ }} template", "render it first, as `helm template` does"
-_LIKELY_CAUSES = (
-    (r"^ *\t|^\s*-\t", "a tab indents this line", "indent with spaces"),
-    (rf"^\s*[{ODD_DASHES}]", "an en-dash or bullet from a web page starts this line", 'type a plain "-"'),
-    (f"[{ODD_SPACES}]", "this line has a no-break space from a web page", "type plain spaces"),
-    (r"[\u2018-\u201e]", "this line has curly quotes from a web page", 'type straight quotes (")'),
-    (r"""^(?:[^"']|"[^"]*"|'[^']*')*?\{[{%]""", *UNRENDERED),
-    (r"^\s*```", "this line is a Markdown fence", "delete it"),
-)
 
 
 class SourceError(UserError):
@@ -43,6 +34,31 @@ class NotTextError(SourceError):
 
 class UnrenderedError(SourceError):
     """The text is a template, which some tool fills in before kubectl reads it."""
+
+
+class IncompleteError(SourceError):
+    """An object lacks what only a patch or a Pod template may leave out."""
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    fix: str
+    kind: type[SourceError] = SourceError
+
+
+UNRENDERED = Diagnosis(
+    "this line has an unrendered {{ }} template", "render it first, as `helm template` does", UnrenderedError
+)
+_LIKELY_CAUSES = {
+    r"^ *\t|^\s*-\t": Diagnosis("a tab indents this line", "indent with spaces"),
+    rf"^\s*[{ODD_DASHES}]": Diagnosis(
+        "an en-dash or bullet from a web page starts this line", 'type a plain "-"'
+    ),
+    f"[{ODD_SPACES}]": Diagnosis("this line has a no-break space from a web page", "type plain spaces"),
+    r"[\u2018-\u201e]": Diagnosis("this line has curly quotes from a web page", 'type straight quotes (")'),
+    r"""^(?:[^"']|"[^"]*"|'[^']*')*?\{[{%]""": UNRENDERED,
+    r"^\s*```": Diagnosis("this line is a Markdown fence", "delete it"),
+}
 
 
 @dataclass(frozen=True)
@@ -78,18 +94,19 @@ class Source:
         known, line = self.template._first_line_with, self.line(number).strip()
         return known.get(line) or known.get(line.partition(":")[0], 1)
 
-    def error(self, line: int, cause: str, fix: str) -> SourceError:
-        kind = UnrenderedError if (cause, fix) == UNRENDERED else SourceError
+    def error(self, line: int, cause: str, fix: str, kind: type[SourceError] = SourceError) -> SourceError:
         return kind(self.name, self.reported(line), cause, fix)
 
-    def diagnosed(self, near: list[int], cause: str, fix: str) -> SourceError:
+    def diagnosed(
+        self, near: list[int], cause: str, fix: str, kind: type[SourceError] = SourceError
+    ) -> SourceError:
         """The error for the first of these lines that shows a common slip, or else the given one."""
         for number in near:
             code = self.line(number).partition("#")[0]
-            for pattern, likely, remedy in _LIKELY_CAUSES:
+            for pattern, likely in _LIKELY_CAUSES.items():
                 if re.search(pattern, code[:1000]):
-                    return self.error(number, likely, remedy)
-        return self.error(near[0], cause, fix)
+                    return self.error(number, *likely)
+        return self.error(near[0], cause, fix, kind)
 
 
 def read(path: str) -> Source:

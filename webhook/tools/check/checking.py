@@ -16,7 +16,7 @@ from webhook.model.policy.settings import Policy
 from webhook.model.text.documents import CURLY_QUOTES
 from webhook.model.text.source import Source
 from webhook.tools.check.loading import ManifestFile
-from webhook.tools.check.offline_cluster import Neighbours, Surroundings
+from webhook.tools.check.offline_cluster import Neighbours, OfflineCluster
 from webhook.tools.check.reader import Manifest, read_manifests
 
 
@@ -124,9 +124,9 @@ class Checker:
         return result
 
     def check(self, files: list[ManifestFile]) -> list[Result]:
-        surroundings = Surroundings(files, self.cluster, self.namespace)
+        cluster = OfflineCluster(files, self.cluster, self.namespace)
         results = []
         for file in files:
-            neighbours = surroundings.of(file)
+            neighbours = cluster.neighbours_of(file)
             results += [self._result(manifest, neighbours) for manifest in file.manifests]
         return results

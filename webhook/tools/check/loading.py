@@ -10,7 +10,7 @@ from webhook.model.gpu import names
 from webhook.model.pod.templates import BUILT_IN
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.text.documents import Document, Remark, parse
-from webhook.model.text.source import Source, SourceError, UnrenderedError
+from webhook.model.text.source import IncompleteError, Source, SourceError, UnrenderedError
 from webhook.tools.check import layout
 from webhook.tools.check.reader import Manifest, manifests_in
 
@@ -20,7 +20,7 @@ _KEY = r"""(?im)(?:^[^\S\n]*+|[{,]\s*+)["'\u201c]?%s["'\u201d]?\s*:"""
 _POD_KIND = rf"(?m)^\W{{0,2}}kind:\s*(?:{'|'.join(_POD_KINDS)})\b"
 _REQUEST = r"""(?m)^[^#\n]*?(?<![\w./-])([\w.-]+/[\w.-]+)["']?:"""
 _DEFINITION = "\nkind: CustomResourceDefinition\n"
-_INCOMPLETE = "has no containers|is empty, so|has no apiVersion"
+_UNTYPED_IN_LAYOUT = "has no containers|is empty, so"
 
 
 class FileOrigin(Enum):
@@ -113,7 +113,8 @@ def _is_by_design(error: SourceError) -> bool:
     """A template is unfinished on purpose, and so is a patch or a Spark pod template that is so named."""
     path = Path(error.file)
     is_named_so = re.search("patch|template", f"{path.parent.name}/{path.name}".lower())
-    return isinstance(error, UnrenderedError) or bool(is_named_so and re.search(_INCOMPLETE, str(error)))
+    is_incomplete = isinstance(error, IncompleteError) or re.search(_UNTYPED_IN_LAYOUT, str(error))
+    return isinstance(error, UnrenderedError) or bool(is_named_so and is_incomplete)
 
 
 def _unchecked(file: ManifestFile) -> list[Manifest]:

@@ -20,7 +20,7 @@ class Neighbours:
     facts: Facts
 
 
-class Surroundings:
+class OfflineCluster:
     """A repository may hold several objects of one name. The same file's wins, then the same folder's."""
 
     def __init__(self, files: list[ManifestFile], cluster: list[Manifest], namespace: str) -> None:
@@ -53,7 +53,7 @@ class Surroundings:
             self._fleets[key] = Fleet.from_objects(raws, namespace=self.namespace)
         return self._fleets[key]
 
-    def of(self, file: ManifestFile) -> Neighbours:
+    def neighbours_of(self, file: ManifestFile) -> Neighbours:
         own = self._by_need(file.manifests)
         objects = ChainMap(_raw(own), self._raw_by_folder[file.folder], self._raw_everywhere)
         manifests = ChainMap(own, self._by_folder[file.folder], self._everywhere)

@@ -9,7 +9,7 @@ from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.templates import Template
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.text.documents import Document, Remark, parse
-from webhook.model.text.source import Source, SourceError, read
+from webhook.model.text.source import IncompleteError, Source, SourceError, read
 
 
 @dataclass(eq=False)
@@ -42,9 +42,11 @@ class Manifest:
     def line_of(self, path: FieldPath) -> int:
         return self.document.line_of(self.at + path)
 
-    def error(self, path: FieldPath, cause: str, fix: str) -> SourceError:
+    def error(
+        self, path: FieldPath, cause: str, fix: str, kind: type[SourceError] = SourceError
+    ) -> SourceError:
         line = self.line_of(path)
-        return self.source.diagnosed([line, line + 1], cause, fix)
+        return self.source.diagnosed([line, line + 1], cause, fix, kind)
 
 
 def _manifests(document: Document, at: FieldPath, value: Any, inherited: Json) -> Iterator[Manifest]:
@@ -58,10 +60,10 @@ def _manifests(document: Document, at: FieldPath, value: Any, inherited: Json) -
             [line], "this is not a Kubernetes object", "write apiVersion and kind"
         )
     raw = value | {key: implied for key, implied in inherited.items() if key not in value}
-    for key in ("apiVersion", "kind"):
+    for key, error in (("apiVersion", IncompleteError), ("kind", SourceError)):
         if not raw.get(key) or not isinstance(raw[key], str):
             fix = "add it at the top level, and check the spelling and the indentation"
-            raise document.source.diagnosed([line, line + 1], f"this object has no {key}", fix)
+            raise document.source.diagnosed([line, line + 1], f"this object has no {key}", fix, error)
     if raw["kind"].endswith("List") and isinstance(raw.get("items"), list):
         # The items of a PodList, as the API serves it, have no kind of their own.
         implied = {"apiVersion": raw["apiVersion"], "kind": raw["kind"].removesuffix("List")}

@@ -12,10 +12,11 @@ from webhook.model.pod.finding import Action, Edit
 from webhook.model.pod.model import FieldPath
 from webhook.model.pod.patch import applied, assemble
 from webhook.model.pod.unvalidated import dig
+from webhook.model.text.changes import NotEditableError, Splice, spliced
 from webhook.model.text.documents import parse, plain_value
 from webhook.model.text.source import Source
 from webhook.tools.check.fixing.scalars import rewritten
-from webhook.tools.check.fixing.spans import NotEditableError, Span, SpanEntry, Splice, spans_of, spliced
+from webhook.tools.check.fixing.spans import Span, SpanEntry, spans_of
 from webhook.tools.check.writing import as_yaml
 
 _COMMENT = re.compile("\n *#.*|#.*")

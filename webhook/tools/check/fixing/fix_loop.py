@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from webhook.model.text.changes import NotEditableError, Splice
 from webhook.model.text.documents import PASTED, Document
 from webhook.model.text.source import Source
 from webhook.tools.check.checking import Result
@@ -11,11 +12,10 @@ from webhook.tools.check.fixing import pasted
 from webhook.tools.check.fixing.editing import Editor
 from webhook.tools.check.fixing.proposals import Proposal, proposals
 from webhook.tools.check.fixing.saving import Rewrite, as_saved
-from webhook.tools.check.fixing.spans import NotEditableError, Splice
 from webhook.tools.check.loading import ManifestFile, load
 
 # The longest chain is shorter: a name, its limit, its unit, then the container's repairs.
-_MOST_ROUNDS = 8
+_MOST_PASSES = 8
 
 
 @dataclass
@@ -100,7 +100,7 @@ def fixes(
     editable = {file.source.name for file in files if file.source.saved and may_edit(file.source.name)}
     current = [_unpasted(file) if file.source.name in editable else file for file in files]
     counts = Counter("pasted text" for old, new in zip(files, current, strict=True) if old is not new)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_PASSES):
         by_file, written = _writable(
             proposal
             for proposal in proposals(check(current))

@@ -6,8 +6,8 @@ Such a text may not parse, so this walks it by itself. Comments and the inside o
 import re
 from collections.abc import Iterator
 
+from webhook.model.text.changes import Splice
 from webhook.model.text.source import ODD_DASHES, ODD_SPACES
-from webhook.tools.check.fixing.spans import Splice
 
 _SPACE = f" \t{ODD_SPACES}"
 _THEN_SPACE = rf"(?=[{_SPACE}\n]|\Z)"

@@ -95,7 +95,7 @@ def _are_certain(together: list[Finding], findings: list[Finding]) -> bool:
 def _of_container(result: Result, findings: list[Finding]) -> Iterator[Proposal | _Repairs]:
     denials = [finding for finding in findings if finding.severity == Severity.DENY]
     container = findings[0].container
-    # These may change its grant, or uncover an index, so the rest waits for the next round.
+    # These may change its grant, or uncover an index, so the rest waits for the next pass.
     first = [each for each in findings if each.suggestion and (each in denials or each.rule == _DASH)]
     if first:
         findings = first

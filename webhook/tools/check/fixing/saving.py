@@ -1,19 +1,17 @@
 """Turns edits of a file's text into its new bytes, and replaces the file."""
 
-import os
 import re
-import shutil
-import tempfile
 from bisect import bisect_left
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from difflib import unified_diff
 from pathlib import Path
 
 from webhook.model.errors import UserError
+from webhook.model.text.atomic import staged
+from webhook.model.text.changes import Splice, diff, spliced
 from webhook.model.text.encoding import Decoded
 from webhook.model.text.source import DROPPED
-from webhook.tools.check.fixing.spans import Splice, spliced
 
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -37,40 +35,25 @@ class Rewrite:
     before: Decoded
     after: str
 
-    def diff(self) -> list[str]:
-        """Lines as `patch` and `git apply` read them, each without its final newline."""
-        old, new = (re.findall(".*\n|.+", self.before.mark + text) for text in (self.before.text, self.after))
-        lines = []
-        for line in unified_diff(old, new, self.file, self.file):
-            lines += [line[:-1]] if line.endswith("\n") else [line, r"\ No newline at end of file"]
-        return lines
+    def diff(self) -> Iterator[str]:
+        return diff(self.file, self.before.mark + self.before.text, self.before.mark + self.after)
 
 
 def _stage(rewrite: Rewrite, target: Path, cleanup: ExitStack) -> Path:
     if target.read_bytes() != rewrite.before.encode(rewrite.before.text):
         raise UserError(f"{rewrite.file}: it changed while it was checked, so no file was fixed; run again")
-    descriptor, name = tempfile.mkstemp(prefix=".gpu-warden-", dir=target.parent)
-    cleanup.callback(Path(name).unlink, missing_ok=True)
-    with os.fdopen(descriptor, "wb") as copy:
-        copy.write(rewrite.before.encode(rewrite.after))
-        copy.flush()
-        os.fsync(descriptor)
-    # Only root may give a file away, and Windows has no owners of this kind.
-    with suppress(PermissionError, AttributeError):
-        os.chown(name, target.stat().st_uid, target.stat().st_gid)
-    shutil.copymode(target, name)
-    return Path(name)
+    return cleanup.enter_context(staged(target.parent, rewrite.before.encode(rewrite.after), target.stat()))
 
 
 def save(rewrites: list[Rewrite]) -> None:
     """Every copy is written before any file is replaced, since one fix may span two files."""
     with ExitStack() as cleanup:
-        staged, outcome = [], "no file was fixed"
+        copies, outcome = [], "no file was fixed"
         try:
             for rewrite in rewrites:
                 target = Path(rewrite.file).resolve()
-                staged.append((_stage(rewrite, target, cleanup), target))
-            for copy, target in staged:
+                copies.append((_stage(rewrite, target, cleanup), target))
+            for copy, target in copies:
                 copy.replace(target)
                 outcome = "only some files were fixed"
         except OSError as error:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from os.path import commonprefix
 
-from webhook.tools.check.fixing.spans import NotEditableError, Span, Splice
+from webhook.model.text.changes import NotEditableError, Splice
+from webhook.tools.check.fixing.spans import Span
 
 _TOKEN = re.compile(r"\w+|\s+|[^\w\s]+")
 # White space is folded and indented in a file, so only the other characters can be paired with a value's.

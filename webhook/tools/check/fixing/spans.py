@@ -3,21 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import yaml
 
-from webhook.model.text.documents import LOADER
-
-
-class NotEditableError(Exception):
-    """An anchor, a repeated key or the like stands in the way of an edit."""
-
-
-class Splice(NamedTuple):
-    start: int
-    end: int
-    text: str
+from webhook.model.text.changes import NotEditableError
+from webhook.model.text.walker import Node, TooDeepError, Walker
 
 
 @dataclass
@@ -69,50 +59,38 @@ def _dash(text: str, after: int) -> int:
     return next(match.start() for match in _DASH.finditer(text, after) if match[1])
 
 
-def _span(event: Any, events: Iterator[Any], text: str, anchors: dict[str, Span]) -> Span:
-    span = Span(event.start_mark.index, event.end_mark.index)
-    if isinstance(event, yaml.AliasEvent):
-        span.is_shared = anchors[str(event.anchor)].is_shared = True
+def _span(node: Node, walker: Walker, text: str, anchors: dict[str, Span]) -> Span:
+    span = Span(node.start_mark.index, node.end_mark.index)
+    if type(node) is yaml.AliasEvent:
+        span.is_shared = anchors[str(node.anchor)].is_shared = True
         return span
-    if event.anchor:
-        anchors[event.anchor] = span
-    if isinstance(event, yaml.ScalarEvent):
-        span.value, span.style = event.value, event.style or ""
+    if node.anchor:
+        anchors[node.anchor] = span
+    if type(node) is yaml.ScalarEvent:
+        span.value, span.style = node.value, node.style or ""
         span.end = span.start + len(text[span.start : span.end].rstrip(" \n"))
         return span
-    span.is_flow = bool(event.flow_style)
-    # The opening event of a block list may end after its first dash.
+    span.is_flow = bool(node.flow_style)
+    # The opening of a block list may end after its first dash.
     previous = span.end - text.endswith("-", span.start, span.end)
-    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-        first = _span(inner, events, text, anchors)
-        if isinstance(event, yaml.MappingStartEvent):
-            entry = SpanEntry(first.start, first, _span(next(events), events, text, anchors))
+    children = (_span(child, walker, text, anchors) for child in walker.children())
+    for first in children:
+        if type(node) is yaml.MappingStartEvent:
+            entry = SpanEntry(first.start, first, next(children))
         else:
             entry = SpanEntry(first.start if span.is_flow else _dash(text, previous), None, first)
         span.entries.append(entry)
         previous = entry.value.end
-    span.end = inner.end_mark.index if span.is_flow and inner.end_mark else previous
+    span.end = walker.closing.end_mark.index if span.is_flow else previous
     return span
 
 
 def spans_of(text: str) -> Span:
-    """The text has been parsed before, so its depth is bounded."""
     # JSON escapes an emoji as a surrogate pair, which YAML refuses.
     masked = re.sub(r"(?i)(?<=\\u)d[89a-f]..", "fffd", text)
     try:
-        events = iter(yaml.parse(masked, Loader=LOADER))
-        root = next(event for event in events if isinstance(event, yaml.NodeEvent))
-        return _span(root, events, text, {})
-    except (yaml.YAMLError, RecursionError):  # JSON that is no YAML
+        walker = Walker(masked)
+        next(walker.documents())
+        return _span(next(walker.children()), walker, text, {})
+    except (yaml.YAMLError, TooDeepError):  # JSON that is no YAML
         raise NotEditableError from None
-
-
-def spliced(text: str, splices: list[Splice]) -> str:
-    pieces: list[str] = []
-    done = 0
-    for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
-        if start < done:
-            raise NotEditableError
-        pieces += (text[done:start], new)
-        done = end
-    return "".join(pieces) + text[done:]

@@ -1,0 +1,35 @@
+"""Writes a file so that a reader sees all of it or none."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def staged(folder: Path, data: bytes, like: os.stat_result) -> Iterator[Path]:
+    """A hidden file, which is deleted unless it has been renamed by the end of the block.
+
+    It gets the mode of `like`, and its owner and group as far as we may give them.
+    """
+    path = folder / f".gpu-warden-{os.urandom(6).hex()}"
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        path.chmod(like.st_mode & 0o777)
+        for owner, group in ((-1, like.st_gid), (like.st_uid, -1)):
+            with suppress(OSError, AttributeError):  # Windows has no chown
+                os.chown(path, owner, group)
+        yield path
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def write_atomically(path: str | Path, data: bytes, like: os.stat_result) -> None:
+    folder = Path(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with staged(folder, data, like) as copy:
+        copy.replace(path)
