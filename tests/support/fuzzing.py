@@ -154,7 +154,7 @@ def fuzz_review(data):
     )
     body = damaged_body(data[1:])
     try:
-        answer = loop.run_until_complete(reviewer.answer(body, Route(name, mode, name == "validate"), 0))
+        answer = loop.run_until_complete(reviewer.answer(body, Route(name, mode, name == "validate"), 0, 10))
     except Refusal:
         return "refused"
 

@@ -197,7 +197,7 @@ class Recorder:
                 self._enqueue(series)
             elif error.status in (0, 429, 503):  # the API server is away or busy
                 self._enqueue(series)
-                await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(error.retry_after or _RETRY_SECONDS)
             else:
                 series.is_due = False
             return

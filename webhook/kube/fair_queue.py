@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 OVERLOADED_SECONDS = 2.0
 
 
-class Turns:
+class FairQueue:
     """Namespaces take turns, and within one the first to ask goes first; or the last, if it is overloaded."""
 
     def __init__(self, at_once: int, share: Callable[[str], int] = lambda _: 1) -> None:

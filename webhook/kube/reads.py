@@ -12,7 +12,7 @@ from urllib.parse import quote
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Need
 from webhook.kube.client import ApiError, Client
-from webhook.kube.fair_queue import Turns
+from webhook.kube.fair_queue import FairQueue
 from webhook.model.pod.kinds import SCALABLE
 from webhook.model.pod.model import Json
 
@@ -79,7 +79,7 @@ class Reader:
         self._client = client
         self._config_map_namespaces = config_map_namespaces
         self._seconds = deadline
-        self._fair_queue = Turns(_AT_ONCE, self._share)
+        self._fair_queue = FairQueue(_AT_ONCE, self._share)
         self._queued: dict[Need, _Read] = {}
         self._held: Counter[str] = Counter()
         self._slowed_until: dict[str, float] = {}

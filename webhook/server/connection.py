@@ -2,6 +2,9 @@
 
 import asyncio
 import gc
+import socket
+import struct
+import sys
 import time
 from collections import OrderedDict
 
@@ -11,6 +14,23 @@ _LARGEST_READ = 256 * limits.KIB
 _ORDINARY_REQUEST = 8 * limits.KIB
 _CONNECTION_BYTES = 64 * limits.KIB
 _MOST_GARBAGE = 16 * limits.MIB
+# tcpi_last_data_recv in Linux's struct tcp_info.
+_MILLISECONDS_SINCE_DATA = struct.Struct("52xI")
+# A caller that dialled for a request sends it at once. A later one found the connection in a pool.
+_DIALLED_FOR_SECONDS = 0.5
+
+
+def last_arrival(connected: socket.socket) -> float:
+    """When data last reached the kernel. A busy loop may get to it seconds later."""
+    now = time.monotonic()
+    if sys.platform != "linux":
+        return now
+    try:
+        info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MILLISECONDS_SINCE_DATA.size)
+    except OSError:  # the caller has left
+        return now
+    milliseconds: int = _MILLISECONDS_SINCE_DATA.unpack(info)[0]
+    return now - milliseconds / 1000
 
 
 def _tls_buffers(received: int) -> int:
@@ -19,7 +39,7 @@ def _tls_buffers(received: int) -> int:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, pool: "Connections", http: asyncio.Protocol) -> None:
+    def __init__(self, pool: "Connections", http: asyncio.Protocol, dialled: float) -> None:
         self.transport: asyncio.Transport | None = None
         self.opening: asyncio.Task[None] | None = None
         self.last_used = time.monotonic()
@@ -31,9 +51,12 @@ class Connection(asyncio.Protocol):
         self._http = http
         self._received = 0
         self._is_closing = False
+        self._dialled = dialled
+        self._opened: float | None = None
+        """When its handshake ended, until its first request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.transport = transport
+        self.transport, self._opened = transport, time.monotonic()
         self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
@@ -51,6 +74,11 @@ class Connection(asyncio.Protocol):
         self.transport = None
         self._pool.remove(self)
         self._http.connection_lost(exc)
+
+    def begin_request(self, transport: asyncio.BaseTransport) -> float:
+        """Returns when its caller began to wait for the answer."""
+        arrived, opened, self._opened = last_arrival(transport.get_extra_info("socket")), self._opened, None
+        return self._dialled if opened and arrived - opened < _DIALLED_FOR_SECONDS else arrived
 
     def end_request(self, *, is_read: bool) -> bool:
         """Returns whether the connection may stay open. `is_read`: the whole request has arrived."""
@@ -79,8 +107,8 @@ class Connections:
     def __len__(self) -> int:
         return len(self._by_last_use)
 
-    def add(self, http: asyncio.Protocol) -> Connection:
-        connection = Connection(self, http)
+    def add(self, http: asyncio.Protocol, dialled: float) -> Connection:
+        connection = Connection(self, http, dialled)
         self._by_last_use[connection] = None
         return connection
 

@@ -16,7 +16,7 @@ WORK_ON_THE_LOOP = 5000
 
 # The caller's timeout, where it names none; and the last part of any, in which a review waits no longer.
 CALL_SECONDS = 10
-ANSWER_SECONDS = 1
+ANSWER_SECONDS = 2
 
 # Of the large bodies in progress, in all and for one namespace. Past these, a large body is refused.
 BUSY_BYTES = 20 * MIB

@@ -15,11 +15,12 @@ from aiohttp import web
 
 from webhook.model.errors import UserError
 from webhook.server import limits
-from webhook.server.connection import Connection, Connections
+from webhook.server.connection import Connection, Connections, last_arrival
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+Handler = Callable[[web.BaseRequest, float], Awaitable[web.StreamResponse]]
+"""Also takes the monotonic time at which the request arrived."""
 
 
 def bind(host: str | None, port: int, flag: str) -> socket.socket:
@@ -83,11 +84,11 @@ class Listener:
         await self._server.shutdown(timeout=0.2)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        connection = request.transport and request.transport.get_protocol()
-        if not isinstance(connection, Connection):
+        transport = request.transport
+        if not (transport and isinstance(connection := transport.get_protocol(), Connection)):
             raise web.HTTPServiceUnavailable  # the client has left
         self.connections.use(connection)
-        response = await self._handler(request)
+        response = await self._handler(request, connection.begin_request(transport))
         if not connection.end_request(is_read=request.content.is_eof()) or self.draining:
             response.force_close()
         return response
@@ -113,7 +114,7 @@ class Listener:
                 continue
             if len(self.connections) >= self._most:
                 self.connections.make_room()
-            connection = self.connections.add(self._server())
+            connection = self.connections.add(self._server(), last_arrival(accepted))
             connection.opening = self._loop.create_task(self._open(connection, accepted, context))
 
     async def _open(

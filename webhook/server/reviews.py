@@ -11,7 +11,7 @@ from typing import TypeVar
 from webhook.admission.engine.request import MalformedReview, Request
 from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Facts
-from webhook.kube.fair_queue import Turns
+from webhook.kube.fair_queue import FairQueue
 from webhook.kube.reads import Objects
 from webhook.model.text import work
 from webhook.server import body as bodies
@@ -42,14 +42,11 @@ class Reviewer:
         self._metrics = metrics
         self._lines = lines
         self._worker = ThreadPoolExecutor(1, "long-review")
-        self._turns = Turns(at_once=1)
+        self._queue = FairQueue(at_once=1)
 
-    async def answer(
-        self, body: bodies.Body, route: Route, started: float, timeout: float = limits.CALL_SECONDS
-    ) -> bytes:
-        """Raises Refusal if the body is no AdmissionReview. `timeout` is how long the caller waits."""
+    async def answer(self, body: bodies.Body, route: Route, started: float, until: float) -> bytes:
+        """Raises Refusal if the body is no AdmissionReview. It waits for nothing past `until`."""
         call = ReviewCall(body, route, self._policies.policy)
-        until = started + max(timeout - limits.ANSWER_SECONDS, timeout / 2)
         try:
             request, verdict, answer = await self._settle(call, until)
         except Refusal:
@@ -97,7 +94,7 @@ class Reviewer:
     ) -> _T:
         namespace = call.request.namespace if call.request else bodies.namespace_of(call.body)
         try:
-            async with asyncio.timeout(until - time.monotonic()) as waiting, self._turns.take(namespace):
+            async with asyncio.timeout(until - time.monotonic()) as waiting, self._queue.take(namespace):
                 waiting.reschedule(None)
                 return await asyncio.get_running_loop().run_in_executor(self._worker, step, *arguments)
         except TimeoutError:

@@ -45,7 +45,7 @@ class Routes:
         self._client_names = client_names
         self._refusal_logged: dict[str, float] = {}
 
-    async def webhook_port(self, request: web.BaseRequest) -> web.Response:
+    async def webhook_port(self, request: web.BaseRequest, arrived: float) -> web.Response:
         started = time.monotonic()
         route = _REVIEW_ROUTES.get(request.path) or _route_with_unknown_mode(request.path)
         if route is None:
@@ -58,7 +58,9 @@ class Routes:
             if request.content_type != "application/json":
                 raise Refusal(415, "content_type", "the Content-Type must be application/json")
             with bodies.Upload(request, self._large_bodies) as upload:
-                answer = await self._reviewer.answer(await upload.read(), route, started, _timeout(request))
+                answer = await self._reviewer.answer(
+                    await upload.read(), route, started, arrived + _patience(request)
+                )
             return web.Response(body=answer, headers=_JSON)
         except Refusal as refusal:
             self._count(refusal, request, started)
@@ -69,7 +71,7 @@ class Routes:
                 self._count(bodies.truncated(), request, started)
             raise
 
-    async def metrics_port(self, request: web.BaseRequest) -> web.Response:
+    async def metrics_port(self, request: web.BaseRequest, _arrived: float) -> web.Response:
         if request.path == "/metrics":
             return web.Response(body=self._metrics.render(), headers=_PROMETHEUS)
         return self._health(request, "GET /metrics")
@@ -100,10 +102,11 @@ def _route_with_unknown_mode(path: str) -> Route | None:
     )
 
 
-def _timeout(request: web.BaseRequest) -> int:
-    """How long the API server will wait, which it sends in whole seconds."""
+def _patience(request: web.BaseRequest) -> float:
+    """How long a review may wait for anything. The API server sends its own timeout, in whole seconds."""
     found = _TIMEOUT.search(request.query_string)
-    return int(found[1]) if found else limits.CALL_SECONDS
+    timeout = int(found[1]) if found else limits.CALL_SECONDS
+    return max(timeout - limits.ANSWER_SECONDS, timeout / 2)
 
 
 def _plain(status: int, text: str, allow: str = "") -> web.Response:

@@ -25,7 +25,7 @@ def answer_with(monkeypatch, tmp_path):
             lines = Log("error", file.fileno())
             monkeypatch.setattr(logging.getLogger("webhook.server"), "handlers", [lines])
             reviewer = reviews.Reviewer(PolicyFile(None), None, metrics, lines)
-            reply = asyncio.run(reviewer.answer(body, call.Route("mutate", mode, False), 0))
+            reply = asyncio.run(reviewer.answer(body, call.Route("mutate", mode, False), 0, 10))
             lines.write_out()
         log = (tmp_path / "log").read_text()
         assert b"hunter2" not in reply + log.encode()

@@ -11,7 +11,7 @@ from webhook.server.listener import Listener, bind
 
 
 def test_an_idle_connection_is_closed_only_past_the_limit():
-    async def ok(request):
+    async def ok(request, arrived):
         return web.Response(text="ok")
 
     async def scenario():

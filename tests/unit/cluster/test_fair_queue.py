@@ -1,6 +1,6 @@
 import asyncio
 
-from webhook.kube.fair_queue import Turns
+from webhook.kube.fair_queue import FairQueue
 
 
 async def settle():
@@ -10,7 +10,7 @@ async def settle():
 
 def test_a_newcomer_waits_for_one_turn_of_a_busy_namespace():
     async def scenario():
-        turns, order, release = Turns(at_once=1), [], asyncio.Event()
+        turns, order, release = FairQueue(at_once=1), [], asyncio.Event()
 
         async def work(namespace, number):
             async with turns.take(namespace):
@@ -30,7 +30,7 @@ def test_a_newcomer_waits_for_one_turn_of_a_busy_namespace():
 
 def test_one_namespace_cannot_take_every_place_and_a_caller_that_leaves_frees_its_own():
     async def scenario():
-        turns, running = Turns(at_once=3, share=lambda _: 2), []
+        turns, running = FairQueue(at_once=3, share=lambda _: 2), []
 
         async def work(name):
             async with turns.take(name[0]):
@@ -54,7 +54,7 @@ def test_an_overloaded_namespace_is_served_newest_first(monkeypatch):
     monkeypatch.setattr("webhook.kube.fair_queue.OVERLOADED_SECONDS", -1)
 
     async def scenario():
-        turns, order = Turns(at_once=1), []
+        turns, order = FairQueue(at_once=1), []
 
         async def work(number):
             async with turns.take("busy"):
