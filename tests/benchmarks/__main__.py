@@ -6,10 +6,23 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks import costly, creation, loads, memory, offline, pods, table, throughput
+from tests.benchmarks import (
+    costly,
+    creation,
+    loads,
+    memory,
+    offline,
+    overload,
+    pods,
+    table,
+    throughput,
+    updates,
+)
 
 PARTS = {
     "creation": creation.rows,
+    "updates": updates.rows,
+    "overload": overload.rows,
     "throughput": throughput.rows,
     "costly": costly.rows,
     "offline": offline.rows,

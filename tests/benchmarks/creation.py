@@ -3,11 +3,8 @@
 import asyncio
 import base64
 import itertools
-import ssl
 import time
 from statistics import median
-
-import aiohttp
 
 from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import Row, at_most
@@ -66,9 +63,7 @@ def _register_bare(plane):
 async def _round(plane, webhooks, pods):
     """The costs of both sides. They take turns in batches, so that noise reaches both alike."""
     costs = {namespace: [] for namespace in webhooks}
-    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.ca_file))
-    headers = {"Authorization": f"Bearer {plane.token}"}
-    async with aiohttp.ClientSession(connector=connector, headers=headers) as session:
+    async with servers.session_for(plane) as session:
         for turn, start in enumerate(range(0, len(pods), _BATCH)):
             batch = pods[start : start + _BATCH]
             for namespace in sorted(webhooks, reverse=turn % 2 == 1):
@@ -101,7 +96,7 @@ def _measure(plane, replica, handler, load, size):
 
     cpu = f"{per_pod(ours)} / {per_pod(bare)} ms"
     yield at_most(
-        f"{load.name}: CPU for each Pod, against one bare call", cpu, sum(ours[1:]) / sum(bare[1:]), 1.5
+        f"{load.name}: CPU for each Pod, against one bare call", cpu, sum(ours[1:]) / sum(bare[1:]), 1.35
     )
     took = f"{ours[0]:.1f} / {bare[0]:.1f} s"
     yield at_most(f"{load.name}: creating {size.pods:,} Pods, against the same", took, ours[0] / bare[0], 1.5)

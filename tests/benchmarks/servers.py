@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+import aiohttp
 
 from tests.benchmarks.loads import review_of
 from tests.support.builders import container, pod
@@ -76,6 +79,12 @@ def cpu_seconds(process):
     fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()
     user, system = fields[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def session_for(plane):
+    """As its administrator, with as many connections as there are requests."""
+    connector = aiohttp.TCPConnector(limit=0, ssl=ssl.create_default_context(cafile=plane.ca_file))
+    return aiohttp.ClientSession(connector=connector, headers={"Authorization": f"Bearer {plane.token}"})
 
 
 def _pair(plane):
