@@ -8,11 +8,12 @@ from typing import Any
 
 import yaml
 
-from webhook.admission.engine import mark, scope
+from webhook.admission.engine import scope
 from webhook.admission.engine.catalog import RULES
 from webhook.analysis.fleet.collections import COLLECTIONS
 from webhook.model.gpu import bypasses, names
 from webhook.model.gpu.vendors import VENDORS
+from webhook.model.pod.annotations import CHANGES, NOTABLE, REPLACED
 from webhook.model.pod.kinds import SCALABLE
 from webhook.model.pod.model import Json
 from webhook.model.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode
@@ -60,6 +61,11 @@ def _is_in(subject: str, wanted: bypasses.NameSet) -> str:
 def _conditions() -> dict[str, str]:
     """Pieces of CEL. Python's repr of these strings and lists is also their CEL."""
     harmless = {name: list(values) for name, values in bypasses.DEVICE_VARIABLES.items()}
+    # Another webhook may give a GPU to a container that has our void.
+    hides_grant = (
+        f"variable.name == {bypasses.VISIBLE_DEVICES!r} && "
+        f"c.?resources.?requests[{names.GPU!r}].orValue('0') != '0'"
+    )
     granting = bypasses.DEVICE_ANNOTATIONS | bypasses.NameSet(bypasses.KAI_AMOUNTS)
     return {
         "gpuName": repr(gpu_name_pattern()),
@@ -67,17 +73,17 @@ def _conditions() -> dict[str, str]:
         "markerFolder": repr(PurePosixPath(bypasses.MARKER_FOLDER).name),
         "hostPaths": repr([place.removesuffix("*") for place in bypasses.HOST_PATHS]),
         "isGuardedVariable": f"variable.name in {list(harmless)} "
-        f"? !(variable.?value.orValue('') in {harmless}[variable.name]) "
+        f"? !(variable.?value.orValue('') in {harmless}[variable.name]) || {hides_grant} "
         f": {_is_in('variable.name', bypasses.RUNTIME_VARIABLES | bypasses.LIMIT_VARIABLES)}",
         "grantsDevices": _is_in("key", granting),
         "isAllocation": _is_in("key", bypasses.ALLOCATION_ANNOTATIONS),
-        "grantsOrAllocatesDevices": _is_in("key", granting | bypasses.ALLOCATION_ANNOTATIONS),
+        "needsSecondCall": _is_in(
+            "key", bypasses.NameSet((NOTABLE,)) | granting | bypasses.ALLOCATION_ANNOTATIONS
+        ),
         "kaiAnnotations": repr([*bypasses.KAI_AMOUNTS, bypasses.KAI_CONTAINER]),
         "modeLabel": repr(MODE_LABEL),
-        "mark": f"object.{'.?'.join(mark.FIELD)}.orValue('')",
-        "markPrefix": repr(mark.PREFIX),
-        "tellMark": repr(mark.TELL),
-        "reinvokedMark": repr(mark.REINVOKED),
+        "changes": repr(CHANGES),
+        "replaced": repr(REPLACED),
     }
 
 

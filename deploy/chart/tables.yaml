@@ -132,22 +132,18 @@ cel:
   hostPaths: |-
     ['/dev/nvidia', '/dev/dri', '/dev/kfd', '/run/nvidia', '/etc/cdi', '/run/cdi', '/run/containerd', '/run/crio', '/run/docker.sock', '/run/cri-dockerd.sock', '/run/k3s/containerd', '/run/k0s/containerd.sock', '/var/snap/microk8s/common/run']
   isGuardedVariable: |-
-    variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_')
+    variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) || variable.name == 'NVIDIA_VISIBLE_DEVICES' && c.?resources.?requests['nvidia.com/gpu'].orValue('0') != '0' : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_')
   grantsDevices: |-
     key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']
   isAllocation: |-
     key in ['hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase']
-  grantsOrAllocatesDevices: |-
-    key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory', 'hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']
+  needsSecondCall: |-
+    key in ['gpu-warden.io/notable', 'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory', 'hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']
   kaiAnnotations: |-
     ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name']
   modeLabel: |-
     'gpu-warden.io/mode'
-  mark: |-
-    object.metadata.?selfLink.orValue('')
-  markPrefix: |-
-    'gpu-warden/'
-  tellMark: |-
-    'gpu-warden/tell'
-  reinvokedMark: |-
-    'gpu-warden/reinvoked'
+  changes: |-
+    'gpu-warden.io/changes'
+  replaced: |-
+    'gpu-warden.io/replaced'

@@ -512,10 +512,19 @@ webhooks:
     matchConditions:
       - name: everything
         expression: |-
-          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
-            request.resource.resource == 'pods' &&
-            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
-            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          (request.operation == 'CREATE' || (request.resource.resource != 'pods'
+            ? !has(object.spec) || object.?spec != oldObject.?spec
+            : has(request.subResource) ||
+              !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+              object.metadata.?annotations != oldObject.metadata.?annotations || (
+              oldObject.metadata.?annotations['gpu-warden.io/replaced'].hasValue()
+              ? object.spec.containers != oldObject.spec.containers ||
+                object.spec.?initContainers != oldObject.spec.?initContainers ||
+                object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?tolerations != oldObject.spec.?tolerations
+              : !has(request.subResource) &&
+                (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+                (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)))) &&
           !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: gpu-pods.enforce.gpu-warden.io
@@ -743,10 +752,19 @@ webhooks:
     matchConditions:
       - name: updates-and-workloads
         expression: |-
-          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
-            request.resource.resource == 'pods' &&
-            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
-            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          (request.operation == 'CREATE' || (request.resource.resource != 'pods'
+            ? !has(object.spec) || object.?spec != oldObject.?spec
+            : has(request.subResource) ||
+              !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+              object.metadata.?annotations != oldObject.metadata.?annotations || (
+              oldObject.metadata.?annotations['gpu-warden.io/replaced'].hasValue()
+              ? object.spec.containers != oldObject.spec.containers ||
+                object.spec.?initContainers != oldObject.spec.?initContainers ||
+                object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?tolerations != oldObject.spec.?tolerations
+              : !has(request.subResource) &&
+                (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+                (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)))) &&
           !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: new-pods.strict.gpu-warden.io
@@ -951,10 +969,19 @@ webhooks:
     matchConditions:
       - name: updates-and-workloads
         expression: |-
-          (request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
-            request.resource.resource == 'pods' &&
-            !('system:nodes' in request.userInfo.?groups.orValue([])) &&
-            object.metadata.?annotations != oldObject.metadata.?annotations) &&
+          (request.operation == 'CREATE' || (request.resource.resource != 'pods'
+            ? !has(object.spec) || object.?spec != oldObject.?spec
+            : has(request.subResource) ||
+              !('system:nodes' in request.userInfo.?groups.orValue([])) &&
+              object.metadata.?annotations != oldObject.metadata.?annotations || (
+              oldObject.metadata.?annotations['gpu-warden.io/replaced'].hasValue()
+              ? object.spec.containers != oldObject.spec.containers ||
+                object.spec.?initContainers != oldObject.spec.?initContainers ||
+                object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?tolerations != oldObject.spec.?tolerations
+              : !has(request.subResource) &&
+                (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+                (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)))) &&
           !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
 
@@ -1098,15 +1125,13 @@ webhooks:
       - name: guarded
         expression: |-
           (request.operation == 'CREATE'
-          ? object.metadata.?selfLink.orValue('') == 'gpu-warden/tell' ||
-            object.metadata.?selfLink.orValue('') != 'gpu-warden/' + string(size((object.spec.containers + object.spec.?initContainers.orValue([])))) &&
-            object.metadata.?selfLink.orValue('') != 'gpu-warden/reinvoked' && (
+          ? !object.metadata.?annotations['gpu-warden.io/changes'].hasValue() && (
               has(object.spec.resourceClaims) ||
               (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
                 name.contains('/') && (name == 'nvidia.com/gpu' ? c.resources.requests[name] != '0' :
                   name.matches('(?i)^mig|^[0-9]g[.]|^deviceclass[.]resource[.]kubernetes[.]io/|g[-_./]*p[-_./]*u|n[-_./]*v[-_./]*i[-_./]*d[-_./]*i[-_./]*a|p[-_./]*r[-_./]*i[-_./]*o[-_./]*r[-_./]*i[-_./]*t[-_./]*y|^amd[.]com/spx_nps.*|^amd[.]com/dpx_nps.*|^amd[.]com/tpx_nps.*|^amd[.]com/qpx_nps.*|^amd[.]com/cpx_nps.*'))))) ||
             has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-              key in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory', 'hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']) ||
+              key in ['gpu-warden.io/notable', 'cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices', 'gpu-fraction', 'gpu-memory', 'hami.io/vgpu-devices-to-allocate', 'hami.io/vgpu-devices-allocated', 'hami.io/amd-devices-to-allocate', 'hami.io/amd-devices-allocated', 'hami.io/vgpu-mig-allocations', 'volcano.sh/devices-to-allocate', 'volcano.sh/vgpu-ids-new', 'volcano.sh/gpu-index', 'ALIYUN_COM_GPU_MEM_IDX', 'hami.io/vgpu-node', 'hami.io/bind-phase', 'volcano.sh/vgpu-node', 'volcano.sh/bind-phase'] || key.split('/')[0] in ['cdi.k8s.io', 'nvidia.cdi.k8s.io', 'devices.nri.io', 'devices.noderesource.dev', 'cdi-devices.nri.io', 'cdi-devices.noderesource.dev', 'mounts.nri.io', 'mounts.noderesource.dev', 'devices.gke.io', 'devices.crio.io', 'io.kubernetes.cri-o.Devices']) ||
             has(object.spec.hostPID) ||
             has(object.spec.volumes) && object.spec.volumes.exists(volume, has(volume.hostPath) &&
               [('/' + volume.hostPath.path.split('/').filter(step, !(step in ['', '.'])).join('/')).replace('/var/run', '/run')
@@ -1117,7 +1142,7 @@ webhooks:
                 c.securityContext.?privileged.orValue(false) ||
                 c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
               has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-              has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_')))
+              has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) || variable.name == 'NVIDIA_VISIBLE_DEVICES' && c.?resources.?requests['nvidia.com/gpu'].orValue('0') != '0' : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_')))
           : request.?subResource.orValue('') == 'ephemeralcontainers'
           ? object.spec.?ephemeralContainers.orValue([]).exists(c,
               !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name) && (
@@ -1132,7 +1157,7 @@ webhooks:
                   c.securityContext.?privileged.orValue(false) ||
                   c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
                 has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))
+                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) || variable.name == 'NVIDIA_VISIBLE_DEVICES' && c.?resources.?requests['nvidia.com/gpu'].orValue('0') != '0' : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))
           : !('system:nodes' in request.userInfo.?groups.orValue([])) &&
             object.metadata.?annotations != oldObject.metadata.?annotations && (
               ['gpu-fraction', 'gpu-memory', 'gpu-fraction-container-name'].exists(key,
@@ -1159,7 +1184,7 @@ webhooks:
                   c.securityContext.?privileged.orValue(false) ||
                   c.securityContext.?capabilities.?add.orValue([]).exists(name, name.matches('(?i)SYS_ADMIN|ALL'))) ||
                 has(c.volumeMounts) && c.volumeMounts.exists(mount, mount.mountPath.contains('nvidia-container-devices')) ||
-                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))) &&
+                has(c.env) && c.env.exists(variable, variable.name in ['NVIDIA_VISIBLE_DEVICES', 'AMD_VISIBLE_DEVICES'] ? !(variable.?value.orValue('') in {'NVIDIA_VISIBLE_DEVICES': ['void', 'none'], 'AMD_VISIBLE_DEVICES': ['void', 'none']}[variable.name]) || variable.name == 'NVIDIA_VISIBLE_DEVICES' && c.?resources.?requests['nvidia.com/gpu'].orValue('0') != '0' : variable.name in ['DOCKER_RESOURCE_GPU', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'CUDA_DISABLE_CONTROL', 'CUDA_DEVICE_MEMORY_LIMIT', 'CUDA_DEVICE_SM_LIMIT', 'CUDA_DEVICE_MEMORY_SHARED_CACHE', 'CUDA_OVERSUBSCRIBE', 'ACTIVE_OOM_KILLER'] || variable.name.startsWith('DOCKER_RESOURCE_') || variable.name.startsWith('CUDA_DEVICE_MEMORY_LIMIT_') || variable.name.startsWith('CUDA_DEVICE_SM_LIMIT_'))))) &&
           !('system:nodes' in request.userInfo.?groups.orValue([]) &&
             object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue())
   - name: guarded.strict.gpu-warden.io

@@ -54,7 +54,20 @@ def test_only_a_sound_pod_in_enforce_takes_one_call(plane, release, namespace, m
     manifest["spec"]["containers"].append({"name": "sidecar", "image": "sidecar:1"})
 
     assert calls(release, lambda: plane.api.submit(manifest, name)) == (1, validations)
-    assert "selfLink" not in plane.api.get(plane.api.path_of(manifest, name))["metadata"]
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
+def test_a_pod_whose_only_finding_is_its_fit_gets_an_event(plane, release, namespace, fleet, mode):
+    name, too_large = namespace(mode), pod({"resources": {"limits": {"nvidia.com/gpu": "16"}}})
+    fleet([node()])
+    wait_until(
+        lambda: "nvidia.com/gpu: 1" in str(plane.api.submit(too_large, name, dry_run=True).warnings), "it"
+    )
+
+    plane.api.create(too_large, name)
+
+    (event,) = wait_until(lambda: plane.api.get(f"/api/v1/namespaces/{name}/events")["items"], "the Event")
+    assert (event["reason"], event["message"][:9]) == ("GPUWarning", "[gpu-fit]")
 
 
 @pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])

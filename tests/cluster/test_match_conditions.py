@@ -13,12 +13,12 @@ from functools import partial
 import pytest
 
 from tests.support.chart import Release, change, debug, pod, waits, with_mark
-from webhook.admission.engine import mark
 from webhook.admission.engine.catalog import GUARDS, RULES, load_policy
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import review
 from webhook.admission.rules.rule import Facts
 from webhook.model.gpu import bypasses, names
+from webhook.model.pod.annotations import CHANGES
 from webhook.model.pod.finding import Severity
 from webhook.model.policy.modes import Mode
 
@@ -164,7 +164,8 @@ def random_update(rng, plane, stored):
 
 def findings(policy, namespace, sent, stored=None, sub_resource="", *, validating=True):
     """With `validating`, as if /mutate had answered and repaired nothing."""
-    marked = {**sent, "metadata": {**sent["metadata"], "selfLink": mark.TELL}}
+    annotations = sent["metadata"].get("annotations", {}) | ({} if stored else {CHANGES: ""})
+    marked = {**sent, "metadata": {**sent["metadata"], "annotations": annotations}}
     request = {
         "uid": "1",
         "operation": "UPDATE" if stored else "CREATE",
@@ -249,9 +250,7 @@ def test_a_forged_mark_opens_no_route(plane, policy, new_pods):
     for manifest, filled in new_pods:
         found = [each for each in findings(policy, "some-enforce", filled) if not only_loses_gpus(each)]
         if guards := rules_that(Severity.DENY, found) & GUARDS:
-            forged = with_mark(plane, "some-enforce", manifest, mark.REINVOKED)
-            if "duplicate entries" in forged.message:  # server-side apply takes no repeated variable
-                continue
+            forged = with_mark(plane, "some-enforce", manifest)
             assert waits(forged), f"{guards} would pass during an outage: {manifest}"
         seen |= guards
 

@@ -156,4 +156,69 @@ def test_what_kai_adds_is_kept(beside, name):
     answer = beside(name, as_kai_does)(sent)
 
     assert answer.json()["spec"]["containers"][0]["env"] == [KAI_REFERENCE]
-    assert not any("ConfigMap" in warning for warning in answer.warnings)
+    assert answer.warnings == []
+
+
+def giving(count):
+    def change(each):
+        each["spec"]["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": count}}
+
+    return change
+
+
+@pytest.mark.parametrize("mode", ["enforce", "strict"])
+def test_our_void_goes_in_silence_when_a_later_webhook_adds_a_gpu(beside, mode):
+    answer = beside("z-after", giving("1"), mode)(pod(container(), container("logs")))
+
+    assert answer.warnings == []
+    assert NVD not in env_of(answer.json())
+    assert env_of(answer.json(), 1)[NVD] == "void"
+    assert answer.json()["spec"]["runtimeClassName"] == "nvidia"
+
+
+def test_the_record_forgets_a_void_that_is_gone(beside):
+    stored = beside("z-after", giving("1"))(pod(container(env={NVD: "all"}))).json()
+
+    assert env_of(stored) == {}
+    assert "void" not in stored["metadata"]["annotations"]["gpu-warden.io/changes"]
+
+
+def test_an_authors_own_void_beside_a_gpu_is_still_told(beside):
+    answer = beside("z-after", lambda _: None)(gpu_pod(env={NVD: "void"}))
+
+    assert env_of(answer.json()) == {}
+    assert "[visible-devices]" in answer.warnings[0]
+
+
+def test_a_raised_count_restores_the_files_and_warns_of_the_arguments(plane, beside):
+    create = beside("z-after", giving("2"))
+    team = create(pod(container(), name="probe")).json()["metadata"]["namespace"]
+    config = {"app.ini": "[a]\ngpu-id=0\n[b]\ngpu-id=1\n"}
+    plane.api.create(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": config}, team
+    )
+    app = container(limits=GPU, args=["--gpu-ids=0,1"], volumeMounts=[{"name": "c", "mountPath": "/etc/app"}])
+
+    answer = create(pod(app, volumes=[{"name": "c", "configMap": {"name": "c"}}]))
+
+    assert {"--gpus=2", "--map=0=0,1=1"} <= set(answer.json()["spec"]["initContainers"][0]["args"])
+    assert (
+        '[gpu-indices] container "app": the GPU indices in its env or args were changed when it had '
+        "only GPU 0, and cannot be restored now that it has 2; ask for all 2 in the manifest itself"
+    ) in answer.warnings
+
+
+def test_validate_denies_a_gpu_that_is_added_beside_our_void_after_our_last_pass(beside):
+    def give_once_we_have_run_twice(each):
+        app = each["spec"]["containers"][1]
+        if len(each["spec"]["containers"]) == 2:
+            each["spec"]["containers"].append(container("mesh"))
+        else:
+            app["resources"] = {"limits": GPU, "requests": GPU}
+
+    create = beside("z-after", give_once_we_have_run_twice, reinvocation="IfNeeded")
+
+    answer = create(pod(container(limits=GPU), container("second")))
+
+    assert answer.status == 403
+    assert f'container "second": {NVD} replaces the GPUs' in answer.message

@@ -154,7 +154,7 @@ def test_the_known_costly_pods_are_answered(plane):
         return plane.api.submit(manifest, team, dry_run=True)
 
     assert "was not checked for GPU indices" in answer(MANY_MOUNTS).warnings[0]
-    assert "past the work limit of one review" in "".join(answer(MANY_PREFIXES).warnings)
+    assert "past the size limit of one review" in "".join(answer(MANY_PREFIXES).warnings)
     assert answer(MANY_SUB_PATHS).json()["spec"]["initContainers"]
     in_strict = answer(replace(MANY_PREFIXES, mode="strict", privileged=True))
     assert (in_strict.status, "[too-large]" in in_strict.message) == (403, True)

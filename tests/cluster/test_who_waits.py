@@ -1,11 +1,10 @@
-"""The table in docs/availability.md, row by row, with the chart installed and every replica down."""
+"""Who waits, as docs/operations.md says, with the chart installed and every replica down."""
 
 import json
 
 import pytest
 
 from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod, waits, with_mark
-from webhook.admission.engine import mark
 from webhook.model.policy.modes import MODE_LABEL
 
 # By label value. One that is no mode means enforce.
@@ -139,17 +138,12 @@ def test_another_spelling_of_strict(plane, namespace, value):
     assert waits(plane.api.submit(pod(), namespace(value), dry_run=True))
 
 
-def test_a_copy_of_a_marked_pod(plane):
-    copy = pod(GPU, metadata={"selfLink": mark.REINVOKED})
-
-    assert where_it_waits(lambda namespace: plane.api.submit(copy, namespace, dry_run=True)) == IN_BOTH
-
-
-@pytest.mark.parametrize(("container", "modes"), [(GPU, IN_STRICT), (GPU | PRIVILEGED, IN_BOTH)])
-def test_a_forged_mark(plane, container, modes):
-    assert (
-        where_it_waits(lambda namespace: with_mark(plane, namespace, pod(container), mark.REINVOKED)) == modes
-    )
+@pytest.mark.parametrize(
+    ("container", "modes"),
+    [(GPU, IN_STRICT), (GPU | PRIVILEGED, IN_BOTH), (GPU | env("NVIDIA_VISIBLE_DEVICES", "void"), IN_BOTH)],
+)
+def test_a_copy_of_a_marked_pod(plane, container, modes):
+    assert where_it_waits(lambda namespace: with_mark(plane, namespace, pod(container))) == modes
 
 
 def test_a_new_pod_with_a_claim(plane):

@@ -1,4 +1,4 @@
-"""One guest for the whole run, with the chart installed in it. docs/kubelet-test.md has the command."""
+"""One guest for the whole run, with the chart installed in it. docs/development.md has the command."""
 
 import os
 import platform

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import yaml
 
+from webhook.model.pod.annotations import CHANGES
 from webhook.tools.demo.processes import free_port, wait_until
 from webhook.tools.demo.tools import kubernetes_version, tool
 
@@ -59,11 +60,11 @@ def change(plane, namespace, name, patch, api=None):
     return (api or plane.api).request("PATCH", path, patch, "application/strategic-merge-patch+json")
 
 
-def with_mark(plane, namespace, manifest, value):
-    """Tries to create a Pod that bears a mark already. Only server-side apply lets one through."""
-    marked = {**manifest, "metadata": {**manifest["metadata"], "selfLink": value}}
-    path = f"{plane.api.path_of(marked, namespace)}?fieldManager=test&dryRun=All"
-    return plane.api.request("PATCH", path, marked, "application/apply-patch+yaml")
+def with_mark(plane, namespace, manifest):
+    """Tries to create a Pod that says that it has been reviewed, as a copy of a stored one does."""
+    annotations = manifest["metadata"].get("annotations", {}) | {CHANGES: ""}
+    marked = {**manifest, "metadata": {**manifest["metadata"], "annotations": annotations}}
+    return plane.api.submit(marked, namespace, dry_run=True)
 
 
 def waits(response):

@@ -7,11 +7,6 @@ from webhook.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NAMES_A_MERGED_PAGE = (
-    "tests/cluster/test_who_waits.py",
-    "tests/kubelet/conftest.py",
-    "webhook/tools/explain/answer.py",
-)
 
 
 def test_the_example_policy_loads(policy_from):
@@ -49,8 +44,7 @@ def mentions_of_pages():
                 continue
             if found := re.findall(r"(?<![\w/])(docs/[\w-]+\.md)#?([\w-]*)", file.read_text()):
                 name = file.relative_to(ROOT).as_posix()
-                stale = pytest.mark.xfail(name in NAMES_A_MERGED_PAGE, reason="names a merged page")
-                yield pytest.param(found, id=name, marks=stale)
+                yield pytest.param(found, id=name)
 
 
 @pytest.mark.parametrize("mentions", list(mentions_of_pages()))

@@ -91,16 +91,14 @@ has(object.metadata.annotations) && object.metadata.annotations.exists(key,
 
 {{/*
 A new Pod in enforce: /mutate left something to tell, or missed a GPU Pod, or a bypass remains.
-The mark (webhook/admission/engine/mark.py) can be forged, so the test for a bypass does not read it.
+The mark (webhook/admission/engine/mark.py) can be copied, so the test for a bypass does not read it.
 */}}
 {{- define "gpu-warden.cel.newPodNeedsSecondCall" -}}
 {{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-{{ $cel.mark }} == {{ $cel.tellMark }} ||
-{{ $cel.mark }} != {{ $cel.markPrefix }} + string(size({{ include "gpu-warden.cel.containers" . }})) &&
-{{ $cel.mark }} != {{ $cel.reinvokedMark }} && (
+!object.metadata.?annotations[{{ $cel.changes }}].hasValue() && (
   {{- include "gpu-warden.cel.asksForGpu" . | nindent 2 }}) ||
 has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-  {{ $cel.grantsOrAllocatesDevices }}
+  {{ $cel.needsSecondCall }}
   {{- if hasKey (include "gpu-warden.raisedRules" . | fromYaml) "unknown-annotation" }} ||
   key.matches('(?i)warden')
   {{- end }}) ||
@@ -154,13 +152,25 @@ object.metadata.?annotations.orValue({}).exists(key,
 {{ include "gpu-warden.cel.containers" . | replace "object." "oldObject." }}.map(c, c.image)
 {{- end }}
 
+{{/* Comparing whole specs would be most of what a label's change costs. Only a repaired Pod needs more than its images. */}}
+{{- define "gpu-warden.cel.changesImageOrUndoesRepair" -}}
+oldObject.metadata.?annotations[{{ (.Files.Get "tables.yaml" | fromYaml).cel.replaced }}].hasValue()
+? object.spec.containers != oldObject.spec.containers
+  {{- range list "initContainers" "nodeSelector" "tolerations" }} ||
+  object.spec.?{{ . }} != oldObject.spec.?{{ . }}
+  {{- end }}
+: {{ include "gpu-warden.cel.changesImage" . | indent 2 | trim }}
+{{- end }}
+
 {{/* The entries' conditions */}}
 
 {{/* What /mutate can have something to say about. A queue's or a controller's bookkeeping is not sent. */}}
 {{- define "gpu-warden.cel.isNewOrChanged" -}}
-(request.operation == 'CREATE' || !has(object.spec) || object.?spec != oldObject.?spec ||
-  request.resource.resource == 'pods' &&
-  {{- include "gpu-warden.cel.changesAnnotations" . | nindent 2 }}) &&
+(request.operation == 'CREATE' || (request.resource.resource != 'pods'
+  ? !has(object.spec) || object.?spec != oldObject.?spec
+  : has(request.subResource) ||
+    {{- include "gpu-warden.cel.changesAnnotations" . | nindent 4 }} || (
+    {{- include "gpu-warden.cel.changesImageOrUndoesRepair" . | nindent 4 }}))) &&
 {{ include "gpu-warden.cel.notMirrorPod" . }}
 {{- end }}
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.builders import GPU, PRIVILEGED, Answer, container, gpu_pod, pod
 from webhook.admission.engine import mark
+from webhook.model.pod.annotations import CHANGES, NOTABLE
 from webhook.model.pod.patch import applied
 from webhook.model.policy.settings import Policy
 
@@ -17,20 +18,26 @@ def validated(sent):
 @pytest.mark.parametrize(
     ("sent", "mode", "expected"),
     [
-        (pod(container(limits=GPU), container("log")), "enforce", "gpu-warden/2"),
-        (gpu_pod(securityContext=PRIVILEGED), "enforce", mark.TELL),
-        (pod(container(limits=GPU), hostPID=True), "enforce", mark.TELL),
+        (pod(container(limits=GPU), container("log")), "enforce", {CHANGES: ""}),
+        (pod(container(limits=GPU), hostPID=True), "enforce", {NOTABLE: "warned"}),
+        (pod(container(), hostPID=True, annotations={"a": "b"}), "enforce", {"a": "b", NOTABLE: "warned"}),
         (pod(container()), "enforce", None),
         (gpu_pod(), "strict", None),
         (gpu_pod(), "warn", None),
     ],
 )
 def test_the_mark_says_whether_there_is_something_to_tell(sent, mode, expected):
-    assert mutated(sent, mode)["metadata"].get("selfLink") == expected
+    once = mutated(sent, mode)
+
+    assert once["metadata"].get("annotations") == expected
+    assert mutated(once, mode) == once
 
 
-def test_a_second_pass_keeps_what_the_first_had_to_tell():
-    assert mutated(mutated(gpu_pod(securityContext=PRIVILEGED)))["metadata"]["selfLink"] == mark.TELL
+def test_the_record_of_a_repair_is_mark_enough():
+    verdict = Answer(gpu_pod(securityContext=PRIVILEGED)).verdict
+
+    assert verdict.sent_patch == verdict.patch
+    assert mark.is_marked(mutated(gpu_pod(securityContext=PRIVILEGED)))
 
 
 def test_a_pod_that_mutate_missed_is_refused_in_a_way_that_is_retried():
@@ -45,23 +52,28 @@ def test_a_pod_that_can_never_pass_is_not_retried():
 
 
 def test_a_missing_mark_alone_refuses_nothing():
-    assert validated(Answer(gpu_pod(), policy=Policy()).object).allowed
+    repaired = Answer(gpu_pod(), policy=Policy()).object
+    del repaired["metadata"]["annotations"]
+
+    assert validated(repaired).allowed
 
 
-def test_a_forged_mark_hides_no_bypass():
-    sent = gpu_pod(securityContext=PRIVILEGED)
-    sent["metadata"]["selfLink"] = "gpu-warden/1"
+def test_a_copied_mark_hides_no_bypass():
+    verdict = validated(pod(container(limits=GPU, securityContext=PRIVILEGED), annotations={CHANGES: ""}))
 
-    assert (validated(sent).allowed, validated(sent).code) == (False, 403)
+    assert (verdict.allowed, verdict.code) == (False, 403)
 
 
-def test_a_sidecar_that_no_pass_saw_is_retried_only_while_a_pass_could_have_seen_it():
-    once, twice = mutated(gpu_pod()), mutated(mutated(gpu_pod()))
-    for each in (once, twice):
-        each["spec"]["containers"].append(container("proxy"))
+def test_an_index_that_came_after_the_last_pass_draws_a_warning():
+    late = mutated(gpu_pod())
+    late["spec"]["containers"][0]["args"] = ["--gpu-id=3"]
 
-    assert (validated(once).allowed, validated(once).code) == (False, 429)
-    assert validated(twice).allowed
+    verdict = validated(late)
+
+    assert verdict.allowed
+    assert verdict.told == [
+        '[gpu-indices] container "app": it has only GPU 0; change gpu-id 3 -> 0 in the command line'
+    ]
 
 
 @pytest.mark.parametrize(("groups", "changed"), [(["system:nodes"], False), (["tenants"], True)])

@@ -6,6 +6,7 @@ from tests.support.builders import Answer, env_of, gpu_pod, workload
 from tests.support.indices.running import Admission, app, pod
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Facts
+from webhook.model.pod.patch import applied
 
 SETTINGS = ("ConfigMap", "team", "settings")
 CHANGES = "gpu-warden.io/changes"
@@ -145,8 +146,8 @@ def test_nothing_is_suggested_unless_all_indices_are_in_sight_and_stay_apart(man
 
 def test_validate_refuses_for_a_late_config_map_only_if_mutate_missed_the_pod():
     mutated = Answer(reading_settings(), facts=knowing({SETTINGS: {"data": {}}}))
-    marked = mutated.object | {"metadata": mutated.object["metadata"] | {"selfLink": mutated.verdict.mark}}
+    marked = applied(mutated.request.object, mutated.verdict.sent_patch)
 
     assert Answer(marked, facts=knowing({}), validating=True).allowed
-    missed = Answer(mutated.object, facts=knowing({}), validating=True)
+    missed = Answer(mutated.object | {"metadata": {"name": "p"}}, facts=knowing({}), validating=True)
     assert (missed.allowed, missed.verdict.code) == (False, 429)

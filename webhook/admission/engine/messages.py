@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from webhook.model.pod.finding import Finding
+from webhook.model.pod.model import Container
 
 
 class Tense(Enum):
@@ -23,6 +24,11 @@ def _past(verb: str) -> str:
     return verb + ("d" if verb.endswith("e") else "ed")
 
 
+def subject(rule: str, container: Container | None, lead: str = "") -> str:
+    """How each line of that rule about that container begins."""
+    return f"[{rule}] {lead}{container}: " if container else f"[{rule}] {lead}"
+
+
 def message(finding: Finding, tense: Tense | None = None, lead: str = "") -> str:
     fix = finding.fix
     if tense is Tense.DONE:
@@ -32,9 +38,7 @@ def message(finding: Finding, tense: Tense | None = None, lead: str = "") -> str
         fix = f"when a Pod is created, gpu-warden will {fix}"
     elif tense is Tense.WOULD:
         fix = f"enforce would {fix}"
-    container = finding.container
-    subject = f'{container.kind} "{container.name}": ' if container else ""
-    text = f"[{finding.rule}] {lead}{subject}{finding.cause}; {fix}"
+    text = f"{subject(finding.rule, finding.container, lead)}{finding.cause}; {fix}"
     if finding.advice:
         text = f"{text}. {finding.advice}"
     # The API server drops a warning that holds a control character, and names come from the author.

@@ -10,7 +10,7 @@ from webhook.admission.engine.run_rules import is_unreviewed, judge_object, judg
 from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Context, WholeObject
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import EPHEMERAL, Json
+from webhook.model.pod.model import EPHEMERAL, Json, Pod
 from webhook.model.pod.patch import applied, assemble
 from webhook.model.pod.unvalidated import dig
 
@@ -28,6 +28,37 @@ def _refuse_unrepaired(findings: list[Finding]) -> None:
             finding.advice = "gpu-warden missed its turn to do that, and will if the Pod is sent again."
 
 
+def _validate_new(pod: Pod | None, findings: list[Finding], is_final: bool, verdict: Verdict) -> None:
+    if not is_final:
+        if pod and not mark.is_expected_on(pod):  # a Pod without a GPU may go without its void
+            findings = [each for each in findings if not each.routine]
+        _refuse_unrepaired(findings)
+    # Another webhook has changed the Pod after our last turn.
+    missed = [
+        each
+        for each in findings
+        if each.severity == Severity.FIX and not (each.routine or each.rule in GUARDS)
+    ]
+    for finding in missed:
+        finding.become(Severity.WARN)
+    outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
+    if is_final:
+        # /mutate has told the client the rest. They stay among the findings, for the Events.
+        verdict.told = [
+            each.message
+            for each in verdict.findings
+            if each.severity == Severity.WARN and (each.rule in GUARDS or each in missed)
+        ]
+
+
+def _repair_new(pod: Pod, findings: list[Finding], uses_mark: bool, verdict: Verdict) -> None:
+    edits = outcomes.edits_of(findings)
+    recorded = records.record(pod.raw, findings, edits)
+    verdict.patch = assemble(pod.raw, edits + records.setting(recorded))
+    if uses_mark and (marks := mark.for_admitted(pod, findings, recorded)):
+        verdict.marked_patch = assemble(pod.raw, edits + records.setting(recorded | marks))
+
+
 def create(request: Request, context: Context, warn_only: bool, validating: bool, verdict: Verdict) -> None:
     uses_mark = not (context.strict or warn_only)
     is_final = validating and (not uses_mark or mark.is_marked(request.object))
@@ -39,24 +70,25 @@ def create(request: Request, context: Context, warn_only: bool, validating: bool
     if warn_only:
         outcomes.only_warn(findings, verdict)
     elif validating:
-        if not is_final:
-            if pod and not mark.is_expected_on(pod):  # a Pod without a GPU may go without its void
-                findings = [each for each in findings if not each.routine]
-            _refuse_unrepaired(findings)
-        outcomes.decide(outcomes.past_repair(findings), verdict, Tense.DONE)
-        if is_final:
-            # /mutate has told the client the rest. They stay among the findings, for the Events.
-            verdict.told = [
-                each.message
-                for each in verdict.findings
-                if each.severity == Severity.WARN and each.rule in GUARDS
-            ]
+        _validate_new(pod, findings, is_final, verdict)
     else:
         outcomes.decide(findings, verdict, Tense.DONE)
         if pod and verdict.allowed:
-            edits = outcomes.edits_of(findings)
-            verdict.patch = assemble(pod.raw, edits + records.record(pod.raw, findings, edits))
-            verdict.mark = mark.for_admitted(pod, findings) if uses_mark else ""
+            _repair_new(pod, findings, uses_mark, verdict)
+            if any(each.uncovers and each.edits for each in findings):
+                _repair_again(request, context, verdict)
+
+
+def _repair_again(request: Request, context: Context, verdict: Verdict) -> None:
+    """Does now what a second pass would, as the API server may make none."""
+    repaired = applied(request.object, verdict.patch)
+    _, findings = judge_pod(request, repaired, POD_RULES, context, Verdict())
+    repairs = [each for each in findings if each.severity == Severity.FIX]
+    outcomes.decide(repairs, verdict, Tense.DONE)
+    edits = outcomes.edits_of(repairs)
+    patch = assemble(repaired, edits + records.setting(records.record(repaired, repairs, edits)))
+    verdict.patch += patch
+    verdict.marked_patch += patch if verdict.marked_patch else []
 
 
 def _identity(finding: Finding, pod: Json) -> tuple[Any, ...]:
@@ -97,5 +129,5 @@ def update(request: Request, context: Context, warn_only: bool, validating: bool
         verdict.patch = []
     elif edits:
         # The API server keeps nothing but the ephemeral containers from that subresource.
-        recorded = [] if request.sub_resource == _DEBUGGING else records.record(pod, findings, [])
-        verdict.patch += assemble(pod, edits + recorded)
+        recorded = {} if request.sub_resource == _DEBUGGING else records.record(pod, findings, [])
+        verdict.patch += assemble(pod, edits + records.setting(recorded))

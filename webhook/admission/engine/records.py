@@ -3,7 +3,7 @@
 from binascii import crc32
 from itertools import accumulate
 
-from webhook.admission.engine import reapply
+from webhook.admission.engine import messages, reapply
 from webhook.model.pod.annotations import CHANGES, LONGEST_RECORD, NOTABLE, REPLACED
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Json
@@ -20,42 +20,48 @@ def _fingerprint(line: str) -> str:
     return f"{crc32(ascii(line).encode()):08x}"
 
 
-def _adding(pod: Json, key: str, separator: str, new: list[str]) -> Edit:
+def _joined(entries: list[str], separator: str) -> str:
     """Keeps the last entries that fit, each of them whole."""
-    if earlier := _annotation(pod, key):
-        new = list(dict.fromkeys(earlier.split(separator) + new))
-    lengths = accumulate(len(entry) + len(separator) for entry in reversed(new))
+    entries = list(dict.fromkeys(filter(None, entries)))
+    lengths = accumulate(len(entry) + len(separator) for entry in reversed(entries))
     fitting = sum(length <= LONGEST_RECORD for length in lengths)
-    text = separator.join(new[-max(fitting, 1) :])[:LONGEST_RECORD]
-    return Edit(Action.SET, ("metadata", "annotations", key), text)
+    return separator.join(entries[-max(fitting, 1) :])[:LONGEST_RECORD]
 
 
-def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> list[Edit]:
-    """Says what was changed and what went unchecked. An earlier pass's lines stay."""
+def _is_among(finding: Finding, lines: list[str]) -> bool:
+    return any(line.startswith(messages.subject(finding.rule, finding.container)) for line in lines)
+
+
+def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> dict[str, str]:
+    """The annotations that say what was changed and what went unchecked. An earlier pass's lines stay."""
+    # The wording of what went unchecked may change with the repairs, so the first pass's stands.
+    said = unchecked_lines(pod) if any(each.unchecked for each in findings) else []
     told = [
-        each for each in findings if each.unchecked or (each.severity == Severity.FIX and not each.silent)
+        each
+        for each in findings
+        if (each.severity == Severity.FIX and not each.silent)
+        or (each.unchecked and not _is_among(each, said))
     ]
-    if not told:
-        return []
-    entries = (
-        (CHANGES, "\n", [each.message for each in told]),
-        (REPLACED, " ", list(reapply.marks(pod, edits))),
-        (
-            NOTABLE,
-            " ",
-            [
-                (_UNCHECKED if each.unchecked else "") + _fingerprint(each.message)
-                for each in told
-                if not each.routine
-            ],
-        ),
-    )
-    changed = (_adding(pod, *entry) for entry in entries if entry[2])
-    return [edit for edit in changed if edit.value != dig(pod, edit.path)]
+    undone = tuple(messages.subject(rule, each.container) for each in findings for rule in each.undoes)
+    if not (told or undone):
+        return {}
+    lines = [line for line in _annotation(pod, CHANGES).split("\n") if not line.startswith(undone)]
+    notable = [
+        (_UNCHECKED if each.unchecked else "") + _fingerprint(each.message)
+        for each in told
+        if not each.routine
+    ]
+    notable += [each.memo for each in told]
+    texts = {
+        CHANGES: _joined(lines + [each.message for each in told], "\n"),
+        REPLACED: _joined([*_annotation(pod, REPLACED).split(), *reapply.marks(pod, edits)], " "),
+        NOTABLE: _joined(_annotation(pod, NOTABLE).split() + notable, " "),
+    }
+    return {key: text for key, text in texts.items() if text != _annotation(pod, key)}
 
 
-def has_notable_changes(pod: Json) -> bool:
-    return bool(_annotation(pod, NOTABLE))
+def setting(annotations: dict[str, str]) -> list[Edit]:
+    return [Edit(Action.SET, ("metadata", "annotations", key), text) for key, text in annotations.items()]
 
 
 def _notable(pod: Json, prefix: str) -> list[str]:

@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from webhook.admission.engine import mark
 from webhook.admission.engine.limits import MOST_FINDINGS
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Json
-from webhook.model.pod.patch import pointer
 from webhook.model.pod.templates import Template
 
 # Past 4,096 characters of warnings in all, the API server cuts each at 256 and drops the last ones.
 _WARNING_BUDGET = 3800
 _MOST_DENIALS = 100
-_MARK = pointer(mark.FIELD)
 
 
 @dataclass(slots=True)
@@ -23,8 +20,8 @@ class Verdict:
     told: list[str] = field(default_factory=list)
     """Every message for the client but the denials."""
     patch: list[Json] = field(default_factory=list)
-    mark: str = ""
-    """For /validate, and never stored; so it is no part of `patch`."""
+    marked_patch: list[Json] = field(default_factory=list)
+    """The same with the mark for /validate, where that takes more. `check` and `audit` show none."""
     previews: list[tuple[Template, list[Json]]] = field(default_factory=list)
     """For a workload, the patch that each template's Pods will get."""
     exemptions: list[str] = field(default_factory=list)
@@ -38,7 +35,7 @@ class Verdict:
 
     @property
     def sent_patch(self) -> list[Json]:
-        return [*self.patch, {"op": "add", "path": _MARK, "value": self.mark}] if self.mark else self.patch
+        return self.marked_patch or self.patch
 
     @property
     def code(self) -> int:

@@ -1,10 +1,11 @@
 """Edits to a container's env, where a name may repeat and the last entry wins."""
 
-import re
 from collections.abc import Iterator
 
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Json
+
+_INNER_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
 def literal(entry: Json) -> str | None:
@@ -25,15 +26,18 @@ def _inlinings(container: Container, name: str, value: str) -> Iterator[Edit]:
     def inlined(text: str) -> str:
         return "$$".join(part.replace(reference, value) for part in text.split("$$"))  # $$ is an escape
 
-    for index in range(container.positions(name)[0] + 1, len(container.env)):
-        entry, path = container.env[index], (*container.path, "env", index)
-        text = literal(entry) or ""
-        if entry.get("name") == name or inlined(text) == text:
-            continue
-        # Such a list could only repeat the device variable. Without it the app sees all that it was granted.
-        if text == reference and re.fullmatch("(CUDA|HIP|ROCR)_VISIBLE_DEVICES", entry.get("name") or ""):
+    # A list that only repeats the device variable goes too. The app then sees all that it was granted.
+    first = container.positions(name)[0]
+    repeating = [
+        each
+        for each in _INNER_LISTS
+        if final_value(container, each) == reference and container.positions(each)[-1] > first
+    ]
+    for index, entry in enumerate(container.env):
+        text, path = literal(entry) or "", (*container.path, "env", index)
+        if entry.get("name") in repeating:
             yield Edit(Action.REMOVE, path)
-        else:
+        elif index > first and entry.get("name") != name and inlined(text) != text:
             yield Edit(Action.SET, (*path, "value"), inlined(text))
     for field in ("command", "args"):
         for index, word in enumerate(container.raw.get(field) or ()):
@@ -50,7 +54,7 @@ def removal(
     is_gone = positions == container.positions(name)
     if is_gone and value is not None and (references := list(_inlinings(container, name, value))):
         fix = f"remove it from env, along with each $({name})"
-        return Finding(Severity.FIX, container, container.path, cause, fix, edits + references)
+        return Finding(Severity.FIX, container, container.path, cause, fix, edits + references, uncovers=True)
     return Finding(Severity.FIX, container, path, cause, "remove it from env", edits)
 
 

@@ -1,11 +1,13 @@
 """The engine's own annotations on a Pod."""
 
 CHANGES = "gpu-warden.io/changes"
-"""A line for each repair, and for each thing that went unchecked."""
+"""A line for each repair, and for each thing that went unchecked. Empty on a GPU Pod that needed none."""
 REPLACED = "gpu-warden.io/replaced"
 """Fingerprints of the author's values, so that a second `kubectl apply` works."""
 NOTABLE = "gpu-warden.io/notable"
 """Fingerprints of the lines that deserve an Event. Only /validate can write one, as it knows the uid."""
+WARNED = "warned"
+"""Stands there where only a warning deserves one."""
 LONGEST_RECORD = 8192
 """Of each of those. A Pod's annotations may hold 256 KiB in all, and most of that is its author's."""
 WRITTEN = (CHANGES, REPLACED, NOTABLE)

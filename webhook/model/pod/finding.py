@@ -62,6 +62,12 @@ class Finding:
     """A denial that the same request may not meet a moment later."""
     lapses: bool = False
     """Dropped once the Pod can no longer be changed, even if its rule is a guard."""
+    uncovers: bool = False
+    """A repair that rewrites what other rules read, so that they must look again."""
+    memo: str = ""
+    """A word that a repair leaves in the Pod's `notable` annotation, for a later pass of its rule."""
+    undoes: Sequence[str] = ()
+    """The rules whose earlier lines about this container it takes out of the Pod's record."""
     # The engine fills in these two.
     rule: str = ""
     message: str = ""

@@ -11,7 +11,7 @@ from webhook.model.pod.model import Json
 @dataclass
 class Answer:
     reason: str
-    """A fixed word for scripts. docs/explain.md lists them."""
+    """A fixed word for scripts. docs/troubleshooting.md lists them."""
     cause: str
     fix: str = ""
     _: KW_ONLY

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.names import INDEX_KEYS
 from webhook.admission.init_step.plan import pull_secrets
-from webhook.admission.rules.indices.repair import Repair
+from webhook.admission.rules.indices.repair import Repair, mapped_for_fewer
 from webhook.admission.rules.indices.sources import Places
 from webhook.admission.rules.rule import Context
 from webhook.analysis.indices.sites import Role, Site
@@ -29,6 +29,7 @@ def findings(pod: Pod, context: Context) -> Iterator[Finding]:
         if not (sources.found or sources.listed):
             continue
         gpus = _gpu_count(container, context) or 0
+        yield from mapped_for_fewer(pod, container, gpus)
         if sources.listed or not all(_fits(site, gpus) for source in sources.found for site in source.sites):
             for finding in Repair(pod, container, context, sources, gpus).findings():
                 if finding.severity == Severity.FIX and finding.path == ("spec",) and not has_step:

@@ -14,8 +14,10 @@ from webhook.admission.rules.rule import Context
 from webhook.analysis.indices import find, messages, splice
 from webhook.analysis.indices.mapping import Change, Decision, NamedSites, NoFreeGpuError, decide, spell
 from webhook.analysis.indices.sites import REWRITTEN, Role
+from webhook.model.pod.annotations import LONGEST_RECORD, NOTABLE
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, FieldPath, Pod
+from webhook.model.pod.unvalidated import integer
 
 _ONLY_INDICES = r"(?i)(?:[-0-9,;\s\[\]()\"']|(?:cuda|gpu|rocm):?|cpu|auto)*+"
 _MOST_TOLD = 3
@@ -25,6 +27,23 @@ def _few(phrases: list[str]) -> str:
     distinct = list(dict.fromkeys(phrases))
     more = len(distinct) - _MOST_TOLD
     return ", ".join(distinct[:_MOST_TOLD]) + (f" and {more} more" if more > 0 else "")
+
+
+def _memo(container: Container) -> str:
+    return f"mapped:{container.name}:"
+
+
+def mapped_for_fewer(pod: Pod, container: Container, gpus: int) -> Iterator[Finding]:
+    """Files are patched anew for a higher count, but the indices that stood in env and args are gone."""
+    words, memo = (pod.annotations.get(NOTABLE) or "")[:LONGEST_RECORD].split(), _memo(container)
+    counts = [integer(word.removeprefix(memo)) for word in words if word.startswith(memo)]
+    if (earlier := min(filter(None, counts), default=gpus)) < gpus:
+        cause = (
+            f"the GPU indices in its env or args were changed when it had {messages.gpus_phrase(earlier)}, "
+            f"and cannot be restored now that it has {gpus}"
+        )
+        fix = f"ask for all {gpus} in the manifest itself"
+        yield Finding(Severity.WARN, container, container.path, cause, fix)
 
 
 class Repair:
@@ -126,6 +145,7 @@ class Repair:
         finding = Finding(
             Severity.FIX, self.container, path, f"it has {messages.gpus_phrase(self.gpus)}", fix, edits
         )
+        finding.memo = f"{_memo(self.container)}{self.gpus}"
         if source.kind == PlaceKind.BORROWED:
             finding.config_texts = self._corrected([(source, changes)])
         elif self._is_fixable:

@@ -5,6 +5,7 @@ allocation, and where there is no allocation a CUDA image's own `all` stands.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook.admission.rules.env import assignment, final_value, literal, removal
 from webhook.admission.rules.isolation.grants import (
@@ -28,6 +29,7 @@ from webhook.model.gpu.bypasses import (
 from webhook.model.pod.annotations import CHANGES
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.pod.unvalidated import dig, objects
 
 _MOST_CARDS = 16
 
@@ -56,9 +58,12 @@ def _logical(container: Container, name: str) -> str:
     return ",".join(map(str, range(count)))
 
 
+def _overriding(container: Container, name: str) -> list[int]:
+    return [at for at in container.positions(name) if not is_kai_reference(container, container.env[at])]
+
+
 def _over_a_grant(container: Container, name: str) -> Iterator[Finding]:
-    positions = [at for at in container.positions(name) if not is_kai_reference(container, container.env[at])]
-    if positions:
+    if positions := _overriding(container, name):
         cause = f"{name} replaces the GPUs that Kubernetes chose for it"
         finding = removal(container, name, cause, positions, _logical(container, name))
         finding.suggestion = finding.edits
@@ -100,6 +105,24 @@ def _without_a_grant(
     )
 
 
+def _has_our_void(pod: Pod, container: Container) -> bool:
+    """Whether an earlier pass wrote it, before another webhook gave this container a GPU.
+
+    A silent repair leaves no record, but the API server lists the requester's fields before any webhook runs.
+    """
+    if [literal(container.env[index]) for index in _overriding(container, VISIBLE_DEVICES)] != [VOID]:
+        return False
+    if CHANGES in pod.annotations:
+        return True
+    managers = objects(pod.metadata.get("managedFields"))
+    entry = (f"f:{container.path[1]}", _keyed(container.name), "f:env", _keyed(VISIBLE_DEVICES))
+    return bool(managers) and all(dig(each, ("fieldsV1", "f:spec", *entry)) is None for each in managers)
+
+
+def _keyed(name: str) -> str:
+    return f'k:{{"name":"{name}"}}'
+
+
 def _has_our_class(pod: Pod, context: Context) -> bool:
     facts = context.facts
     injected_earlier = "[runtime-class]" in (pod.annotations.get(CHANGES) or "")
@@ -114,7 +137,8 @@ def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     keep_none = not context.strict and (not setting or not _has_our_class(pod, context))
     for container in setting:
         if _may_carry_its_grant(container, context):
-            yield from _over_a_grant(container, VISIBLE_DEVICES)
+            if not _has_our_void(pod, container):
+                yield from _over_a_grant(container, VISIBLE_DEVICES)
         else:
             yield from _without_a_grant(pod, container, VISIBLE_DEVICES, keep_none, context)
     for container in pod.containers:
@@ -145,11 +169,12 @@ def _must_be_void(name: str, context: Context) -> bool:
 @rule("image-visible-devices", "A container without a GPU gets NVIDIA_VISIBLE_DEVICES=void", guard=True)
 def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
-        missing = (
-            {}
-            if _may_carry_its_grant(container, context)
-            else {VISIBLE_DEVICES: "a CUDA image would show it every NVIDIA GPU on its node"}
-        )
+        missing = {}
+        if not _may_carry_its_grant(container, context):
+            missing[VISIBLE_DEVICES] = "a CUDA image would show it every NVIDIA GPU on its node"
+        elif container.env and _has_our_void(pod, container):
+            for finding in _over_a_grant(container, VISIBLE_DEVICES):
+                yield replace(finding, silent=True, undoes=("visible-devices", "gpu-wanted"))
         if context.strict:
             missing[AMD_DEVICES] = "its image could show it every AMD GPU on its node"
         for name, cause in missing.items():
