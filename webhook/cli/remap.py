@@ -3,15 +3,15 @@
 import argparse
 import os
 import sys
-from difflib import unified_diff
 
-from webhook.admission.init_step.writing import write_atomically
 from webhook.analysis.indices import files, messages
 from webhook.analysis.indices.files import ConfigFile
 from webhook.analysis.indices.formats import LANGUAGES
 from webhook.analysis.indices.mapping import Decision, decide
 from webhook.analysis.indices.sites import MAX_BYTES
 from webhook.model.errors import UserError
+from webhook.model.text.atomic import write_atomically
+from webhook.model.text.changes import diff
 from webhook.model.text.terminal import printable
 
 
@@ -88,15 +88,12 @@ def _print_diff(config: ConfigFile, result: bytes) -> None:
     if config.decoded and result != config.data:
         text, encoding = config.decoded.text, config.decoded.encoding
         after = result.decode(encoding).removeprefix(config.decoded.mark)
-        name = printable(config.path)
-        for line in unified_diff(text.splitlines(True), after.splitlines(True), name, name):
-            if sys.stdout.isatty():  # in a pipe the content is data, and stays exact
-                print(printable(line.rstrip("\r\n").expandtabs()))
-                continue
-            ending = "" if line.endswith(("\n", "\r")) else "\n\\ No newline at end of file\n"
-            sys.stdout.buffer.write(
-                (line + ending).encode("utf-8" if "utf" in encoding else encoding, "backslashreplace")
-            )
+        for line in diff(printable(config.path), text, after):
+            if sys.stdout.isatty():
+                print(printable(line.rstrip("\r").expandtabs()))
+            else:  # in a pipe the content is data, and stays exact
+                data = f"{line}\n".encode("utf-8" if "utf" in encoding else encoding, "backslashreplace")
+                sys.stdout.buffer.write(data)
 
 
 def _warnings(configs: list[ConfigFile], decision: Decision, declared: tuple[str, ...]) -> list[str]:

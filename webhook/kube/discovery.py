@@ -24,7 +24,8 @@ class ServedKind:
 
     def path(self, namespace: str) -> str:
         root = f"/apis/{self.group}" if self.group else "/api"
-        return f"{root}/{self.version}/namespaces/{namespace}/{self.resource}"
+        within = f"/namespaces/{namespace}" if namespace else ""
+        return f"{root}/{self.version}{within}/{self.resource}"
 
     def typed(self, raw: Json) -> Json:
         """The items of a list carry no kind."""

@@ -34,7 +34,7 @@ class Owners:
         return list(found.values())
 
     async def _list(self, kind: ServedKind) -> None:
-        path = kind.path(self._namespace).replace("/namespaces//", "/")
+        path = kind.path(self._namespace)
         try:
             async for page in self._client.pages(path, accept=_METADATA_ONLY):
                 for item in page["items"]:

@@ -7,12 +7,12 @@ from webhook.admission.init_step import names
 from webhook.admission.init_step.app_files import AppFiles
 from webhook.admission.init_step.arguments import Job
 from webhook.admission.init_step.references import check_references
-from webhook.admission.init_step.writing import write_atomically
 from webhook.analysis.indices import files, messages
 from webhook.analysis.indices.files import ConfigFile
 from webhook.analysis.indices.mapping import Decision, decide
 from webhook.analysis.indices.sites import ConfigError
 from webhook.model.errors import UserError
+from webhook.model.text.atomic import write_atomically
 
 _MAX_LOG_LINES = 40
 

@@ -11,10 +11,8 @@ from webhook.model.pod.model import Pod
 from webhook.model.pod.unvalidated import text
 from webhook.model.policy.settings import Policy
 
-__all__ = ["Allowance", "charges", "requests_of"]
 
-
-class Allowance(NamedTuple):
+class QuotaLimit(NamedTuple):
     """One quota's limit on one resource, in thousandths."""
 
     quota: str
@@ -32,11 +30,11 @@ def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
     return scope.key == "PriorityClass" and bool(priority) and scope.accepts(priority)
 
 
-def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple[Allowance, int]]:
+def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple[QuotaLimit, int]]:
     """Each limit on a GPU resource that the Pod counts against, and with how much."""
     asked = requests_of(pod) if quotas else {}
     for quota in quotas:
         if all(_surely_in_scope(pod, asked, scope) for scope in quota.scopes):
             for name, hard in quota.hard.items():
                 if name in asked and names.granting(name, policy.resources):
-                    yield Allowance(quota.name, name, hard), asked[name]
+                    yield QuotaLimit(quota.name, name, hard), asked[name]

@@ -17,7 +17,7 @@ from webhook.model.pod.model import CONTAINER_LISTS, FieldPath, Json, dotted
 from webhook.model.pod.templates import Template
 from webhook.model.pod.unvalidated import dig
 from webhook.model.text.documents import Remark
-from webhook.model.text.source import UNRENDERED, UnrenderedError
+from webhook.model.text.source import UNRENDERED, IncompleteError, SourceError, UnrenderedError
 from webhook.tools.check.reader import Manifest
 
 FIELDS_FILE = Path(__file__).with_name("pod_fields.json")
@@ -91,7 +91,9 @@ def _check_types(manifest: Manifest, template: Template) -> None:
             raise UnrenderedError(
                 manifest.source.name, line, unfilled, "write its value, or run envsubst first"
             )
-        raise manifest.error(template.locate(path), cause, fix)
+        lacks_containers = path == ("spec",) and isinstance(value, dict | None)
+        kind = IncompleteError if lacks_containers else SourceError
+        raise manifest.error(template.locate(path), cause, fix, kind)
 
 
 def _check(manifest: Manifest, template: Template, built_in: bool) -> None:
@@ -131,9 +133,8 @@ def inspect(manifest: Manifest) -> None:
         _check_kind(manifest, holds_pods=bool(found))
     for template in found:
         if template.raw is None:
-            raise manifest.error(
-                template.at, f"{dotted(template.at)} is empty, so {_LOST}", "indent the Pod under it"
-            )
+            cause = f"{dotted(template.at)} is empty, so {_LOST}"
+            raise manifest.error(template.at, cause, "indent the Pod under it", IncompleteError)
         _check(manifest, template, built_in)
     manifest.templates = found
     for ask in asked_outside(manifest.raw, group, manifest.kind):

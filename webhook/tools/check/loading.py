@@ -20,7 +20,6 @@ _KEY = r"""(?im)(?:^[^\S\n]*+|[{,]\s*+)["'\u201c]?%s["'\u201d]?\s*:"""
 _POD_KIND = rf"(?m)^\W{{0,2}}kind:\s*(?:{'|'.join(_POD_KINDS)})\b"
 _REQUEST = r"""(?m)^[^#\n]*?(?<![\w./-])([\w.-]+/[\w.-]+)["']?:"""
 _DEFINITION = "\nkind: CustomResourceDefinition\n"
-_UNTYPED_IN_LAYOUT = "has no containers|is empty, so"
 
 
 class FileOrigin(Enum):
@@ -113,8 +112,7 @@ def _is_by_design(error: SourceError) -> bool:
     """A template is unfinished on purpose, and so is a patch or a Spark pod template that is so named."""
     path = Path(error.file)
     is_named_so = re.search("patch|template", f"{path.parent.name}/{path.name}".lower())
-    is_incomplete = isinstance(error, IncompleteError) or re.search(_UNTYPED_IN_LAYOUT, str(error))
-    return isinstance(error, UnrenderedError) or bool(is_named_so and is_incomplete)
+    return isinstance(error, UnrenderedError) or bool(is_named_so and isinstance(error, IncompleteError))
 
 
 def _unchecked(file: ManifestFile) -> list[Manifest]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from webhook.analysis.fit.phrases import counted
 from webhook.model.pod.finding import Severity
 from webhook.model.pod.model import Json
+from webhook.model.text import writing
 from webhook.model.text.source import SourceError
 from webhook.model.text.terminal import BOLD, CYAN, RED, YELLOW, columns, printable, styled, wrapped
-from webhook.tools.check import writing
 from webhook.tools.check.checking import Problem, Result
 from webhook.tools.check.loading import PassedOver
 

@@ -6,7 +6,7 @@ from webhook.admission.rules.rule import Context, WholeObject, object_rule
 from webhook.analysis.fit import admission, gates
 from webhook.analysis.fit.job_size import Gang, JobRole, fewest_needed, gangs
 from webhook.analysis.fit.phrases import listing, quantity
-from webhook.analysis.fit.quota import Allowance, charges
+from webhook.analysis.fit.quota import QuotaLimit, charges
 from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.model.gpu import names
 from webhook.model.gpu.vendors import Unit
@@ -43,7 +43,7 @@ def _idle_keys(whole: WholeObject, context: Context) -> Iterator[Finding]:
             )
 
 
-def _raising(exceeded: Mapping[Allowance, int]) -> str:
+def _raising(exceeded: Mapping[QuotaLimit, int]) -> str:
     changes = (
         f"{REQUESTS}{each.resource} to {quantity(each.resource, needed)} in ResourceQuota {each.quota}"
         for each, needed in exceeded.items()
@@ -51,13 +51,13 @@ def _raising(exceeded: Mapping[Allowance, int]) -> str:
     return f"ask your administrator to raise {listing(changes)}"
 
 
-def _allows(allowance: Allowance) -> str:
-    return f"ResourceQuota {allowance.quota} allows {quantity(allowance.resource, allowance.hard)}"
+def _allows(limit: QuotaLimit) -> str:
+    return f"ResourceQuota {limit.quota} allows {quantity(limit.resource, limit.hard)}"
 
 
-def _of_one_role(role: JobRole, exceeded: Mapping[Allowance, int]) -> tuple[str, str]:
-    each = {allowance: needed // role.count for allowance, needed in exceeded.items()}
-    tightest = min(each, key=lambda allowance: allowance.hard // each[allowance])
+def _of_one_role(role: JobRole, exceeded: Mapping[QuotaLimit, int]) -> tuple[str, str]:
+    each = {limit: needed // role.count for limit, needed in exceeded.items()}
+    tightest = min(each, key=lambda limit: limit.hard // each[limit])
     allowed = tightest.hard // each[tightest]
     size = quantity(tightest.resource, each[tightest])
     why = f"asks for {tightest.resource}: {size}, and {_allows(tightest)}"
@@ -71,12 +71,12 @@ def _of_one_role(role: JobRole, exceeded: Mapping[Allowance, int]) -> tuple[str,
 def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
     quotas = context.facts.quotas[whole.namespace]
     roles = [role for role in gang.roles if role.count and role.pod.gpu_containers]
-    sizes: dict[Allowance, list[tuple[int, int]]] = {}
+    sizes: dict[QuotaLimit, list[tuple[int, int]]] = {}
     for role in roles:
-        for allowance, amount in charges(role.pod, quotas, context.policy):
-            sizes.setdefault(allowance, []).append((role.count, amount))
-    needed = {allowance: fewest_needed(each, gang.spare) for allowance, each in sizes.items()}
-    exceeded = {allowance: total for allowance, total in needed.items() if total > allowance.hard}
+        for limit, amount in charges(role.pod, quotas, context.policy):
+            sizes.setdefault(limit, []).append((role.count, amount))
+    needed = {limit: fewest_needed(each, gang.spare) for limit, each in sizes.items()}
+    exceeded = {limit: total for limit, total in needed.items() if total > limit.hard}
     if not exceeded:
         return
     if len(roles) == 1 and not gang.spare:

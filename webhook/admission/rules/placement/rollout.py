@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from webhook.admission.rules.rule import Context, WholeObject, object_rule
 from webhook.analysis.fit import admission, gates, rollout
+from webhook.analysis.fit.demand import requests_of
 from webhook.analysis.fit.job_size import JobRole, gangs
 from webhook.analysis.fit.phrases import listing
-from webhook.analysis.fit.quota import Allowance, charges, requests_of
+from webhook.analysis.fit.quota import QuotaLimit, charges
 from webhook.analysis.fit.replicas import HAMI_ROOM, pieces
 from webhook.model.pod import field_types
 from webhook.model.pod.finding import Finding, Severity
@@ -26,8 +27,8 @@ def _running_now(role: JobRole, stored: Json | None) -> tuple[int, dict[str, int
     return count, requests_of(Pod(template, role.pod.namespace))
 
 
-def _of_quota(allowance: Allowance) -> str:
-    return f"all the {allowance.resource} that ResourceQuota {allowance.quota} allows"
+def _of_quota(limit: QuotaLimit) -> str:
+    return f"all the {limit.resource} that ResourceQuota {limit.quota} allows"
 
 
 def _of_nodes(exhausted: Sequence[str]) -> str:
@@ -38,9 +39,9 @@ def _held_by_larger_pods(role: JobRole, extra: int, context: Context) -> str:
     """The Pods that this very update replaces may be larger than the new ones."""
     pod, fleet = role.pod, context.facts.fleet
     kept, old = _running_now(role, context.stored)
-    for allowance, size in charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy):
-        if 0 <= allowance.hard - kept * old.get(allowance.resource, 0) < size * extra:
-            return _of_quota(allowance)
+    for limit, size in charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy):
+        if 0 <= limit.hard - kept * old.get(limit.resource, 0) < size * extra:
+            return _of_quota(limit)
     room = admission.room(pod, fleet) if fleet and kept else None
     if not fleet or not room or room.may_grow or room.limited_pools:
         return ""
@@ -56,7 +57,7 @@ def _held_by_old_pods(role: JobRole, extra: int, context: Context) -> str:
     """Empty if the update has room. Also if the replicas themselves have none, which other rules tell."""
     pod, fleet = role.pod, context.facts.fleet
     charged = charges(pod, context.facts.quotas.get(pod.namespace, ()), context.policy)
-    bounds = [(allowance.hard // size, _of_quota(allowance)) for allowance, size in charged]
+    bounds = [(limit.hard // size, _of_quota(limit)) for limit, size in charged]
     room = admission.room(pod, fleet) if fleet else None
     if room and not room.may_grow:
         pools = f"all the GPUs that NodePool {listing(room.limited_pools)} allows"

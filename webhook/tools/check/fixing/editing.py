@@ -15,9 +15,9 @@ from webhook.model.pod.unvalidated import dig
 from webhook.model.text.changes import NotEditableError, Splice, spliced
 from webhook.model.text.documents import parse, plain_value
 from webhook.model.text.source import Source
+from webhook.model.text.writing import as_yaml
 from webhook.tools.check.fixing.scalars import rewritten
 from webhook.tools.check.fixing.spans import Span, SpanEntry, spans_of
-from webhook.tools.check.writing import as_yaml
 
 _COMMENT = re.compile("\n *#.*|#.*")
 _Additions = dict[int, list[Any]]
