@@ -30,7 +30,7 @@ def plane(tmp_path_factory):
     if (platform.system(), platform.machine()) != ("Linux", "x86_64") or os.geteuid():
         pytest.exit("this test needs Linux on x86-64, and root for debootstrap", 2)
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
-        pytest.exit(f"install {', '.join(missing)}; docs/kubelet-test.md names the packages", 2)
+        pytest.exit(f"install {', '.join(missing)}; docs/development.md names the packages", 2)
 
     scratch = tmp_path_factory.mktemp("guest")
     debian.build()

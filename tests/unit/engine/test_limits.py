@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.builders import Answer, cluster, node
 from tests.support.costly_pods import (
     MANY_MOUNTS,
     MANY_PREFIXES,
@@ -15,6 +16,9 @@ from tests.support.costly_pods import (
     is_too_large,
     search,
 )
+from tests.support.custom_kinds import job_set, replicated_job
+from webhook.admission.engine.limits import MOST_FITTED_TEMPLATES
+from webhook.model.text import work
 
 SEEDS = int(os.environ.get("GPU_WARDEN_SEEDS", "2"))
 # Function calls stand for work, as they are the same on every machine. Five take about a microsecond.
@@ -76,3 +80,24 @@ def test_past_the_limits_the_answer_names_the_limit(mode):
 )
 def test_the_largest_pods_that_people_write_are_within_it(shape):
     assert not is_too_large(shape.review()())
+
+
+def test_past_the_limit_of_the_fit_search_a_warning_says_so():
+    jobs = [replicated_job(f"j{number}", 1) for number in range(MOST_FITTED_TEMPLATES + 8)]
+    facts = cluster(node(offers={"nvidia.com/gpu": "64"}))
+
+    assert Answer(job_set(*jobs[:-8]), facts=facts).verdict.told == []
+    assert Answer(job_set(*jobs), facts=facts).verdict.told == [
+        "[gpu-fit] only its first 32 GPU templates were checked against the nodes; "
+        "split it into smaller objects"
+    ]
+
+
+@pytest.mark.parametrize("steps", [0, 150, 400, 700, 1000])
+def test_a_review_that_is_cut_short_gives_no_answer_at_all(steps):
+    shape = Shape(
+        containers=2, script_lines=3, line="torchrun --nproc_per_node=4 x --gpu-id 1;", kind="Deployment"
+    )
+
+    with pytest.raises(work.Interrupted), work.Slice(steps):
+        shape.review()()
