@@ -40,7 +40,12 @@ rules:
     operations: [CREATE, UPDATE]
     scope: Namespaced
   - apiGroups: [batch.volcano.sh]
-    resources: [jobs]
+    resources: [cronjobs, jobs]
+    apiVersions: ['*']
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  - apiGroups: [disaggregatedset.x-k8s.io]
+    resources: [disaggregatedsets]
     apiVersions: ['*']
     operations: [CREATE, UPDATE]
     scope: Namespaced
@@ -60,7 +65,7 @@ rules:
     operations: [CREATE, UPDATE]
     scope: Namespaced
   - apiGroups: [ray.io]
-    resources: [rayclusters, rayjobs, rayservices]
+    resources: [rayclusters, raycronjobs, rayjobs, rayservices]
     apiVersions: ['*']
     operations: [CREATE, UPDATE]
     scope: Namespaced
@@ -70,7 +75,7 @@ rules:
     operations: [CREATE, UPDATE]
     scope: Namespaced
   - apiGroups: [trainer.kubeflow.org]
-    resources: [trainjobs]
+    resources: [trainingruntimes, trainjobs]
     apiVersions: ['*']
     operations: [CREATE, UPDATE]
     scope: Namespaced

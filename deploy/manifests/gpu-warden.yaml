@@ -438,7 +438,18 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - cronjobs
         - jobs
+        scope: Namespaced
+      - apiGroups:
+        - disaggregatedset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - disaggregatedsets
         scope: Namespaced
       - apiGroups:
         - jobset.x-k8s.io
@@ -485,6 +496,7 @@ webhooks:
         - UPDATE
         resources:
         - rayclusters
+        - raycronjobs
         - rayjobs
         - rayservices
         scope: Namespaced
@@ -507,6 +519,7 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - trainingruntimes
         - trainjobs
         scope: Namespaced
     matchConditions:
@@ -678,7 +691,18 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - cronjobs
         - jobs
+        scope: Namespaced
+      - apiGroups:
+        - disaggregatedset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - disaggregatedsets
         scope: Namespaced
       - apiGroups:
         - jobset.x-k8s.io
@@ -725,6 +749,7 @@ webhooks:
         - UPDATE
         resources:
         - rayclusters
+        - raycronjobs
         - rayjobs
         - rayservices
         scope: Namespaced
@@ -747,6 +772,7 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - trainingruntimes
         - trainjobs
         scope: Namespaced
     matchConditions:
@@ -895,7 +921,18 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - cronjobs
         - jobs
+        scope: Namespaced
+      - apiGroups:
+        - disaggregatedset.x-k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - disaggregatedsets
         scope: Namespaced
       - apiGroups:
         - jobset.x-k8s.io
@@ -942,6 +979,7 @@ webhooks:
         - UPDATE
         resources:
         - rayclusters
+        - raycronjobs
         - rayjobs
         - rayservices
         scope: Namespaced
@@ -964,6 +1002,7 @@ webhooks:
         - CREATE
         - UPDATE
         resources:
+        - trainingruntimes
         - trainjobs
         scope: Namespaced
     matchConditions:

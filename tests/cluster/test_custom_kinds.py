@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.custom_kinds import crd, custom, needing, template
+from tests.support.custom_kinds import crd, custom, needing, template, training_runtime
 from tests.support.fleets import (
     GPU,
     claim_template,
@@ -23,7 +23,7 @@ NOTEBOOK = custom("kubeflow.org/v1", "Notebook", template=template())
 
 @pytest.fixture(scope="module")
 def definitions(plane):
-    samples = [*needing(1), NOTEBOOK]
+    samples = [*needing(1), NOTEBOOK, training_runtime(template())]
     created = [plane.api.create(crd(each)) for each in samples]
     for sample, definition in zip(samples, created, strict=True):
         root, plural = f"/apis/{sample['apiVersion']}", definition["spec"]["names"]["plural"]
@@ -60,6 +60,8 @@ def test_a_fault_in_a_custom_kind_is_denied_and_a_garbled_one_is_let_through(pla
     garbled = custom("ray.io/v1", "RayCluster", workerGroupSpecs={"replicas": "all", "template": template()})
 
     assert GPU in plane.api.submit({**NOTEBOOK, "spec": {"template": unequal}}, team).message
+    assert GPU in plane.api.submit(training_runtime(unequal), team).message
+    assert plane.api.submit(training_runtime(template()), team, dry_run=True).ok
     assert plane.api.submit(garbled, team, dry_run=True).ok
 
 

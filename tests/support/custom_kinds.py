@@ -62,6 +62,35 @@ def volcano_job(*tasks, **spec):
     return custom("batch.volcano.sh/v1alpha1", "Job", schedulerName="volcano", tasks=tasks, **spec)
 
 
+def volcano_cron_job(*tasks, **spec):
+    job = {"spec": volcano_job(*tasks, **spec)["spec"]}
+    return custom("batch.volcano.sh/v1alpha1", "CronJob", schedule="0 3 * * *", jobTemplate=job)
+
+
+def ray_cron_job(workers, **job):
+    job = {"rayClusterSpec": ray_cluster(replicas=workers), **job}
+    return custom("ray.io/v1", "RayCronJob", schedule="0 3 * * *", jobTemplate=job)
+
+
+def disaggregated_set(prefill, decode, scaling="Static", **spec):
+    """The size of each role's group. `scaling` is that of the second."""
+    roles = [
+        {"name": "prefill", "spec": leader_worker_set(prefill)["spec"]},
+        {"name": "decode", "spec": leader_worker_set(decode)["spec"], "scaling": {"mode": scaling}},
+    ]
+    return custom("disaggregatedset.x-k8s.io/v1", "DisaggregatedSet", roles=roles, **spec)
+
+
+def training_runtime(pod_template, nodes=1):
+    jobs = {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pod_template}}}]}
+    return custom(
+        "trainer.kubeflow.org/v1alpha1",
+        "TrainingRuntime",
+        mlPolicy={"numNodes": nodes},
+        template={"spec": jobs},
+    )
+
+
 def train_job(nodes, gpus=1):
     trainer = {"numNodes": nodes, "resourcesPerNode": {"limits": {GPU: gpus}}}
     return custom("trainer.kubeflow.org/v1alpha1", "TrainJob", runtimeRef={"name": "torch"}, trainer=trainer)
@@ -89,6 +118,9 @@ def needing(gpus):
         job_set(replicated_job("a", 1, replicas=gpus - 1), replicated_job("b", 1)),
         leader_worker_set(gpus, leaderTemplate=template()),
         volcano_job({"replicas": 1}, {"replicas": gpus - 1}),
+        volcano_cron_job({"replicas": 9}, minAvailable=gpus),
+        ray_cron_job(gpus),
+        disaggregated_set(1, gpus - 1),
         train_job(gpus),
         inference_service(minReplicas=gpus),
         argo_rollout(gpus),

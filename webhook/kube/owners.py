@@ -3,9 +3,8 @@
 from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
 from webhook.kube.discovery import ServedKind, served_kinds
-from webhook.model.pod.kinds import BY_GROUP_AND_KIND
+from webhook.model.pod.kinds import group_of, named
 from webhook.model.pod.model import Json
-from webhook.model.pod.templates import group_of
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -44,5 +43,5 @@ class Owners:
             if error.status in (0, 401):
                 raise
             # A custom kind is usually the top owner, and few users may list it.
-            if (kind.group, kind.kind) in BY_GROUP_AND_KIND:
+            if named(kind.group, kind.kind).template:
                 self.gaps.append(f"{kind.resource} stand for their owners, as {error}")

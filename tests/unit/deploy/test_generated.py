@@ -43,5 +43,6 @@ def test_a_new_vendor_is_one_table_entry(monkeypatch):
 def test_the_docs_list_the_custom_kinds():
     page = (ROOT / "docs" / "install.md").read_text()
 
-    for group, resources in CUSTOM_WORKLOADS.items():
+    for group in {kind.group for kind in CUSTOM_WORKLOADS}:
+        resources = [kind.resource for kind in CUSTOM_WORKLOADS if kind.group == group]
         assert f"| `{group}` | {', '.join(resources)} |" in page

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.builders import gpu_pod, workload
+from tests.support.custom_kinds import ray_cron_job, volcano_cron_job
 from webhook.tools.explain import owners
 from webhook.tools.explain.ownership import OwnerGraph
 
@@ -29,6 +30,8 @@ RAY_JOB = {"apiVersion": "ray.io/v1", "kind": "RayJob", "spec": {"head": {"templ
         (workload(gpu_pod(), "CronJob"), {}, 0, False),
         (workload(gpu_pod(), "StatefulSet", replicas=0), {}, 0, False),
         (workload(gpu_pod(), "DaemonSet"), {"desiredNumberScheduled": 3}, 2, True),
+        (ray_cron_job(1), {}, 0, False),
+        (volcano_cron_job({"replicas": 1}), {}, 0, False),
         (RAY_JOB, {}, 0, True),
         (RAY_JOB, {}, 1, False),
         (RAY_JOB, {"jobDeploymentStatus": "Complete"}, 0, False),

@@ -4,15 +4,19 @@ import pytest
 
 from tests.support.custom_kinds import (
     custom,
+    disaggregated_set,
     inference_service,
     job_set,
     leader_worker_set,
     needing,
     pytorch_job,
     ray_cluster,
+    ray_cron_job,
     replicated_job,
     template,
     train_job,
+    training_runtime,
+    volcano_cron_job,
     volcano_job,
 )
 from tests.support.fleets import gpu_node, judged, quota, said
@@ -72,6 +76,13 @@ def test_gpus_left_over_on_a_node_do_not_count():
         (volcano_job({"replicas": 9}, minAvailable=4), False),
         (volcano_job({"replicas": 9}, minAvailable=5), True),
         (volcano_job({"replicas": 9, "minAvailable": 2}, {"replicas": 2}), False),
+        (volcano_cron_job({"replicas": 9, "minAvailable": 4}), False),
+        (ray_cron_job(9, suspend=True), False),
+        (ray_cron_job(9, managedBy="kueue.x-k8s.io/multikueue"), False),
+        (disaggregated_set(1, 1, slices=2), False),
+        (disaggregated_set(1, 1, slices=3), True),
+        (disaggregated_set(4, 9, scaling="External"), False),
+        (training_runtime(template(), nodes=9), False),
         (inference_service(minReplicas=0, maxReplicas=9), False),
         (custom("example.com/v1", "Unknown", replicas=9, template=template()), False),
     ],
@@ -94,11 +105,14 @@ def test_a_count_that_cannot_be_read_costs_only_the_advice(count):
         assert verdict.told == []
 
 
-def test_a_train_jobs_runtime_may_supply_its_tolerations():
+@pytest.mark.parametrize(
+    "asking", [lambda gpus: train_job(1, gpus), lambda gpus: training_runtime(template(gpus))]
+)
+def test_a_train_job_and_its_runtime_may_supply_each_others_tolerations(asking):
     tainted = [gpu_node(taints=["team=ml:NoSchedule"])]
 
-    assert said("gpu-fit", train_job(1), tainted) == ""
-    assert "the most on any GPU node is 2" in said("gpu-fit", train_job(1, gpus=8), tainted)
+    assert said("gpu-fit", asking(1), tainted) == ""
+    assert "the most on any GPU node is 2" in said("gpu-fit", asking(8), tainted)
 
 
 def test_an_autoscaler_may_add_the_nodes():

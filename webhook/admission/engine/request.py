@@ -6,8 +6,8 @@ from typing import Any, Self, cast, get_origin, get_type_hints, is_typeddict
 
 from webhook.admission.engine.admission_review import AdmissionRequest
 from webhook.model.errors import UserError
-from webhook.model.pod import templates
 from webhook.model.pod.field_types import describe
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.unvalidated import mapping
 
@@ -57,7 +57,7 @@ class Request:
             raise MalformedReview("request.oldObject is empty, but UPDATE needs one")
         kind, user = raw.get("kind") or {}, raw.get("userInfo") or {}
         self.kind = kind.get("kind") or str(self.object.get("kind") or "")
-        self.group = kind.get("group") or "" if kind else templates.group_of(self.object)
+        self.group = kind.get("group") or "" if kind else group_of(self.object)
         self.is_pod = self.kind == "Pod" and not self.group
         self.namespace = raw.get("namespace") or ""
         self.name = raw.get("name") or ""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from webhook.admission.engine.request import CREATE, UPDATE
-from webhook.model.pod.kinds import CUSTOM_WORKLOADS, WORKLOADS
+from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, CUSTOM_WORKLOADS
 from webhook.model.pod.model import Json
 from webhook.model.policy.modes import LABEL_VALUES, MODE_LABEL, Mode
 
@@ -26,10 +26,10 @@ def _rules(
 
 
 _BUILT_IN = [
-    *((kind.group, kind.resource) for kind in WORKLOADS),
-    *((kind.group, f"{kind.resource}/scale") for kind in WORKLOADS if kind.scalable),
+    *((kind.group, kind.resource) for kind in BUILT_IN_WORKLOADS),
+    *((kind.group, f"{kind.resource}/scale") for kind in BUILT_IN_WORKLOADS if kind.scalable),
 ]
-_CUSTOM = [(group, resource) for group, resources in CUSTOM_WORKLOADS.items() for resource in resources]
+_CUSTOM = [(kind.group, kind.resource) for kind in CUSTOM_WORKLOADS]
 
 NEW_PODS = _rules([("", "pods")], CREATE)
 POD_UPDATES = _rules([("", "pods"), ("", "pods/ephemeralcontainers")], UPDATE)

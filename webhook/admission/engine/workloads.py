@@ -20,7 +20,7 @@ from webhook.model.pod.patch import assemble
 from webhook.model.pod.templates import Template
 from webhook.model.pod.unvalidated import dig
 
-_PARENTS = [each.kind for each in WORKLOADS if each.makes_workloads]
+_PARENTS = [each.kind for each in WORKLOADS.values() if each.makes_workloads]
 
 
 def _replicas(workload: Json) -> int:

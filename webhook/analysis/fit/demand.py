@@ -10,6 +10,7 @@ from webhook.analysis.fleet.classes import RuntimeClass, amounts
 from webhook.analysis.fleet.selectors import Requirement, required_terms
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import EPHEMERAL, INIT, Json, Pod
 from webhook.model.pod.unvalidated import mapping, objects, text, texts
 
@@ -154,7 +155,7 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
     }
     runtime = fleet.runtime_classes.get(class_name) or RuntimeClass()
     imposed.update(dict.fromkeys(runtime.selector, f"RuntimeClass {class_name}"))
-    if pod.workload and pod.workload.get("kind") == "DaemonSet":
+    if kind_of(pod.workload).per_node:
         # Its controller adds tolerations for the taints that tell of a node's condition.
         tolerations += [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
     parts = [_as_placed(part, fleet) for part in _parts(pod)]

@@ -1,15 +1,16 @@
 """Pods that something holds back, and may change or send elsewhere before they are scheduled."""
 
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import Json, Pod
-from webhook.model.pod.unvalidated import mapping
+from webhook.model.pod.unvalidated import dig, mapping
 
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 
 
-def _switches(pod: Pod) -> tuple[Json, ...]:
-    spec = mapping(pod.workload, "spec")
-    return spec, mapping(spec, "runPolicy"), mapping(spec, "jobTemplate", "spec")
+def _switches(pod: Pod) -> list[Json]:
+    kind = kind_of(pod.workload)
+    return [mapping(dig(pod.workload, at)) for at in (*kind.switches, kind.job_template) if at]
 
 
 def is_queued(pod: Pod) -> bool:
@@ -33,5 +34,5 @@ def hides_fit(pod: Pod) -> bool:
 
 
 def is_placed_later(pod: Pod) -> bool:
-    """Its selectors and tolerations are yet to come, from Kueue or from a TrainJob's runtime."""
-    return is_queued(pod) or mapping(pod.workload).get("kind") == "TrainJob"
+    """Its selectors and tolerations are yet to come, from Kueue or from another object."""
+    return is_queued(pod) or kind_of(pod.workload).placed_later

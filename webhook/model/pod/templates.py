@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from webhook.model.pod.finding import Edit
-from webhook.model.pod.kinds import WORKLOADS
+from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, Layout, named
 from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.unvalidated import dig, mapping
 
 BUILT_IN: dict[tuple[str, str], FieldPath] = {
     ("", "Pod"): (),
     ("", "PodTemplate"): ("template",),
-    **{(each.group, each.kind): each.template for each in WORKLOADS},
+    **{(each.group, each.kind): each.template for each in BUILT_IN_WORKLOADS},
 }
 # In a KServe predictor, each of these keys holds a container.
 _KSERVE_MODELS = (
@@ -101,10 +101,6 @@ class _Trainer(Template):
         )
 
 
-def group_of(holder: Json) -> str:
-    return str(holder.get("apiVersion") or "").rpartition("/")[0]
-
-
 def _is_pod_spec(node: Any) -> bool:
     containers = node.get("containers") if isinstance(node, dict) else None
     return isinstance(containers, list) and any(isinstance(each, dict) for each in containers)
@@ -138,8 +134,9 @@ def find(holder: Json, group: str, kind: str) -> list[Template]:
         return [Template(dig(holder, at), at)]
     if kind.endswith("Policy"):  # policy engines write patterns that look like Pod specs
         return []
-    if (group, kind) == ("trainer.kubeflow.org", "TrainJob"):
+    layout = named(group, kind).layout
+    if layout is Layout.TRAINER:
         # Without resources of its own it takes its runtime's, so what it is granted is unknown.
         trainer = mapping(holder, "spec", "trainer")
         return [_Trainer(trainer)] if trainer.get("resourcesPerNode") else []
-    return list(_search(holder.get("spec"), ("spec",), group == "serving.kserve.io"))
+    return list(_search(holder.get("spec"), ("spec",), layout is Layout.PREDICTOR))

@@ -19,7 +19,7 @@ from webhook.kube.owners import Owners
 from webhook.kube.reads import Objects, Reader
 from webhook.model.pod.annotations import CHANGES
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.kinds import WORKLOADS
+from webhook.model.pod.kinds import BUILT_IN_WORKLOADS
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
@@ -108,8 +108,8 @@ class Scan:
             seen += len(page["items"])
             remaining = page["metadata"].get("remainingItemCount")
             on_progress(seen, None if remaining is None else seen + remaining)
-        for each in WORKLOADS:
-            if each.kind != "ReplicaSet":  # a Deployment keeps ten old ones
+        for each in BUILT_IN_WORKLOADS:
+            if not each.is_revision:
                 path = f"{each.api}{self._scope}/{each.resource}"
                 async for raw in self._listed(
                     path, "quotas, rollouts and workloads with no Pod were not judged"

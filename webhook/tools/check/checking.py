@@ -9,6 +9,7 @@ from webhook.admission.engine.verdict import Verdict
 from webhook.model.errors import UserError
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Severity
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json, dotted
 from webhook.model.pod.unvalidated import mapping, text
 from webhook.model.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode, labelled_mode
@@ -92,7 +93,7 @@ class Result:
 def read_cluster(path: str) -> list[Manifest]:
     """The objects of --nodes."""
     found = read_manifests(path)
-    if all((templates.group_of(each.raw), each.kind) in templates.BUILT_IN for each in found):
+    if all((group_of(each.raw), each.kind) in templates.BUILT_IN for each in found):
         raise UserError(f"{path}: it holds no Node; save one with `kubectl get nodes -o yaml`")
     return found
 

@@ -13,6 +13,7 @@ from typing import Any
 from webhook.admission.rules.resources.custom_resources import asked_outside
 from webhook.model.gpu import names
 from webhook.model.pod import field_types, templates
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import CONTAINER_LISTS, FieldPath, Json, dotted
 from webhook.model.pod.templates import Template
 from webhook.model.pod.unvalidated import dig
@@ -126,7 +127,7 @@ def _check_kind(manifest: Manifest, holds_pods: bool) -> None:
 
 def inspect(manifest: Manifest) -> None:
     """Finds its Pod specs. A field that the rules could miss is an error; lesser doubts become remarks."""
-    group = templates.group_of(manifest.raw)
+    group = group_of(manifest.raw)
     built_in = (group, manifest.kind) in templates.BUILT_IN
     found = templates.find(manifest.raw, group, manifest.kind)
     if not built_in and group in _BUILT_IN_GROUPS:

@@ -18,6 +18,7 @@ from webhook.kube.listing import list_permitted, read_inventory
 from webhook.kube.reads import Reader
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 from webhook.tools.explain import on_node, owners, pending, rollout
@@ -187,7 +188,7 @@ class Explainer:
         """Whether it asks for one, tries to, or shows that it expects one."""
         newest_pod = next(iter(graph.pods_of(head)), head)
         for raw in (head, newest_pod):
-            for template in templates.find(raw, templates.group_of(raw), raw["kind"]):
+            for template in templates.find(raw, group_of(raw), raw["kind"]):
                 if mentions_gpus(template.raw, self._policy):
                     return True
         return any(each.rule == "gpu-wanted" for each in await self._findings(newest_pod))

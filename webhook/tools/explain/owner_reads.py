@@ -6,13 +6,12 @@ from contextlib import suppress
 from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
 from webhook.kube.discovery import ServedKind
-from webhook.model.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
+from webhook.model.pod.kinds import WORKLOADS, group_of, named
 from webhook.model.pod.model import Json
-from webhook.model.pod.templates import group_of
 from webhook.tools.explain.ownership import OwnerGraph
 from webhook.tools.explain.status import uid_of
 
-_BUILT_IN = (("", "Pod"), *BY_GROUP_AND_KIND)
+_LISTED = {("", "Pod"), *(key for key, kind in WORKLOADS.items() if not kind.is_blueprint)}
 
 
 async def read_owner_graph(client: Client, namespace: str, kinds: Iterable[ServedKind]) -> OwnerGraph:
@@ -20,13 +19,13 @@ async def read_owner_graph(client: Client, namespace: str, kinds: Iterable[Serve
     served = {(each.group, each.kind): each for each in kinds}
     found, refused = [], []
     for key, kind in served.items():
-        if key in _BUILT_IN or kind.resource in CUSTOM_WORKLOADS.get(kind.group, ()):
+        if key in _LISTED:
             try:
                 found += [kind.typed(each) for each in await client.items(kind.path(namespace))]
             except ApiError as error:
                 if key == ("", "Pod") or error.status in (0, 401):
                     raise
-                refused += [kind.resource] if key in _BUILT_IN else []
+                refused += [kind.resource] if named(*key).template else []
     known = set(map(uid_of, found))
     for raw in found:  # it grows as further owners are read
         if (owner := owner_of(raw)) and owner["uid"] not in known:

@@ -5,9 +5,8 @@ import re
 from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.kinds import BY_GROUP_AND_KIND
+from webhook.model.pod.kinds import group_of, kind_of
 from webhook.model.pod.model import Json
-from webhook.model.pod.templates import group_of
 from webhook.model.pod.unvalidated import dig, mapping, text
 from webhook.tools.explain.answer import Answer, first_of
 from webhook.tools.explain.gpu_errors import excerpt
@@ -30,15 +29,18 @@ _OUR_OUTAGE = r'failed calling webhook "[^"]*gpu-warden\.io"'
 
 
 def is_suspended(raw: Json) -> bool:
-    return True in (dig(raw, ("spec", "suspend")), dig(raw, ("spec", "runPolicy", "suspend")))
+    return any(dig(raw, (*at, "suspend")) is True for at in kind_of(raw).switches)
 
 
 def _wanted(controller: Json, pods: list[Json]) -> int:
     spec, status = controller["spec"], mapping(controller, "status")
-    if (group_of(controller), controller["kind"]) not in BY_GROUP_AND_KIND:
+    kind = kind_of(controller)
+    if kind.job_template:  # it has none between runs
+        return 0
+    if not kind.template:
         # Of a custom kind we know only that it needs a Pod, unless it says that all is well.
         return int(not pods and not condition(controller, "Ready") and spec.get("replicas") != 0)
-    if controller["kind"] != "Job":
+    if kind.count != "parallelism":
         return int(status.get("desiredNumberScheduled", spec.get("replicas", 0)))
     at_once, done = spec["parallelism"], status.get("succeeded", 0)
     # With no count of completions, a Job starts no more Pods once one has succeeded.

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from webhook.analysis.inventory.holdings import owner_of
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import Json
-from webhook.tools.explain.status import is_a, is_pod, newest_first, uid_of
+from webhook.tools.explain.status import is_pod, newest_first, uid_of
 
 
 class OwnerGraph:
@@ -23,9 +24,9 @@ class OwnerGraph:
         return [each for each in self.objects if not owner_of(each)]
 
     def dependents(self, owner: Json) -> list[Json]:
-        """Newest first. Of a CronJob only the latest run counts."""
+        """Newest first. Of a kind that runs on a schedule, only the latest run counts."""
         found = self._dependents.get(uid_of(owner), [])
-        return found[:1] if is_a(owner, "batch", "CronJob") else found
+        return found[:1] if kind_of(owner).job_template else found
 
     def members(self, head: Json) -> Iterator[Json]:
         """It, and all that it owns at any depth."""

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from webhook.analysis.fit.rollout import surge
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.holdings import gpu_amounts
+from webhook.model.pod import surge
 from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.unvalidated import integer, mapping
 from webhook.tools.explain.answer import Answer
@@ -29,7 +29,7 @@ def stuck(waiting: Json, holders: list[Json], graph: OwnerGraph, fleet: Fleet) -
     holding = {(each["namespace"], each["pod"]) for each in holders if not each["terminating"]}
     for deployment in graph.objects:
         replicas = is_a(deployment, "apps", "Deployment") and mapping(deployment, "spec").get("replicas")
-        if not replicas or not surge(deployment, "apps", "Deployment", replicas):
+        if not replicas or not surge.deployment(deployment, replicas):
             continue
         revisions = sorted((each for each in graph.dependents(deployment) if "spec" in each), key=_revision)
         if not revisions or uid_of(waiting) not in map(uid_of, graph.members(revisions[-1])):

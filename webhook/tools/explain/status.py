@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json
-from webhook.model.pod.templates import group_of
 from webhook.model.pod.unvalidated import mapping, objects, text
 
 

@@ -12,8 +12,9 @@ from webhook.model.gpu.bypasses import KAI_AMOUNTS, KAI_CONTAINER
 from webhook.model.gpu.grant import GrantSource
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import CONTAINER, EPHEMERAL, Container, Json, Pod
-from webhook.model.pod.unvalidated import dig, mapping, text
+from webhook.model.pod.unvalidated import mapping
 
 
 def unknown_gpu(container: Container, context: Context) -> str | None:
@@ -45,10 +46,10 @@ def resource_to_ask_for(context: Context, vendor: str = names.NVIDIA) -> str:
     return usual if usual in offered or not offered else offered[0]
 
 
-def _is_left_to_kuberay(pod: Pod) -> bool:
+def _is_left_to_operator(pod: Pod) -> bool:
     """KubeRay names the scheduler on the Pods that it makes. Those are judged in their turn."""
-    is_rays = text(dig(pod.workload, ("apiVersion",))).startswith("ray.io/")
-    return is_rays and "kai.scheduler/queue" in mapping(pod.workload, "metadata", "labels")
+    labels = mapping(pod.workload, "metadata", "labels")
+    return "kai.scheduler/queue" in labels and kind_of(pod.workload).names_scheduler
 
 
 def _kai_refusal(pod: Pod, context: Context) -> tuple[str, str] | None:
@@ -56,7 +57,7 @@ def _kai_refusal(pod: Pod, context: Context) -> tuple[str, str] | None:
     trusted, schedulers = context.policy.trust_kai, context.policy.kai_schedulers
     if not (not context.strict if trusted is None else trusted) or not schedulers:
         return "in this namespace", "Your administrator can allow KAI's fractions with isolation.trustKai."
-    if pod.spec.get("schedulerName") not in schedulers and not _is_left_to_kuberay(pod):
+    if pod.spec.get("schedulerName") not in schedulers and not _is_left_to_operator(pod):
         return (
             "unless schedulerName names KAI's scheduler",
             f'For a fraction, set "schedulerName: {schedulers[0]}".',

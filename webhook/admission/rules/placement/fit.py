@@ -10,15 +10,14 @@ from webhook.analysis.fit.job_size import JobRole, gangs
 from webhook.analysis.fit.phrases import listing
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.kinds import BY_GROUP_AND_KIND, CUSTOM_WORKLOADS
+from webhook.model.pod.kinds import PROJECTS, kind_of, named
 from webhook.model.pod.model import Pod, controller_of
-from webhook.model.pod.templates import group_of
 from webhook.model.pod.unvalidated import mapping
 
 
 def _is_raisable(pod: Pod) -> bool:
     """A policy that raises gpu-fit may date from before it judged queued jobs and custom kinds at apply."""
-    return not gates.is_queued(pod) and group_of(pod.workload or {}) not in CUSTOM_WORKLOADS
+    return not gates.is_queued(pod) and kind_of(pod.workload).group not in PROJECTS
 
 
 @rule("gpu-fit", "Warns of a GPU Pod that no node could run even if it were empty", advisory=True)
@@ -60,13 +59,12 @@ def replica_fit(whole: WholeObject, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     if fleet is None or whole.kind == "Pod" or any(map(gates.is_held, whole.pods)):
         return
-    # Whatever owns a ReplicaSet has been told already.
-    if whole.kind == "ReplicaSet" and controller_of(mapping(whole.raw, "metadata")):
+    kind = named(whole.group, whole.kind)
+    if kind.is_revision and controller_of(mapping(whole.raw, "metadata")):
         return
-    built_in = (whole.group, whole.kind) in BY_GROUP_AND_KIND
-    for gang in gangs(whole.raw, whole.group, whole.kind, whole.pods):
+    for gang in gangs(whole.raw, kind, whole.pods):
         if gang.roles and gang.roles[0].field:
-            yield from _too_many_replicas(gang.roles[0], fleet, built_in=built_in)
+            yield from _too_many_replicas(gang.roles[0], fleet, built_in=bool(kind.template))
         elif cause := shortfall(gang, fleet):
             rooms = (admission.room(role.pod, fleet) for role in gang.roles)
             advice = next((room.advice for room in rooms if room and room.advice), "")

@@ -11,6 +11,7 @@ from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.model.gpu import names
 from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.kinds import named
 from webhook.model.pod.model import controller_of
 from webhook.model.pod.unvalidated import mapping, text
 
@@ -105,8 +106,9 @@ def gpu_quota(whole: WholeObject, context: Context) -> Iterator[Finding]:
     # A stored Pod has passed the quota, and a controller's Pod was counted with its workload.
     if whole.kind == "Pod" and (metadata.get("resourceVersion") or controller_of(metadata)):
         return
-    found = gangs(whole.raw, whole.group, whole.kind, whole.pods)
-    if whole.kind == "DaemonSet" and fleet:
+    kind = named(whole.group, whole.kind)
+    found = gangs(whole.raw, kind, whole.pods)
+    if kind.per_node and fleet:
         found = [
             Gang([JobRole(pod, (admission.suitable_nodes(pod, fleet) & ~fleet.pools).bit_count())])
             for pod in whole.pods

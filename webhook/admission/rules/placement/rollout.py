@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.admission.rules.rule import Context, WholeObject, object_rule
-from webhook.analysis.fit import admission, gates, rollout
+from webhook.analysis.fit import admission, gates
 from webhook.analysis.fit.demand import requests_of
 from webhook.analysis.fit.job_size import JobRole, gangs
 from webhook.analysis.fit.phrases import listing
@@ -11,7 +11,9 @@ from webhook.analysis.fit.quota import QuotaLimit, charges
 from webhook.analysis.fit.replicas import HAMI_ROOM, pieces
 from webhook.model.pod import field_types
 from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.kinds import named
 from webhook.model.pod.model import Json, Pod, controller_of
+from webhook.model.pod.surge import Surge
 from webhook.model.pod.unvalidated import dig, integer, mapping
 
 
@@ -68,16 +70,18 @@ def _held_by_old_pods(role: JobRole, extra: int, context: Context) -> str:
     return _held_by_larger_pods(role, extra, context)
 
 
-def _stall(whole: WholeObject, context: Context) -> tuple[rollout.Surge | None, str]:
+def _stall(whole: WholeObject, context: Context) -> tuple[Surge | None, str]:
     """How the update goes, and what the old Pods hold that it waits for."""
-    fleet = context.facts.fleet
-    if (whole.group, whole.kind) == ("apps", "DaemonSet"):
-        surge = rollout.daemon_surge(whole.raw)
+    fleet, kind = context.facts.fleet, named(whole.group, whole.kind)
+    if kind.update is None:
+        return None, ""
+    if kind.per_node:
+        surge = kind.update(whole.raw, 1)
         room = admission.room(whole.pods[0], fleet) if surge and fleet else None
         return surge, _of_nodes(room.exhausted) if room and room.fewest == 1 else ""
-    for gang in gangs(whole.raw, whole.group, whole.kind, whole.pods[:1]):
+    for gang in gangs(whole.raw, kind, whole.pods[:1]):
         for role in gang.roles:
-            if role.count and (surge := rollout.surge(whole.raw, whole.group, whole.kind, role.count)):
+            if role.count and (surge := kind.update(whole.raw, role.count)):
                 return surge, _held_by_old_pods(role, surge.extra, context)
     return None, ""
 

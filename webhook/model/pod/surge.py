@@ -1,11 +1,11 @@
-"""How many Pods an update needs at once before it lets an old one go."""
+"""How many Pods an update needs at once before it lets an old one go. None where an old one goes first."""
 
 from typing import NamedTuple
 
-from webhook.analysis.fit.job_size import ARGO_ROLLOUT
 from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.unvalidated import integer, mapping, text
 
+_STRATEGY = ("spec", "strategy")
 _ONE_AT_A_TIME = "{maxSurge: 0, maxUnavailable: 1}"
 
 
@@ -32,23 +32,25 @@ def _surges_first(strategy: Json, replicas: int) -> bool:
     return unavailable == 0 and bool(_resolved(strategy, "maxSurge", replicas, round_up=True))
 
 
-def surge(raw: Json, group: str, kind: str, replicas: int) -> Surge | None:
-    """None where an old Pod goes first."""
-    path, strategy = ("spec", "strategy"), mapping(raw, "spec", "strategy")
-    if (group, kind) == ("apps", "Deployment"):
-        if strategy.get("type") != "Recreate" and _surges_first(mapping(strategy, "rollingUpdate"), replicas):
-            return Surge(1, path, f"set strategy: {{type: RollingUpdate, rollingUpdate: {_ONE_AT_A_TIME}}}")
-    elif (group, kind) == ARGO_ROLLOUT:
-        canary, fix = mapping(strategy, "canary"), f"set strategy: {{canary: {_ONE_AT_A_TIME}}}"
-        # Both keep the stable version at full size until the new one is, and ignore maxUnavailable.
-        if "blueGreen" in strategy or (canary.get("trafficRouting") and not canary.get("dynamicStableScale")):
-            return Surge(replicas, path, fix)
-        if "canary" in strategy and not canary.get("trafficRouting") and _surges_first(canary, replicas):
-            return Surge(1, path, f"set {_ONE_AT_A_TIME} in strategy.canary")
+def deployment(raw: Json, replicas: int) -> Surge | None:
+    strategy = mapping(raw, *_STRATEGY)
+    if strategy.get("type") != "Recreate" and _surges_first(mapping(strategy, "rollingUpdate"), replicas):
+        return Surge(1, _STRATEGY, f"set strategy: {{type: RollingUpdate, rollingUpdate: {_ONE_AT_A_TIME}}}")
     return None
 
 
-def daemon_surge(raw: Json) -> Surge | None:
+def argo_rollout(raw: Json, replicas: int) -> Surge | None:
+    strategy = mapping(raw, *_STRATEGY)
+    canary = mapping(strategy, "canary")
+    # Both keep the stable version at full size until the new one is, and ignore maxUnavailable.
+    if "blueGreen" in strategy or (canary.get("trafficRouting") and not canary.get("dynamicStableScale")):
+        return Surge(replicas, _STRATEGY, f"set strategy: {{canary: {_ONE_AT_A_TIME}}}")
+    if "canary" in strategy and not canary.get("trafficRouting") and _surges_first(canary, replicas):
+        return Surge(1, _STRATEGY, f"set {_ONE_AT_A_TIME} in strategy.canary")
+    return None
+
+
+def daemon_set(raw: Json, _replicas: int) -> Surge | None:
     """A DaemonSet that surges starts the new Pod beside the old one, on the same node."""
     strategy = mapping(raw, "spec", "updateStrategy")
     most = integer(text(mapping(strategy, "rollingUpdate").get("maxSurge")).removesuffix("%"))
