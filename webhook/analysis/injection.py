@@ -9,7 +9,6 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
 from webhook.model.gpu.grant import GrantSource
 from webhook.model.pod.model import NOTHING, Json, Pod
-from webhook.model.pod.unvalidated import objects, text, texts
 from webhook.model.policy.settings import Policy
 
 DEFAULT_CLASS = "nvidia"
@@ -30,19 +29,21 @@ def uses_nvidia(pod: Pod, *, claims: bool = False) -> bool:
     return False
 
 
-def _constrained_keys(spec: Json) -> set[str]:
-    keys = set(texts(spec.get("nodeSelector")))
-    if spec.get("affinity"):
-        keys.update(requirement.key for term in required_terms(spec) for requirement in term)
-    return keys
+def _constrained_keys(pod: Pod) -> set[str]:
+    if not pod.spec.get("affinity"):
+        return set(pod.node_selector)
+    return {
+        *pod.node_selector,
+        *(requirement.key for term in required_terms(pod.spec) for requirement in term),
+    }
 
 
-def _chosen_nodes(spec: Json, fleet: Fleet) -> NodeSet:
+def _chosen_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
     """The NVIDIA nodes that the author's nodeName, selector and affinity allow."""
-    nodes = fleet.nvidia_nodes & fleet.nodes.selected(texts(spec.get("nodeSelector")))
-    if spec.get("nodeName"):
-        nodes &= fleet.nodes.named(text(spec["nodeName"]))
-    terms = required_terms(spec)
+    nodes = fleet.nvidia_nodes & fleet.nodes.selected(pod.node_selector)
+    if name := pod.spec.get("nodeName"):
+        nodes &= fleet.nodes.named(name)
+    terms = required_terms(pod.spec)
     allowed = 0 if terms else nodes
     for term in filter(None, terms):
         meeting = nodes
@@ -52,10 +53,10 @@ def _chosen_nodes(spec: Json, fleet: Fleet) -> NodeSet:
     return allowed
 
 
-def _leaves_no_chosen_node(selector: Mapping[str, str], spec: Json, fleet: Fleet) -> bool:
-    if not (spec.get("nodeName") or _constrained_keys(spec)):
+def _leaves_no_chosen_node(selector: Mapping[str, str], pod: Pod, fleet: Fleet) -> bool:
+    if not (pod.spec.get("nodeName") or _constrained_keys(pod)):
         return False
-    chosen = _chosen_nodes(spec, fleet)
+    chosen = _chosen_nodes(pod, fleet)
     return bool(chosen) and not chosen & fleet.nodes.selected(selector)
 
 
@@ -81,9 +82,8 @@ def class_obstacle(fleet: Fleet) -> str:
 
 def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bool) -> str:
     """The class to inject, or an empty string."""
-    spec = pod.spec
     name = _class_name(policy)
-    if not name or spec.get("runtimeClassName") is not None or not uses_nvidia(pod):
+    if not name or pod.spec.get("runtimeClassName") is not None or not uses_nvidia(pod):
         return ""
     if fleet is None:
         return "" if has_cluster else name
@@ -92,17 +92,17 @@ def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bo
         return ""
     # A Pod that lands on a node without the handler never starts.
     lacking = fleet.lacking_handler(name) & fleet.nodes.selected(found.selector)
-    if lacking and lacking & _chosen_nodes(spec, fleet):
+    if lacking and lacking & _chosen_nodes(pod, fleet):
         return ""
     if not found.selector:
         return name
     # The API server merges the class's selector into the Pod's, and rejects the Pod if they differ.
-    own = texts(spec.get("nodeSelector"))
+    own = pod.node_selector
     if any(own.get(key, value) != value for key, value in found.selector.items()):
         return ""
     if policy.runtime_class:
-        return "" if _leaves_no_chosen_node(found.selector, spec, fleet) else name
-    chosen = _chosen_nodes(spec, fleet)
+        return "" if _leaves_no_chosen_node(found.selector, pod, fleet) else name
+    chosen = _chosen_nodes(pod, fleet)
     chosen = chosen & fleet.nodes.selected(policy.node_selector or NOTHING) or chosen
     takes_away = chosen & ~fleet.nodes.selected(found.selector)
     return "" if takes_away or fleet.proves_nothing else name
@@ -122,12 +122,12 @@ def node_selector(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bo
     if not wanted or spec.get("nodeName") or not uses_nvidia(pod):
         return NOTHING
     if "nodeSelector" in spec or "affinity" in spec:
-        constrained = _constrained_keys(spec)
+        constrained = _constrained_keys(pod)
         wanted = {key: value for key, value in wanted.items() if key not in constrained}
-        if fleet and wanted and policy.node_selector and _leaves_no_chosen_node(wanted, spec, fleet):
+        if fleet and wanted and policy.node_selector and _leaves_no_chosen_node(wanted, pod, fleet):
             return NOTHING
     if fleet and fleet.has_class_selectors:
-        name = text(spec.get("runtimeClassName")) or runtime_class(pod, policy, fleet, has_cluster)
+        name = spec.get("runtimeClassName") or runtime_class(pod, policy, fleet, has_cluster)
         if found := fleet.runtime_classes.get(name):
             wanted = {key: value for key, value in wanted.items() if key not in found.selector}
     return wanted
@@ -145,7 +145,7 @@ def tolerations(pod: Pod, policy: Policy, fleet: Fleet | None) -> Sequence[Json]
         wanted = (*wanted, GPU_TOLERATION)
     if not wanted or not uses_nvidia(pod, claims=True):
         return ()
-    own = objects(pod.spec.get("tolerations"))
+    own = pod.spec.get("tolerations") or []
     added: list[Json] = []
     for toleration in wanted:
         standing = own + added if toleration is GPU_TOLERATION else own

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.builders import GPU, Answer, container, gpu_pod, pod
+from tests.support.custom_kinds import custom
 from webhook.admission.engine.request import MalformedReview, Request
 from webhook.model.gpu import mig
 
@@ -44,6 +45,36 @@ def test_an_odd_type_is_blamed_on_the_pod(sent, message):
     assert answer.told == [("malformed-pod", "deny")]
     assert message in answer.verdict.denial
     assert answer.verdict.crashes == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"nodeSelector": ["a"]}, "spec.nodeSelector"),
+        ({"nodeSelector": {"gpu": True}}, "spec.nodeSelector.gpu"),
+        ({"tolerations": {"key": "a"}}, "spec.tolerations"),
+        ({"tolerations": ["a"]}, "spec.tolerations[0]"),
+        ({"runtimeClassName": 1}, "spec.runtimeClassName"),
+        ({"priorityClassName": 1}, "spec.priorityClassName"),
+        ({"hostPID": "false"}, "spec.hostPID"),
+        ({"initContainers": [container(env={"N": 1})]}, "spec.initContainers[0].env[0].value"),
+    ],
+)
+@pytest.mark.parametrize("limits", [GPU, None])
+def test_an_odd_type_is_named_even_where_no_rule_would_trip_over_it(spec, field, limits):
+    odd = pod(container(limits=limits), **spec)
+
+    for sent in (odd, custom("kubeflow.org/v1", "Notebook", template={"spec": odd["spec"]})):
+        answer = Answer(sent)
+
+        assert (answer.told, answer.patch) == ([("malformed-pod", "deny")], [])
+        assert f"{field} is " in answer.verdict.denial
+
+
+def test_what_an_api_server_accepts_is_not_malformed():
+    sent = pod(container(limits={**GPU, "memory": "1e100"}), nodeSelector={"a": None}, tolerations=None)
+
+    assert Answer(sent).told == []
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Context, Rule, Subject, WholeObject
 from webhook.model.pod import field_types
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import FieldPath, Json, Pod
+from webhook.model.pod.model import CONTAINER_LISTS, FieldPath, Json, Pod
 from webhook.model.text import work
 
 MALFORMED = "malformed-pod"
@@ -20,19 +20,11 @@ _FINDING_STEPS = 60
 
 
 def read_pod(request: Request, raw: Any, workload: Json | None, at: FieldPath = ()) -> Pod:
-    """Raises on a field of the wrong type. Checking every type first would double the cost of a review."""
+    """Its types are not checked yet, so this may raise. `failure` then names the field."""
     if pod := request.pods.get(id(raw)):
         return pod
-    spec = raw["spec"]
-    count = (
-        len(spec["containers"])
-        + len(spec.get("initContainers") or ())
-        + len(spec.get("ephemeralContainers") or ())
-    )
-    if count > MOST_CONTAINERS:
+    if sum(len(raw["spec"].get(key) or ()) for key, _ in CONTAINER_LISTS) > MOST_CONTAINERS:
         raise TooLargeError(f"the Pod has over {MOST_CONTAINERS:,} containers, too many to review")
-    if not spec["containers"]:
-        raise TypeError("no containers")
     pod = request.pods[id(raw)] = Pod(raw, request.namespace, workload, at)
     return pod
 
@@ -45,7 +37,9 @@ def failure(raw: Any, rule_id: str, error: Exception, verdict: Verdict) -> list[
             Finding(Severity.DENY, None, ("spec",), str(error), "split it into smaller Pods", rule=TOO_LARGE)
         ]
     if faults := field_types.faults(raw) if raw is not None or rule_id == MALFORMED else []:
-        findings = [Finding(Severity.DENY, None, *fault, rule=MALFORMED) for fault in faults]
+        findings = [
+            Finding(Severity.DENY, None, path, cause, fix, rule=MALFORMED) for path, cause, fix, _ in faults
+        ]
     else:
         verdict.crashes.append((rule_id, error))
         cause = f"this rule failed with {type(error).__name__}, which is a fault in gpu-warden"
@@ -85,9 +79,12 @@ def _run(
     return findings
 
 
-def _measure_and_grant(pod: Pod, context: Context, verdict: Verdict, *, is_new: bool) -> None:
+def _check_and_grant(pod: Pod, context: Context, verdict: Verdict, *, is_new: bool) -> None:
     size = limits.with_fields(verdict.size, pod)
     work.count(size - verdict.size)
+    # After the size, which bounds this walk. From here on the types are trusted.
+    if field_types.faults(pod.raw, quantities=False):
+        raise TypeError("not a Pod")
     grants.assign(pod, context)
     verdict.size = limits.with_references(size, pod, context.facts.objects) if is_new else size
     work.count(verdict.size - size)
@@ -111,7 +108,7 @@ def judge_pod(
     try:
         pod = read_pod(request, raw, workload, at)
         # What exists already is not refused for the ConfigMaps that it reads.
-        _measure_and_grant(pod, context, verdict, is_new=bool(rules) and rules is not FOR_POD_UPDATES)
+        _check_and_grant(pod, context, verdict, is_new=bool(rules) and rules is not FOR_POD_UPDATES)
         findings = _run(rules, pod, bool(pod.gpu_containers), context, verdict)
         if is_unreviewed(findings):
             return None, findings

@@ -13,7 +13,6 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.quantity import whole
 from webhook.model.pod.model import Container, Pod
-from webhook.model.pod.unvalidated import text
 from webhook.model.text import work
 
 _MODELLED_SCHEDULERS = ("", "default-scheduler", "hami-scheduler")
@@ -41,7 +40,7 @@ Answer = TypeVar("Answer")
 
 
 def is_modelled(pod: Pod, fleet: Fleet) -> bool:
-    scheduler = text(pod.spec.get("schedulerName"))
+    scheduler = pod.spec.get("schedulerName") or ""
     return scheduler in _MODELLED_SCHEDULERS or scheduler in fleet.policy.schedulers
 
 
@@ -67,9 +66,7 @@ def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     if not is_modelled(pod, fleet) or len(asked) > _MOST_RESOURCES:
         return None
     for container in pod.containers:
-        if any(
-            _is_invalid(text(name), container, fleet) for name in (*container.limits, *container.requests)
-        ):
+        if any(_is_invalid(name, container, fleet) for name in (*container.limits, *container.requests)):
             return None
     demand = read_demand(pod, fleet)
     demand = demand.size_alone() if gates.is_placed_later(pod) else demand
@@ -84,7 +81,7 @@ def _likeness(pod: Pod) -> str:
         list(map(pod.spec.get, PLACEMENT_FIELDS)),
         annotations.get(USE_TYPE),
         annotations.get(AVOID_TYPE),
-        pod.workload and pod.workload.get("kind"),
+        pod.workload and (pod.workload.get("apiVersion"), pod.workload.get("kind")),
         gates.is_queued(pod),
     )
     try:

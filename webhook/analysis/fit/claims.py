@@ -58,7 +58,7 @@ def claim_source(pod: Pod, name: str | None) -> ObjectName | None:
 
 def _requests(pod: Pod, known: Mapping[ObjectName, Json | None]) -> Iterator[list[Option]]:
     seen: set[ObjectName] = set()
-    for claim in objects(pod.spec.get("resourceClaims"))[:_MOST_CLAIMS]:
+    for claim in islice(pod.spec.get("resourceClaims") or (), _MOST_CLAIMS):
         source = claim_source(pod, claim.get("name"))
         if source is None or source in seen or not (found := known.get(source)):
             continue
@@ -68,7 +68,7 @@ def _requests(pod: Pod, known: Mapping[ObjectName, Json | None]) -> Iterator[lis
             yield from islice(device_requests(found, source[0]), _MOST_CLAIMS)
     for container, name, amount, _ in pod.extended_resources:
         # Containers that run in turn reuse their devices, so these are not added up.
-        if text(name).startswith(names.DRA_PREFIX) and name in container.limits and whole(amount):
+        if name.startswith(names.DRA_PREFIX) and name in container.limits and whole(amount):
             yield [Option(name.removeprefix(names.DRA_PREFIX), whole(amount) or 0)] * 2
 
 

@@ -12,7 +12,7 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
 from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import EPHEMERAL, INIT, Json, Pod
-from webhook.model.pod.unvalidated import mapping, objects, text, texts
+from webhook.model.pod.unvalidated import mapping
 
 Amounts = Mapping[str, int]
 """Thousandths by resource name."""
@@ -144,8 +144,8 @@ def requests_of(pod: Pod) -> dict[str, int]:
 def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
     """Unless the Pod is `admitted` already, allows for what admission is about to add to it."""
     spec, policy = pod.spec, fleet.policy
-    class_name = text(spec.get("runtimeClassName"))
-    selector, tolerations = texts(spec.get("nodeSelector")), objects(spec.get("tolerations"))
+    class_name = spec.get("runtimeClassName") or ""
+    selector, tolerations = pod.node_selector, list(spec.get("tolerations") or ())
     if not admitted:
         class_name = class_name or injection.runtime_class(pod, policy, fleet, True)
         selector.update(injection.node_selector(pod, policy, fleet, True))
@@ -159,6 +159,7 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
         # Its controller adds tolerations for the taints that tell of a node's condition.
         tolerations += [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
     parts = [_as_placed(part, fleet) for part in _parts(pod)]
+    card_types = {key: (pod.annotations.get(key) or "").strip() for key in (USE_TYPE, AVOID_TYPE)}
     return Demand(
         parts,
         _pod_level(spec, parts),
@@ -167,6 +168,6 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
         imposed,
         required_terms(spec),
         [*tolerations, *runtime.tolerations],
-        text(spec.get("nodeName")),
-        {key: value for key in (USE_TYPE, AVOID_TYPE) if (value := text(pod.annotations.get(key)).strip())},
+        spec.get("nodeName") or "",
+        {key: value for key, value in card_types.items() if value},
     )

@@ -9,12 +9,14 @@ _MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 
 
 def _switches(pod: Pod) -> list[Json]:
+    if pod.workload is None:
+        return []
     kind = kind_of(pod.workload)
     return [mapping(dig(pod.workload, at)) for at in (*kind.switches, kind.job_template) if at]
 
 
 def is_queued(pod: Pod) -> bool:
-    own, workloads = mapping(pod.metadata, "labels"), mapping(pod.workload, "metadata", "labels")
+    own, workloads = pod.metadata.get("labels") or (), mapping(pod.workload, "metadata", "labels")
     return _QUEUE_LABEL in own or _QUEUE_LABEL in workloads
 
 

@@ -8,7 +8,6 @@ from webhook.analysis.fleet.quotas import Quota
 from webhook.analysis.fleet.selectors import Requirement
 from webhook.model.gpu import names
 from webhook.model.pod.model import Pod
-from webhook.model.pod.unvalidated import text
 from webhook.model.policy.settings import Policy
 
 
@@ -26,7 +25,7 @@ def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
         return (pod.spec.get("activeDeadlineSeconds") is not None) == (scope.key == "Terminating")
     if scope.key == "NotBestEffort":
         return any(map(asked.get, ("cpu", "memory")))
-    priority = text(pod.spec.get("priorityClassName"))
+    priority = pod.spec.get("priorityClassName")
     return scope.key == "PriorityClass" and bool(priority) and scope.accepts(priority)
 
 

@@ -33,7 +33,7 @@ def tolerated(taint: Taint, tolerations: Iterable[Mapping[str, Any]]) -> bool:
         and toleration.get("key") in (None, "", taint.key)
         and (
             toleration.get("operator") not in (None, "", "Equal")
-            or text(toleration.get("value")) == taint.value
+            or (toleration.get("value") or "") == taint.value
         )
         for toleration in tolerations
     )

@@ -12,7 +12,7 @@ from webhook.analysis.inventory.dra import taken_devices
 from webhook.model.gpu.bypasses import KAI_AMOUNTS
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import INIT, NOTHING, Json, Pod, controller_of
-from webhook.model.pod.unvalidated import mapping, objects, text
+from webhook.model.pod.unvalidated import mapping, objects
 
 _ALLOCATED = "hami.io/vgpu-devices-allocated"
 
@@ -62,7 +62,7 @@ def gpu_amounts(pod: Pod, fleet: Fleet) -> dict[str, int]:
 
 
 def hami_shares(pod: Pod) -> list[hami.Allocated]:
-    allocation = hami.read_allocation(text(pod.annotations.get(_ALLOCATED)))
+    allocation = hami.read_allocation(pod.annotations.get(_ALLOCATED) or "")
     # Newer HAMi lists init containers first. Their shares return before the Pod runs.
     if len(allocation) > len(pod.containers):
         allocation = [
@@ -95,7 +95,7 @@ def _portions(pod: Pod, requests: Amounts, fleet: Fleet, claims: Claims) -> Iter
             yield Portion(uid, key, amount)
     # The status names the claims that were made from a template, or for a resource that DRA serves.
     for reference in (
-        *objects(pod.spec.get("resourceClaims")),
+        *(pod.spec.get("resourceClaims") or ()),
         *objects(status.get("resourceClaimStatuses")),
         mapping(status, "extendedResourceClaimStatus"),
     ):
@@ -105,7 +105,7 @@ def _portions(pod: Pod, requests: Amounts, fleet: Fleet, claims: Claims) -> Iter
 
 def read_holding(raw: Json, fleet: Fleet, claims: Claims = NOTHING) -> Holding:
     pod, status = Pod(raw, raw["metadata"]["namespace"]), mapping(raw, "status")
-    node = text(pod.spec.get("nodeName"))
+    node = pod.spec.get("nodeName") or ""
     conditions = {each["type"]: each for each in objects(status.get("conditions"))}
     scheduled = mapping(conditions, "PodScheduled").get("lastTransitionTime")
     requests = requests_of(pod)

@@ -1,20 +1,27 @@
-"""The types of the fields that rules read. An API server never sends others; a file may hold anything."""
+"""The types of the fields that rules read. The engine checks them once, and the rules trust them.
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+An API server types its own kinds, but a custom resource, a file or a hand-made request may hold anything.
+Any field may be null, which means absent. An item of a list may not.
+"""
+
+from typing import Any, NamedTuple
 
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import FieldPath, dotted
 
-# A schema is a type, QUANTITY, [item], or {key: schema} in which "*" stands for every key.
-QUANTITY = "quantity"
+
+class Quantity:
+    """Text or a number, such as 500m."""
+
+
+# A schema is a type, [item], or {key: schema} in which "*" stands for every key.
+_AMOUNTS = {"*": Quantity}
 _NAMED = {"name": str}
 _KEY = {"name": str, "key": str}
 _ITEMS = [{"key": str, "path": str}]
 _RESOURCES = {
-    "limits": {"*": QUANTITY},
-    "requests": {"*": QUANTITY},
+    "limits": _AMOUNTS,
+    "requests": _AMOUNTS,
     "claims": [{"name": str, "request": str}],
 }
 _CONTAINER = {
@@ -54,7 +61,8 @@ _POD = {
         "imagePullSecrets": [_NAMED],
         "nodeName": str,
         "nodeSelector": {"*": str},
-        "overhead": {"*": QUANTITY},
+        "overhead": _AMOUNTS,
+        "priorityClassName": str,
         "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
         "resources": _RESOURCES,
         "runtimeClassName": str,
@@ -90,37 +98,54 @@ _FIXES = {
 
 _MOST_FAULTS = 20
 
-Fault = tuple[FieldPath, str, str]
-"""Where, the cause, and the fix."""
+
+class Fault(NamedTuple):
+    path: FieldPath
+    cause: str
+    fix: str
+    expected: type
 
 
 def describe(value: Any) -> str:
     return "empty" if value is None else _WORDS[type(value)]
 
 
-def _faults(value: Any, schema: Any, path: FieldPath) -> Iterator[Fault]:
-    if schema is QUANTITY:
-        if milli(value) is None:
-            yield path, f"{dotted(path)} is not a quantity", "write a number, such as 1, 500m or 2Gi"
-        return
-    expected: Any = schema if isinstance(schema, type) else type(schema)
-    if type(value) is not expected:
-        cause = f"{dotted(path) or 'the Pod'} is {describe(value)}, but must be {_WORDS[expected]}"
-        yield path, cause, _FIXES[expected]
-    elif expected is list:
-        for index, item in enumerate(value):
-            yield from _faults(item, schema[0], (*path, index))
-    elif expected is dict:
+def _fault(path: FieldPath, value: Any, expected: type) -> Fault:
+    if expected is Quantity:
+        return Fault(
+            path, f"{dotted(path)} is not a quantity", "write a number, such as 1, 500m or 2Gi", expected
+        )
+    cause = f"{dotted(path) or 'the Pod'} is {describe(value)}, but must be {_WORDS[expected]}"
+    return Fault(path, cause, _FIXES[expected], expected)
+
+
+def _visit(value: Any, schema: Any, path: FieldPath, found: list[Fault], quantities: bool) -> None:
+    shape = type(schema)
+    if shape is dict and type(value) is dict:
+        if not quantities and schema is _AMOUNTS:
+            return
+        other = schema.get("*")
         for key, item in value.items():
-            inner = schema.get(key, schema.get("*"))
-            if inner is not None and (item is not None or inner is QUANTITY):
-                yield from _faults(item, inner, (*path, key))
+            inner = schema.get(key, other)
+            if inner is not None and type(item) is not inner and (item is not None or inner is Quantity):
+                _visit(item, inner, (*path, key), found, quantities)
+    elif shape is list and type(value) is list:
+        (inner,) = schema
+        for index, item in enumerate(value):
+            if type(item) is not inner:
+                _visit(item, inner, (*path, index), found, quantities)
+    elif len(found) < _MOST_FAULTS and (schema is not Quantity or milli(value) is None):
+        found.append(_fault(path, value, schema if shape is type else shape))
 
 
-def faults(pod: Any) -> list[Fault]:
-    """What keeps this from being read as a Pod."""
-    found = list(islice(_faults(pod, _POD, ()), _MOST_FAULTS))
+def faults(pod: Any, *, quantities: bool = True) -> list[Fault]:
+    """What keeps this from being read as a Pod.
+
+    The engine leaves out `quantities`: an API server accepts 1e100, which the rules read as no amount.
+    """
+    found: list[Fault] = []
+    _visit(pod, _POD, (), found, quantities)
     if not found and not (pod.get("spec") or {}).get("containers"):
         fix = "list them under spec.containers, and check that the indentation was not lost"
-        found.append((("spec",), "the Pod has no containers", fix))
+        found.append(Fault(("spec",), "the Pod has no containers", fix, list))
     return found

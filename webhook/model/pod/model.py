@@ -1,4 +1,7 @@
-"""A thin, read-only view of a Pod's parsed JSON. `raw` keeps every field, known or not."""
+"""A thin, read-only view of a Pod's parsed JSON. `raw` keeps every field, known or not.
+
+Its fields have the types in `field_types`.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
@@ -33,8 +36,6 @@ class Container:
         self.requests: Mapping[str, Any] = self.resources.get("requests") or NOTHING
         self.security: Mapping[str, Any] = raw.get("securityContext") or NOTHING
         self.privileged: bool = self.security.get("privileged") or False
-        if type(self.privileged) is not bool:
-            raise TypeError("privileged is not a boolean")
         self.env: list[Json] = raw.get("env") or []
         self.env_names: list[str] = [entry.get("name") or "" for entry in self.env] if self.env else []
         self._positions: dict[str, list[int]] | None = None
@@ -85,6 +86,11 @@ class Pod:
             for volume in self.spec.get("volumes") or ()
             if (sources := config_map_sources(volume))
         }
+
+    @property
+    def node_selector(self) -> dict[str, str]:
+        """A copy. An API server reads a null value as an empty one."""
+        return {key: value or "" for key, value in (self.spec.get("nodeSelector") or NOTHING).items()}
 
     @property
     def controller(self) -> Json | None:

@@ -13,6 +13,7 @@ from typing import Any
 from webhook.admission.rules.resources.custom_resources import asked_outside
 from webhook.model.gpu import names
 from webhook.model.pod import field_types, templates
+from webhook.model.pod.field_types import Quantity
 from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import CONTAINER_LISTS, FieldPath, Json, dotted
 from webhook.model.pod.templates import Template
@@ -83,11 +84,11 @@ def _slip(place: str, key: str) -> tuple[str, str] | None:
 
 
 def _check_types(manifest: Manifest, template: Template) -> None:
-    for path, cause, fix in field_types.faults(template.raw):
+    for path, cause, fix, expected in field_types.faults(template.raw):
         value, line = dig(template.raw, path), manifest.line_of(template.locate(path))
         if isinstance(value, str) and "{{" in value:
             raise manifest.source.error(line, *UNRENDERED)
-        if isinstance(value, str) and ("$" in value if "quantity" in cause else value.startswith("$")):
+        if isinstance(value, str) and ("$" in value if expected is Quantity else value.startswith("$")):
             unfilled = f"{dotted(path)} is {value}, a variable that was never filled in"
             raise UnrenderedError(
                 manifest.source.name, line, unfilled, "write its value, or run envsubst first"

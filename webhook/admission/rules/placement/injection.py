@@ -12,12 +12,6 @@ _SELECTOR = ("spec", "nodeSelector")
 _TOLERATIONS = ("spec", "tolerations")
 
 
-def _expect(field: object, kind: type) -> None:
-    """No patch can add to a field of the wrong type. The engine turns this into a message for the author."""
-    if field is not None and not isinstance(field, kind):
-        raise TypeError(f"not a {kind.__name__}")
-
-
 @rule("runtime-class", "Gives an NVIDIA GPU Pod the RuntimeClass that delivers its GPUs", gpu_only=True)
 def runtime_class(pod: Pod, context: Context) -> Iterable[Finding]:
     facts, policy = context.facts, context.policy
@@ -35,7 +29,6 @@ def node_selector(pod: Pod, context: Context) -> Iterable[Finding]:
     labels = injection.node_selector(pod, policy, facts.fleet, facts.has_cluster)
     if not labels:
         return ()
-    _expect(pod.spec.get("nodeSelector"), dict)
     edits, shown = [], []
     for key, value in labels.items():
         edits.append(Edit(Action.SET, (*_SELECTOR, key), value))
@@ -54,7 +47,6 @@ def tolerations(pod: Pod, context: Context) -> Iterable[Finding]:
     added = injection.tolerations(pod, policy, facts.fleet)
     if not added:
         return ()
-    _expect(pod.spec.get("tolerations"), list)
     keys = ", ".join(dict.fromkeys(each.get("key") or "every taint" for each in added))
     edits = [Edit(Action.APPEND, _TOLERATIONS, dict(each)) for each in added]
     cause = "a taint may keep the Pod off the GPU nodes"

@@ -18,7 +18,6 @@ from webhook.model.gpu import names
 from webhook.model.gpu.quantity import whole
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Pod
-from webhook.model.pod.unvalidated import texts
 
 
 def _fails(devices: Devices) -> bool:
@@ -32,7 +31,7 @@ def _devices(pod: Pod, resource: str, context: Context) -> Sequence[Devices]:
     """Without a suitable node, the Pod itself may show how its GPUs are shared."""
     if found := possible_devices(pod, resource, context.facts.fleet):
         return found
-    if selected := GKE_SHARING.get(texts(pod.spec.get("nodeSelector")).get(GKE_SHARING_LABEL, "")):
+    if selected := GKE_SHARING.get(pod.node_selector.get(GKE_SHARING_LABEL, "")):
         return [Devices(sharing=selected)]
     return (
         [Devices(sharing=TIME_SLICING)] if resource.endswith(names.SHARED) and not context.facts.fleet else []
