@@ -115,6 +115,15 @@ def test_a_train_job_and_its_runtime_may_supply_each_others_tolerations(asking):
     assert "the most on any GPU node is 2" in said("gpu-fit", asking(8), tainted)
 
 
+def test_a_runtime_may_leave_its_gpus_to_the_train_job():
+    no_gpu = template(0, runtimeClassName="nvidia")
+
+    assert "asks for no GPU" in said(
+        "gpu-wanted", custom("kubeflow.org/v1", "Notebook", template=no_gpu), FOUR
+    )
+    assert said("gpu-wanted", training_runtime(no_gpu), FOUR) == ""
+
+
 def test_an_autoscaler_may_add_the_nodes():
     assert said("replica-fit", pytorch_job(9), FOUR, autoscaler=True) == ""
 

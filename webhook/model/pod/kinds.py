@@ -54,6 +54,8 @@ class WorkloadKind:
     """Makes no Pod until another object refers to it."""
     placed_later: bool = False
     """Another object may add selectors and tolerations to its Pods."""
+    granted_later: bool = False
+    """Another object may give GPUs to a container that asks for none."""
     may_add_shm: bool = False
     """Its operator mounts /dev/shm, or merges the template with another that may."""
     names_scheduler: bool = False
@@ -128,7 +130,7 @@ CUSTOM_WORKLOADS = (
     replace(_RAY, kind="RayService"),
     replace(_KSERVE, kind="InferenceService"),
     replace(_KSERVE, kind="LLMInferenceService"),
-    replace(_TRAINER, kind="TrainingRuntime", is_blueprint=True),
+    replace(_TRAINER, kind="TrainingRuntime", is_blueprint=True, granted_later=True),
     replace(_TRAINER, kind="TrainJob", layout=Layout.TRAINER, pods=pod_counts.train_job),
 )
 WORKLOADS = {(each.group, each.kind): each for each in BUILT_IN_WORKLOADS + CUSTOM_WORKLOADS}
