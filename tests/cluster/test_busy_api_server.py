@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.fleets import GPU, PRESENT, gpu_node, pod
+from tests.support.fleets import GPU, PRESENT, gpu_node, pod_asking
 from tests.support.proxy import ApiProxy, Fault
 from tests.support.serving import admission_review
 from webhook.cli.main import main
@@ -124,8 +124,8 @@ def test_a_reviews_read_waits_only_within_its_deadline(plane, proxy, namespace, 
 def test_a_command_says_the_same_when_every_call_fails_first(plane, proxy, namespace, fleet, capsys, command):
     team = namespace("enforce")
     fleet([gpu_node()])
-    plane.api.create(pod({GPU: 1}, "placed", nodeName="gpu"), team)
-    plane.api.create(pod({GPU: 4}, "waiting"), team)
+    plane.api.create(pod_asking({GPU: 1}, "placed", nodeName="gpu"), team)
+    plane.api.create(pod_asking({GPU: 4}, "waiting"), team)
     scope = [] if command == "capacity" else ["-n", team]
     tries = Counter()
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.fleets import GPU, container, gpu_node, hami_node, mig_node, node, pod
+from tests.support.fleets import GPU, container, gpu_node, hami_node, mig_node, node, pod_asking
 from webhook.cli.main import main
 from webhook.tools.demo.processes import wait_until
 
@@ -37,7 +37,7 @@ def refused(plane, manifest, team):
 
 def hami_holder(memory):
     annotations = {"hami.io/vgpu-devices-allocated": f"GPU-hami-0,NVIDIA,{memory},30:;"}
-    return pod(
+    return pod_asking(
         {GPU: 1, f"{GPU}mem": memory}, "sharer", metadata={"annotations": annotations}, nodeName="hami"
     )
 
@@ -45,10 +45,10 @@ def hami_holder(memory):
 def test_capacity_counts_what_running_pods_hold(plane, fleet, team, run):
     fleet([node("cpu"), gpu_node("t4", 4, unschedulable=True), mig_node(), hami_node()])
     sidecar = container({GPU: 1}, "side", restartPolicy="Always")
-    plane.api.create(pod({GPU: 2}, "train", nodeName="t4", initContainers=[sidecar]), team)
-    plane.api.create(pod({"nvidia.com/mig-1g.6gb": 1}, "slice", nodeName="mig"), team)
+    plane.api.create(pod_asking({GPU: 2}, "train", nodeName="t4", initContainers=[sidecar]), team)
+    plane.api.create(pod_asking({"nvidia.com/mig-1g.6gb": 1}, "slice", nodeName="mig"), team)
     plane.api.create(hami_holder(3000), team)
-    ended = plane.api.create(pod(name="ended", nodeName="t4"), team)
+    ended = plane.api.create(pod_asking(name="ended", nodeName="t4"), team)
     plane.api.patch(f"{plane.api.path_of(ended)}/status", {"status": {"phase": "Succeeded"}})
 
     report = run("capacity", "-o", "json", "-n", "default")
@@ -71,9 +71,9 @@ def test_capacity_counts_what_running_pods_hold(plane, fleet, team, run):
 
 def test_explain_names_who_holds_the_gpus(plane, fleet, team, run):
     fleet([gpu_node()])
-    plane.api.create(pod({GPU: 2}, "holder", nodeName="gpu"), team)
-    plane.api.create(pod({"cpu": 1}, "bystander", nodeName="gpu"), team)
-    refused(plane, pod(), team)
+    plane.api.create(pod_asking({GPU: 2}, "holder", nodeName="gpu"), team)
+    plane.api.create(pod_asking({"cpu": 1}, "bystander", nodeName="gpu"), team)
+    refused(plane, pod_asking(), team)
 
     report = run("explain", "pod/app", "-n", team, "-o", "json")
 
@@ -87,7 +87,9 @@ def test_explain_counts_memory_on_hami_cards(plane, fleet, team, run):
     fleet([hami_node()])
     plane.api.create(hami_holder(14000), team)
     for name, memory in (("large", 3000), ("small", 2000)):
-        plane.api.create(pod({GPU: 1, f"{GPU}mem": memory}, name, schedulerName="hami-scheduler"), team)
+        plane.api.create(
+            pod_asking({GPU: 1, f"{GPU}mem": memory}, name, schedulerName="hami-scheduler"), team
+        )
 
     large, small = (run("explain", name, "-n", team, "-o", "json") for name in ("large", "small"))
 
@@ -98,7 +100,7 @@ def test_explain_counts_memory_on_hami_cards(plane, fleet, team, run):
 @pytest.mark.parametrize(("state", "words"), [("pending", "is pending"), ("failed", "has failed")])
 def test_explain_tells_of_a_mig_reconfiguration(plane, fleet, team, run, state, words):
     fleet([mig_node(labels={"nvidia.com/mig.config": "all-4g.24gb", "nvidia.com/mig.config.state": state})])
-    plane.api.create(pod({"nvidia.com/mig-4g.24gb": 1}), team)
+    plane.api.create(pod_asking({"nvidia.com/mig-4g.24gb": 1}), team)
 
     text = run("explain", "app", "-n", team)
 
@@ -109,13 +111,13 @@ def test_explain_tells_of_a_mig_reconfiguration(plane, fleet, team, run, state, 
 def test_explain_has_an_answer_for_every_other_state(plane, fleet, team, run):
     fleet([gpu_node()])
     manifests = {
-        "Gated": pod(schedulingGates=[{"name": "example.com/queue"}]),
-        "Starting": pod(nodeName="gpu"),
-        "NotPending": pod(nodeName="gpu"),
-        "OtherScheduler": pod(schedulerName="volcano"),
-        "NoGpu": pod({"cpu": 99}),
-        "CannotFit": pod({"nvidia.com/GPU": 1}),
-        "Claims": pod({"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimName": "absent"}]),
+        "Gated": pod_asking(schedulingGates=[{"name": "example.com/queue"}]),
+        "Starting": pod_asking(nodeName="gpu"),
+        "NotPending": pod_asking(nodeName="gpu"),
+        "OtherScheduler": pod_asking(schedulerName="volcano"),
+        "NoGpu": pod_asking({"cpu": 99}),
+        "CannotFit": pod_asking({"nvidia.com/GPU": 1}),
+        "Claims": pod_asking({"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimName": "absent"}]),
     }
     if not plane.api.answers("/apis/resource.k8s.io"):
         del manifests["Claims"]  # without DRA, the API server drops the field
@@ -130,7 +132,7 @@ def test_explain_has_an_answer_for_every_other_state(plane, fleet, team, run):
 
 def test_a_user_who_may_not_list_pods_still_learns_what_fits(plane, fleet, team, run):
     fleet([gpu_node()])
-    plane.api.create(pod({GPU: 3}), team)
+    plane.api.create(pod_asking({GPU: 3}), team)
     plane.kubectl("create", "clusterrole", team, "--verb=get", "--resource=pods")
     rule = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]}
     plane.kubectl(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chart import Release, pod
+from tests.support.chart import Release, plain_pod
 from webhook.tools.demo.api import Api
 from webhook.tools.demo.processes import wait_until
 
@@ -85,7 +85,7 @@ def probe(plane, release):
     """Calls with the token that the probe's Pod on the node `own` would get."""
     metadata = {"labels": {"gpu": "on"}, "annotations": {"note": "kept", "gpu-warden.io/gpus": "[{}]"}}
     plane.set_nodes([{"metadata": {"name": "own", **metadata}}, {"metadata": {"name": "other"}}])
-    placed = pod(spec={"nodeName": "own", "serviceAccountName": "gpu-warden-probe"})
+    placed = plain_pod(spec={"nodeName": "own", "serviceAccountName": "gpu-warden-probe"})
     placed = plane.api.create(placed, release.namespace)
     api = Api(plane.port, plane.ca_file, plane.token_for(release.namespace, "gpu-warden-probe", placed))
     wait_until(lambda: "the probe may" in patch_node(api, "other", PUBLISH).message, "the admission policy")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chart import CHART, CONFIGURATIONS, GPU, PRIVILEGED, ROOT, Release, pod
+from tests.support.chart import CHART, CONFIGURATIONS, GPU, PRIVILEGED, ROOT, Release, plain_pod
 from webhook.tools.demo.processes import wait_until
 from webhook.tools.demo.tools import tool
 
@@ -17,7 +17,7 @@ EVERYTHING = {
 
 
 def is_repaired(plane, namespace):
-    admitted = plane.api.submit(pod(GPU | PRIVILEGED), namespace, dry_run=True).json()
+    admitted = plane.api.submit(plain_pod(GPU | PRIVILEGED), namespace, dry_run=True).json()
     return not admitted["spec"]["containers"][0]["securityContext"].get("privileged")
 
 
@@ -81,7 +81,7 @@ def test_with_the_client_check_an_api_server_without_a_certificate_is_refused(pl
         replica = release.start_replica()
 
         def refused_for_its_certificate():
-            admitted = plane.api.submit(pod(GPU), name, dry_run=True).ok
+            admitted = plane.api.submit(plain_pod(GPU), name, dry_run=True).ok
             return not admitted and 'reason="client_certificate"} 0.0' not in replica.metrics()
 
         wait_until(refused_for_its_certificate, "a refusal")
@@ -95,7 +95,7 @@ def test_the_off_switch_frees_every_pod_and_an_upgrade_undoes_it(plane, namespac
         release.wait_until_blocking()
 
         switch_off(plane)
-        wait_until(lambda: plane.api.submit(pod(GPU), strict, dry_run=True).ok, "Pods to go through")
+        wait_until(lambda: plane.api.submit(plain_pod(GPU), strict, dry_run=True).ok, "Pods to go through")
 
         release.upgrade()
         release.start_replica()
@@ -120,7 +120,7 @@ def test_uninstall_leaves_nothing(plane, namespace):
         assert len({name.partition("/")[0] for name in ours()}) == len(kinds)
 
     assert ours() == []
-    assert plane.api.submit(pod(GPU), namespace("strict")).ok
+    assert plane.api.submit(plain_pod(GPU), namespace("strict")).ok
 
 
 @pytest.mark.parametrize("kind", ["deployments/gpu-warden", "daemonsets/gpu-warden-probe"])
@@ -131,10 +131,10 @@ def test_its_pods_pass_pod_security_restricted_while_it_is_down(plane, kind):
         release.wait_until_blocking()
         template = plane.api.get(f"/apis/apps/v1/namespaces/{release.namespace}/{kind}")["spec"]["template"]
 
-        response = plane.api.submit(pod(spec=template["spec"]), release.namespace, dry_run=True)
+        response = plane.api.submit(plain_pod(spec=template["spec"]), release.namespace, dry_run=True)
 
         assert response.ok, response.message
-        assert "PodSecurity" in plane.api.submit(pod(), release.namespace, dry_run=True).message
+        assert "PodSecurity" in plane.api.submit(plain_pod(), release.namespace, dry_run=True).message
 
 
 def test_the_plain_manifest_installs_reapplies_and_deletes(private_plane):
@@ -161,4 +161,4 @@ def test_the_plain_manifest_installs_reapplies_and_deletes(private_plane):
     release.stop_replicas()
     release.wait_until_blocking()
     plane.kubectl("delete", "-k", MANIFESTS, "--wait=false")
-    wait_until(lambda: plane.api.submit(pod(GPU), namespace).ok, "Pods to go through")
+    wait_until(lambda: plane.api.submit(plain_pod(GPU), namespace).ok, "Pods to go through")

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.builders import node
-from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, pod, render
+from tests.support.chart import CHART, GPU, PRIVILEGED, Release, change, debug, plain_pod, render
 from webhook.agent import metrics as agent_metrics
 from webhook.model.policy.modes import MODE_LABEL
 from webhook.tools.demo.processes import wait_until
@@ -50,7 +50,7 @@ def calls(release, attempt):
 )
 def test_only_a_sound_pod_in_enforce_takes_one_call(plane, release, namespace, mode, container, validations):
     name = namespace(mode)
-    manifest = pod(container)
+    manifest = plain_pod(container)
     manifest["spec"]["containers"].append({"name": "sidecar", "image": "sidecar:1"})
 
     assert calls(release, lambda: plane.api.submit(manifest, name)) == (1, validations)
@@ -58,7 +58,7 @@ def test_only_a_sound_pod_in_enforce_takes_one_call(plane, release, namespace, m
 
 @pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
 def test_a_pod_whose_only_finding_is_its_fit_gets_an_event(plane, release, namespace, fleet, mode):
-    name, too_large = namespace(mode), pod({"resources": {"limits": {"nvidia.com/gpu": "16"}}})
+    name, too_large = namespace(mode), plain_pod({"resources": {"limits": {"nvidia.com/gpu": "16"}}})
     fleet([node()])
     wait_until(
         lambda: "nvidia.com/gpu: 1" in str(plane.api.submit(too_large, name, dry_run=True).warnings), "it"
@@ -73,7 +73,7 @@ def test_a_pod_whose_only_finding_is_its_fit_gets_an_event(plane, release, names
 @pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
 def test_what_an_update_costs(plane, release, namespace, mode):
     name = namespace(mode)
-    plane.api.create(pod(GPU), name)
+    plane.api.create(plain_pod(GPU), name)
 
     def cost(target, patch):
         return calls(release, lambda: change(plane, name, target, patch))
@@ -87,7 +87,7 @@ def test_what_an_update_costs(plane, release, namespace, mode):
 @pytest.mark.parametrize("mode", ["warn", "enforce", "strict"])
 def test_annotations_written_through_the_status_are_reviewed(plane, release, namespace, mode):
     name = namespace(mode)
-    plane.api.create(pod(GPU), name)
+    plane.api.create(plain_pod(GPU), name)
 
     device, allocation = (
         change(plane, name, "app/status", {"metadata": {"annotations": {key: "1"}}})
@@ -112,7 +112,7 @@ def test_a_mistyped_label_draws_a_warning_when_it_is_set(plane, release, namespa
 
 
 def test_a_kubelets_mirror_pod_is_left_alone(plane, release, namespace):
-    mirror = pod(
+    mirror = plain_pod(
         GPU | PRIVILEGED, {"nodeName": "node"}, {"annotations": {"kubernetes.io/config.mirror": "1"}}
     )
     as_kubelet = ["--as=system:node:node", "--as-group=system:nodes", "--output=json"]
@@ -124,7 +124,7 @@ def test_a_kubelets_mirror_pod_is_left_alone(plane, release, namespace):
 
 def test_a_gpu_pod_that_mutate_missed_is_refused_for_a_retry(plane, release, namespace):
     name = namespace()
-    repaired = plane.api.submit(pod(GPU), name, dry_run=True).json()
+    repaired = plane.api.submit(plain_pod(GPU), name, dry_run=True).json()
     mutating, _ = release.configurations()
     position = [each["name"] for each in mutating["webhooks"]].index("gpu-pods.enforce.gpu-warden.io")
 
@@ -134,13 +134,13 @@ def test_a_gpu_pod_that_mutate_missed_is_refused_for_a_retry(plane, release, nam
         plane.api.request("PATCH", url, [edit], "application/json-patch+json").json()
 
     def attempt():
-        return plane.api.submit(pod(GPU), name, dry_run=True)
+        return plane.api.submit(plain_pod(GPU), name, dry_run=True)
 
     lead_to("/nowhere")
     try:
         wait_until(lambda: not attempt().ok, "/mutate to fail")
         refusal = attempt()
-        copy = plane.api.submit(pod(spec=repaired["spec"]), name, dry_run=True)
+        copy = plane.api.submit(plain_pod(spec=repaired["spec"]), name, dry_run=True)
     finally:
         lead_to("/mutate/enforce")
         wait_until(lambda: attempt().ok, "/mutate to answer")
@@ -211,7 +211,9 @@ def test_a_gpu_that_a_later_webhook_adds_is_repaired(plane, release, namespace, 
     name = namespace(mode)
 
     def admitted_with_gpu():
-        spec = plane.api.submit(pod(metadata={"labels": {"gpu": "later"}}), name, dry_run=True).json()["spec"]
+        spec = plane.api.submit(plain_pod(metadata={"labels": {"gpu": "later"}}), name, dry_run=True).json()[
+            "spec"
+        ]
         return spec if spec["containers"][0]["resources"] else None
 
     spec = wait_until(admitted_with_gpu, "the later webhook")
@@ -237,7 +239,7 @@ def test_a_custom_kind_is_checked_when_its_spec_changes(plane, release, namespac
     plane.api.create(definition)
     wait_until(lambda: plane.api.answers(f"/apis/{group}/v1alpha1"), "the new kind")
     sound, misspelt = (
-        {"spec": {"template": {"spec": pod({"resources": {"limits": {resource: "1"}}})["spec"]}}}
+        {"spec": {"template": {"spec": plain_pod({"resources": {"limits": {resource: "1"}}})["spec"]}}}
         for resource in ("nvidia.com/gpu", "nvidia.com/GPU")
     )
     header, name = (
@@ -264,7 +266,7 @@ def test_the_role_covers_what_the_replica_does(plane, release, namespace):
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}
     plane.api.create({**settings, "data": {"NVIDIA_VISIBLE_DEVICES": "all"}}, name)
 
-    response = plane.api.submit(pod(GPU | {"envFrom": [{"configMapRef": {"name": "settings"}}]}), name)
+    response = plane.api.submit(plain_pod(GPU | {"envFrom": [{"configMapRef": {"name": "settings"}}]}), name)
 
     assert any("[env-from]" in warning for warning in response.warnings)
     wait_until(lambda: plane.api.get(f"/api/v1/namespaces/{name}/events")["items"], "an Event")

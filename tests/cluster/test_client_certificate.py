@@ -4,7 +4,7 @@ import json
 import re
 
 from certs.issue import issue_ca
-from tests.support.chart import GPU, ROOT, Release, pod
+from tests.support.chart import GPU, ROOT, Release, plain_pod
 from tests.support.serving import client_pem
 from webhook.tools.demo.processes import free_port, wait_until
 
@@ -39,6 +39,6 @@ def test_the_api_servers_certificate_is_demanded_and_accepted(private_plane, tmp
         namespace = plane.create_namespace("team", "enforce")
 
         def refusal():
-            return json.dumps(plane.api.submit(pod(GPU), namespace, dry_run=True).body)
+            return json.dumps(plane.api.submit(plain_pod(GPU), namespace, dry_run=True).body)
 
         wait_until(lambda: "reviews need a client certificate" in refusal(), "the refusal")

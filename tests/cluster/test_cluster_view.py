@@ -7,7 +7,7 @@ import os
 import time
 
 from tests.support.custom_kinds import crd
-from tests.support.fleets import GPU, PRESENT, gpu_node, node_pool, pod
+from tests.support.fleets import GPU, PRESENT, gpu_node, node_pool, pod_asking
 from webhook.tools.demo.processes import wait_until
 from webhook.tools.demo.tools import DEFAULT_VERSION, VERSION_VARIABLE
 from webhook.tools.demo.warden import Warden
@@ -21,7 +21,7 @@ REVIEW = {
         "operation": "CREATE",
         "namespace": "default",
         "dryRun": True,
-        "object": pod({GPU: 4}, nodeSelector={"zone": "a"}),
+        "object": pod_asking({GPU: 4}, nodeSelector={"zone": "a"}),
     },
 }
 
@@ -80,7 +80,7 @@ def test_without_rbac_admission_goes_on_and_the_view_comes_with_the_permission(
     warden = webhook_with(kubeconfig=plane.kubeconfig_for(team, "default"))
 
     def admitted():
-        return plane.api.submit(pod(), team, dry_run=True).json()["spec"]
+        return plane.api.submit(pod_asking(), team, dry_run=True).json()["spec"]
 
     assert not {"runtimeClassName", "nodeSelector"} & admitted().keys()
     assert not nodes_watched(warden)
@@ -112,7 +112,7 @@ def test_it_notices_karpenter_without_a_node_of_its_own_and_follows_the_classes(
     team = plane.create_namespace("team", "enforce")
 
     def admitted():
-        return plane.api.submit(pod(), team, dry_run=True).json()["spec"]
+        return plane.api.submit(pod_asking(), team, dry_run=True).json()["spec"]
 
     wait_until(lambda: "An autoscaler may yet add" in warnings(warden), "the first view")
     assert not {"nodeSelector", "runtimeClassName"} & admitted().keys()

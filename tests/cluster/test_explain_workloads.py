@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.builders import workload
-from tests.support.fleets import GPU, gpu_node, node, pod
+from tests.support.fleets import GPU, gpu_node, node, pod_asking
 from webhook.cli.main import main
 from webhook.tools.demo.processes import wait_until
 
@@ -88,10 +88,10 @@ def limit_gpus(team, most):
 
 def test_pods_that_a_quota_refuses(team):
     limit_gpus(team, 1)
-    team.add(workload(pod(), replicas=2))
+    team.add(workload(pod_asking(), replicas=2))
     team.run_placed(1)
-    team.add(workload(pod(), "Job", "batch"))
-    team.add(workload(pod(), "StatefulSet", "set"))
+    team.add(workload(pod_asking(), "Job", "batch"))
+    team.add(workload(pod_asking(), "StatefulSet", "set"))
 
     for target in ("deploy/w", "jobs.batch/batch", "sts/set"):
         report = team.comes_to("Quota", target, user=team.editor)
@@ -100,10 +100,11 @@ def test_pods_that_a_quota_refuses(team):
 
 
 def test_pods_that_we_deny(plane, team, webhook):
-    team.add(workload(pod({"nvidia.com/GPU": 1}), replicas=0))
+    team.add(workload(pod_asking({"nvidia.com/GPU": 1}), replicas=0))
     plane.create_namespace(team.name, "enforce")
     wait_until(
-        lambda: not team.api.submit(pod({"nvidia.com/GPU": 1}), team.name, dry_run=True).ok, "the label"
+        lambda: not team.api.submit(pod_asking({"nvidia.com/GPU": 1}), team.name, dry_run=True).ok,
+        "the label",
     )
     team.api.patch(f"/apis/apps/v1/namespaces/{team.name}/deployments/w/scale", {"spec": {"replicas": 1}})
 
@@ -119,7 +120,7 @@ def test_pods_that_we_deny(plane, team, webhook):
 def test_a_stuck_rollout_and_its_cure(team, quota):
     if quota:
         limit_gpus(team, 2)
-    path = team.api.path_of(team.add(workload(pod({GPU: 2}))))
+    path = team.api.path_of(team.add(workload(pod_asking({GPU: 2}))))
     (old,) = team.run_placed(1)
     team.comes_to("Healthy", "deployment/w")
     team.api.patch(path, {"spec": {"template": {"metadata": {"annotations": {"revision": "2"}}}}})
@@ -132,13 +133,16 @@ def test_a_stuck_rollout_and_its_cure(team, quota):
 
     team.api.patch(path, {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}})
     wait_until(
-        lambda: "deletionTimestamp" in team.api.get(team.api.path_of({**pod(), **old}))["metadata"], "its end"
+        lambda: "deletionTimestamp" in team.api.get(team.api.path_of({**pod_asking(), **old}))["metadata"],
+        "its end",
     )
 
 
 def test_the_scheduler_s_own_reason_is_preferred(team):
     ports = [{"containerPort": 80, "hostPort": 80}]
-    first, same_port = (pod(name=name, metadata={"labels": {"app": name}}) for name in ("first", "port"))
+    first, same_port = (
+        pod_asking(name=name, metadata={"labels": {"app": name}}) for name in ("first", "port")
+    )
     for each in (first, same_port):
         each["spec"]["containers"][0]["ports"] = ports
     team.add(first)
@@ -146,11 +150,13 @@ def test_the_scheduler_s_own_reason_is_preferred(team):
     apart = {"labelSelector": {"matchLabels": {"app": "first"}}, "topologyKey": "kubernetes.io/hostname"}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
     team.add(same_port)
-    team.add(pod(name="apart", affinity=affinity))
-    team.add(pod(name="volume", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "absent"}}]))
-    team.add(pod({GPU: 1, "cpu": 99}, "large"))
-    team.add(pod({GPU: 2}, "busy"))
-    team.add(pod(name="elsewhere", nodeSelector={"pool": "none"}))
+    team.add(pod_asking(name="apart", affinity=affinity))
+    team.add(
+        pod_asking(name="volume", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "absent"}}])
+    )
+    team.add(pod_asking({GPU: 1, "cpu": 99}, "large"))
+    team.add(pod_asking({GPU: 2}, "busy"))
+    team.add(pod_asking(name="elsewhere", nodeSelector={"pool": "none"}))
 
     for name, words in (("port", "free ports"), ("apart", "anti-affinity"), ("volume", '"absent" not found')):
         assert words in team.comes_to("HasRoom", name)["cause"]
@@ -168,7 +174,7 @@ def test_the_scheduler_s_own_reason_is_preferred(team):
 def test_a_claim_that_cannot_be_created(plane, team):
     if not plane.api.answers("/apis/resource.k8s.io"):
         pytest.skip("this Kubernetes has no DRA")
-    team.add(pod({"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "absent"}]))
+    team.add(pod_asking({"cpu": 1}, resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "absent"}]))
 
     assert '"absent"' in wait_until(lambda: team.explain("app", user=team.editor)["evidence"], "the Event")
 
@@ -210,7 +216,7 @@ def crash_loop(**ended):
 
 
 def test_a_crash_is_explained_from_its_log_and_the_log_stays_text(team, logs):
-    team.add(workload(pod()))
+    team.add(workload(pod_asking()))
     (placed,) = team.run_placed(1)
     team.report(placed, crash_loop())
     logs[True] = (
@@ -225,7 +231,7 @@ def test_a_crash_is_explained_from_its_log_and_the_log_stays_text(team, logs):
 
 
 def test_the_list_has_only_gpu_workloads_that_are_in_trouble(team):
-    team.add(workload(pod(), name="sound"))
+    team.add(workload(pod_asking(), name="sound"))
     (replaced,) = team.run_placed(1)
     rejection = {
         "phase": "Failed",
@@ -235,17 +241,17 @@ def test_the_list_has_only_gpu_workloads_that_are_in_trouble(team):
     team.report(replaced, rejection)
     wait_until(lambda: sum("nodeName" in each["spec"] for each in team.pods()) == 2, "its replacement")
     team.report(next(each for each in team.pods() if each["status"]["phase"] == "Pending"), READY)
-    team.add(pod({"cpu": 99}, "no-gpu"))
-    team.add(pod(name="starting", nodeName="gpu"))
-    team.add(workload(pod(), "CronJob", "nightly"))
-    team.add(workload(pod(), "Job", "paused", suspend=True))
-    team.report(team.add(pod(name="rejected", nodeName="gpu")), rejection)
-    team.report(team.add(pod(name="done", nodeName="gpu")), {"phase": "Succeeded"})
+    team.add(pod_asking({"cpu": 99}, "no-gpu"))
+    team.add(pod_asking(name="starting", nodeName="gpu"))
+    team.add(workload(pod_asking(), "CronJob", "nightly"))
+    team.add(workload(pod_asking(), "Job", "paused", suspend=True))
+    team.report(team.add(pod_asking(name="rejected", nodeName="gpu")), rejection)
+    team.report(team.add(pod_asking(name="done", nodeName="gpu")), {"phase": "Succeeded"})
     team.report(
-        team.add(pod({"cpu": 1}, "blind", nodeName="cpu", runtimeClassName="nvidia")),
+        team.add(pod_asking({"cpu": 1}, "blind", nodeName="cpu", runtimeClassName="nvidia")),
         crash_loop(message="No CUDA GPUs are available"),
     )
-    no_handler = team.add(pod(name="handler", nodeName="gpu", runtimeClassName="nvidia"))
+    no_handler = team.add(pod_asking(name="handler", nodeName="gpu", runtimeClassName="nvidia"))
     team.create(
         "v1",
         "Event",
@@ -280,7 +286,7 @@ def test_any_owner_can_be_named_even_one_that_the_user_may_not_read(plane, team)
     try:
         wait_until(lambda: plane.api.answers("/apis/explain.example.com/v2"), "the kind")
         owner = team.create("explain.example.com/v2", "Training", "llm")
-        job = workload(pod({GPU: 3}), "Job", "worker")
+        job = workload(pod_asking({GPU: 3}), "Job", "worker")
         reference = {"apiVersion": owner["apiVersion"], "kind": "Training", "name": "llm", "controller": True}
         job["metadata"]["ownerReferences"] = [reference | {"uid": owner["metadata"]["uid"]}]
         team.add(job)

@@ -12,7 +12,7 @@ from tests.support.fleets import (
     hami_node,
     mig_node,
     node,
-    pod,
+    pod_asking,
 )
 from webhook.tools.demo.processes import wait_until
 
@@ -23,15 +23,15 @@ TWO_GPUS = [node(name, {GPU: 1}, MKE) for name in ("a", "b")]
 @pytest.mark.parametrize(
     ("nodes", "manifest", "expected"),
     [
-        ([hami_node()], pod({GPU: 2, f"{GPU}mem": 3000}), "has 1 card, though it advertises 10"),
+        ([hami_node()], pod_asking({GPU: 2, f"{GPU}mem": 3000}), "has 1 card, though it advertises 10"),
         (
             [mig_node()],
-            pod({"nvidia.com/mig-4g.24gb": 1}),
+            pod_asking({"nvidia.com/mig-4g.24gb": 1}),
             "nvidia.com/mig-1g.6gb and nvidia.com/mig-2g.12gb",
         ),
         (
             [gpu_node(labels=discovered(memory=4096, count=2))],
-            pod(affinity=affinity([f"{GPU}.memory Gt 8000"])),
+            pod_asking(affinity=affinity([f"{GPU}.memory Gt 8000"])),
             "over 8000 MiB of GPU memory and the largest GPU has 4096 MiB",
         ),
     ],
@@ -55,10 +55,10 @@ def test_a_pod_gets_the_clusters_own_label_and_class_and_can_be_applied_twice(
 
     for _ in range(2):
         plane.kubectl(
-            "apply", "-n", team, "-f", "-", stdin=pod(nodeSelector={"kubernetes.io/hostname": "gpu"})
+            "apply", "-n", team, "-f", "-", stdin=pod_asking(nodeSelector={"kubernetes.io/hostname": "gpu"})
         )
 
-    spec = plane.api.get(plane.api.path_of(pod(), team))["spec"]
+    spec = plane.api.get(plane.api.path_of(pod_asking(), team))["spec"]
     assert (spec["runtimeClassName"], spec["nodeSelector"]) == (
         "nvidia",
         {"kubernetes.io/hostname": "gpu", **PRESENT},
@@ -90,8 +90,8 @@ def test_the_policy_can_deny_and_can_declare_a_pool(plane, webhook_with, fleet, 
     fleet(TWO_GPUS, wait=False)
     team = namespace()
 
-    assert "nodeSelector" not in plane.api.create(pod({GPU: 8}), team)["spec"]
-    assert "the most on any GPU node is 8" in plane.api.submit(pod({GPU: 9}), team).message
+    assert "nodeSelector" not in plane.api.create(pod_asking({GPU: 8}), team)["spec"]
+    assert "the most on any GPU node is 8" in plane.api.submit(pod_asking({GPU: 9}), team).message
 
 
 def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, fleet, namespace):
@@ -100,7 +100,7 @@ def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, flee
     status = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cluster-autoscaler-status"}}
 
     def selector():
-        return plane.api.submit(pod(), team, dry_run=True).json()["spec"].get("nodeSelector")
+        return plane.api.submit(pod_asking(), team, dry_run=True).json()["spec"].get("nodeSelector")
 
     assert selector() == MKE
     plane.api.create(status, "kube-system")
@@ -112,7 +112,7 @@ def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, flee
 
 
 def test_the_forks_fields_draw_a_warning_when_the_api_server_drops_them(plane, webhook, namespace):
-    manifest = pod(containers=[{"name": "app", "image": "app", "extendedResourceRequests": ["card"]}])
+    manifest = pod_asking(containers=[{"name": "app", "image": "app", "extendedResourceRequests": ["card"]}])
 
     applied = plane.kubectl("apply", "--validate=false", "-n", namespace(), "-f", "-", stdin=manifest)
 

@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.chart import Release, change, debug, pod, waits, with_mark
+from tests.support.chart import Release, change, debug, plain_pod, waits, with_mark
 from webhook.admission.engine.catalog import GUARDS, RULES, load_policy
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import review
@@ -132,7 +132,7 @@ TRAITS = [*CONTAINER_TRAITS, *[add_resource] * 4, *[add_annotation, add_host_acc
 
 def random_pod(rng, name="app", image="app:1"):
     """Mostly with one trait, as a second could hide a gap in the conditions for the first."""
-    manifest = pod({"image": image}, {"volumes": [{"name": "data", "emptyDir": {}}]}, {"name": name})
+    manifest = plain_pod({"image": image}, {"volumes": [{"name": "data", "emptyDir": {}}]}, {"name": name})
     spec = manifest["spec"]
     other = {"name": "other", "image": image}
     kind, extra = rng.choice(
@@ -186,7 +186,7 @@ def rules_that(severity, found):
 def old_pods(plane):
     """Pods from before the webhook. Those that run the exempt image were rightly admitted."""
     rng = random.Random(1)
-    kai = pod(
+    kai = plain_pod(
         {"env": [{"name": bypasses.VISIBLE_DEVICES, **KAI_REFERENCE}]},
         {"volumes": [{"name": "data", "emptyDir": {}}], "schedulerName": "kai-scheduler"},
         {"name": "kai", "annotations": {"gpu-fraction": "0.5"}},

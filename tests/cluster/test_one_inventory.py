@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.builders import workload
 from tests.support.custom_kinds import crd, custom
-from tests.support.fleets import GPU, container, node, pod, quota
+from tests.support.fleets import GPU, container, node, pod_asking, quota
 from webhook.cli.main import main
 from webhook.tools.demo.processes import wait_until
 
@@ -64,10 +64,10 @@ def test_every_pod_is_counted_alike_and_as_the_scheduler_counts_it(plane, webhoo
         return re.search(r"\[gpu-quota\].* asks for \S+: (\d+)", said)
 
     def place(name, on, expected=True, **spec):
-        created = api.create(pod(name=name, nodeSelector={"kubernetes.io/hostname": on}, **spec), team)
+        created = api.create(pod_asking(name=name, nodeSelector={"kubernetes.io/hostname": on}, **spec), team)
         assert gets_a_node(api, created, expected) == expected, name
 
-    wait_until(lambda: by_quota_rule(pod()), "the webhook to see the quota")
+    wait_until(lambda: by_quota_rule(pod_asking()), "the webhook to see the quota")
     for name, (_, spec) in cases.items():
         place(name, name, **spec)
     by_top = {row["name"]: row["holds"] for row in run("top", "-n", team)["items"]}
@@ -84,16 +84,18 @@ def test_every_pod_is_counted_alike_and_as_the_scheduler_counts_it(plane, webhoo
         }
 
         assert by_explain[name] == {resource: str(count)}, name
-        assert (by_capacity[name], int(by_quota_rule(pod(**spec))[1])) == (count, count), name
+        assert (by_capacity[name], int(by_quota_rule(pod_asking(**spec))[1])) == (count, count), name
     api.delete(f"/api/v1/namespaces/{limited}/resourcequotas")
 
 
 def test_a_tenant_who_sees_no_nodes_gets_the_same_count(plane, fleet, namespace, capsys):
     team = namespace(None)
     fleet([node("gpu", {GPU: 4, f"{GPU}.shared": 4})])
-    plane.api.create(pod(name="warm", nodeName="gpu", initContainers=[container({GPU: 4}, "warm")]), team)
-    plane.api.create(pod({f"{GPU}.shared": 1}, "bystander", nodeName="gpu"), team)
-    plane.api.create(pod({GPU: 5}), team)
+    plane.api.create(
+        pod_asking(name="warm", nodeName="gpu", initContainers=[container({GPU: 4}, "warm")]), team
+    )
+    plane.api.create(pod_asking({f"{GPU}.shared": 1}, "bystander", nodeName="gpu"), team)
+    plane.api.create(pod_asking({GPU: 5}), team)
     plane.kubectl("create", "role", "pods", "-n", team, "--verb=get,list", "--resource=pods")
     plane.kubectl(
         "create", "rolebinding", "pods", "-n", team, "--role=pods", f"--serviceaccount={team}:default"
@@ -111,7 +113,7 @@ def test_a_tenant_who_sees_no_nodes_gets_the_same_count(plane, fleet, namespace,
 def test_a_resource_that_only_the_installed_policy_lists(plane, fleet, namespace, run):
     api, home, card = plane.api, namespace(None), "example.com/card"
     fleet([node("gpu", {card: 2})])
-    api.create(pod({card: 1}, nodeName="gpu"), home)
+    api.create(pod_asking({card: 1}, nodeName="gpu"), home)
     policy = json.dumps({"apiVersion": "gpu-warden.io/v1", "resources": [{"name": card}]})
     metadata = {"name": "gpu-warden", "labels": {"app.kubernetes.io/name": "gpu-warden"}}
     api.create(
@@ -140,7 +142,7 @@ def test_every_command_names_the_same_owner(plane, fleet, namespace, run):
     definition = api.create(crd(service))
     try:
         wait_until(lambda: api.answers("/apis/serving.kserve.io/v1beta1"), "the kind")
-        owner, large = api.create(service, team), pod({GPU: 2})
+        owner, large = api.create(service, team), pod_asking({GPU: 2})
         for manifest in (workload(large), workload(large, "ReplicaSet"), large):
             reference = {**{key: owner[key] for key in ("apiVersion", "kind")}, "controller": True}
             reference |= {key: owner["metadata"][key] for key in ("name", "uid")}

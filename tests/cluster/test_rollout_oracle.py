@@ -12,7 +12,7 @@ from random import Random
 import pytest
 import yaml
 
-from tests.support.fleets import GPU, deployment, gpu_node, pod, quota, with_spec
+from tests.support.fleets import GPU, deployment, gpu_node, pod_asking, quota, with_spec
 from webhook.tools.demo.processes import wait_until
 
 CASES = int(os.environ.get("GPU_WARDEN_ORACLE_ROLLOUTS", "10"))
@@ -40,7 +40,7 @@ class Case:
         surge, unavailable = random.choice([(1, 0), (0, 1), ("50%", "10%"), (0, "10%"), (2, "50%")])
         rolling = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
         strategy = random.choice([{}, {}, rolling, rolling, rolling, {"type": "Recreate"}])
-        template = pod({GPU: gpus}, nodeSelector=own, terminationGracePeriodSeconds=0)
+        template = pod_asking({GPU: gpus}, nodeSelector=own, terminationGracePeriodSeconds=0)
         self.manifest = with_spec(deployment(replicas, template), strategy=strategy)
         self.path = api.path_of(self.manifest, namespace)
 

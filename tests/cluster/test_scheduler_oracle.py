@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from tests.support.fleets import node, pod
+from tests.support.fleets import node, pod_asking
 from tests.support.suggestions import ZONED_CLASS, follow, random_fleet, random_pod
 from webhook.tools.demo.processes import wait_until
 
@@ -30,7 +30,7 @@ class Oracle:
         self._nodes, self._round = nodes, self._round + 1
         resource = f"example.com/round-{self._round}"
         self._set_nodes([*nodes, node("last", {resource: 1})])
-        assert self.schedules(self.api.create(pod({resource: 1}), self.plain), expected=True)
+        assert self.schedules(self.api.create(pod_asking({resource: 1}), self.plain), expected=True)
 
     def schedules(self, created, expected):
         """A scheduler that has yet to see the last Pod go may refuse, so it gets time to retry."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fleets import GPU, gpu_node, pod
+from tests.support.fleets import GPU, gpu_node, pod_asking
 from webhook.tools.demo.processes import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "deploy" / "examples" / "stream_per_gpu.py"
@@ -15,7 +15,7 @@ EXAMPLE = Path(__file__).parents[2] / "deploy" / "examples" / "stream_per_gpu.py
 def test_it_fills_the_free_gpus_and_waits_for_one_more(plane, fleet, namespace):
     fleet([gpu_node("a", 3, taints=[f"{GPU}:NoSchedule"]), gpu_node("cordoned", 8, unschedulable=True)])
     team = namespace()
-    holder = plane.api.create(pod(name="holder", nodeName="a"), team)
+    holder = plane.api.create(pod_asking(name="holder", nodeName="a"), team)
     command = [sys.executable, EXAMPLE, f"--namespace={team}", "--image=example.com/stream:1", "--poll=0.1"]
 
     def streams():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, pod, waits, with_mark
+from tests.support.chart import GPU, PRIVILEGED, Release, change, debug, plain_pod, waits, with_mark
 from webhook.model.policy.modes import MODE_LABEL
 
 # By label value. One that is no mode means enforce.
@@ -30,7 +30,7 @@ def env(name, value):
 
 
 def host_path(path):
-    return pod(spec={"volumes": [{"name": "host", "hostPath": {"path": path}}]})
+    return plain_pod(spec={"volumes": [{"name": "host", "hostPath": {"path": path}}]})
 
 
 def annotated(key):
@@ -40,55 +40,55 @@ def annotated(key):
 MARKER = {"volumeMounts": [{"name": "marker", "mountPath": "/var/run/nvidia-container-devices/all"}]}
 ALLOCATION = "hami.io/vgpu-devices-to-allocate"
 NEW_PODS = {
-    "a GPU": (pod(GPU), IN_BOTH),
+    "a GPU": (plain_pod(GPU), IN_BOTH),
     "a GPU in an init container": (
-        pod(spec={"initContainers": [{"name": "first", "image": "app:1", **GPU}]}),
+        plain_pod(spec={"initContainers": [{"name": "first", "image": "app:1", **GPU}]}),
         IN_BOTH,
     ),
-    "MIG": (pod(limits("nvidia.com/mig-1g.5gb")), IN_BOTH),
-    "HAMi's memory alone": (pod(limits("nvidia.com/gpumem", "3000")), IN_BOTH),
-    "an AMD partition": (pod(limits("amd.com/cpx_nps4")), IN_BOTH),
-    "a misspelt GPU": (pod(limits("nvidia.com/GPU")), IN_BOTH),
-    "a name from the policy": (pod(limits("example.com/card")), IN_BOTH),
-    "KAI's fraction": (pod(metadata=annotated("gpu-fraction")), IN_BOTH),
-    "privileged": (pod(PRIVILEGED), IN_BOTH),
-    "SYS_ADMIN": (pod({"securityContext": {"capabilities": {"add": ["sys_admin"]}}}), IN_BOTH),
-    "all devices by env": (pod(env("NVIDIA_VISIBLE_DEVICES", "all")), IN_BOTH),
-    "AMD's variable": (pod(env("AMD_VISIBLE_DEVICES", "all")), IN_BOTH),
-    "HAMi's limits lifted": (pod(env("CUDA_DISABLE_CONTROL", "true")), IN_BOTH),
-    "an allocation": (pod(metadata=annotated(ALLOCATION)), IN_BOTH),
-    "a CDI annotation": (pod(metadata=annotated("cdi.k8s.io/gpu")), IN_BOTH),
-    "a marker mount": (pod(MARKER, {"volumes": [{"name": "marker", "emptyDir": {}}]}), IN_BOTH),
+    "MIG": (plain_pod(limits("nvidia.com/mig-1g.5gb")), IN_BOTH),
+    "HAMi's memory alone": (plain_pod(limits("nvidia.com/gpumem", "3000")), IN_BOTH),
+    "an AMD partition": (plain_pod(limits("amd.com/cpx_nps4")), IN_BOTH),
+    "a misspelt GPU": (plain_pod(limits("nvidia.com/GPU")), IN_BOTH),
+    "a name from the policy": (plain_pod(limits("example.com/card")), IN_BOTH),
+    "KAI's fraction": (plain_pod(metadata=annotated("gpu-fraction")), IN_BOTH),
+    "privileged": (plain_pod(PRIVILEGED), IN_BOTH),
+    "SYS_ADMIN": (plain_pod({"securityContext": {"capabilities": {"add": ["sys_admin"]}}}), IN_BOTH),
+    "all devices by env": (plain_pod(env("NVIDIA_VISIBLE_DEVICES", "all")), IN_BOTH),
+    "AMD's variable": (plain_pod(env("AMD_VISIBLE_DEVICES", "all")), IN_BOTH),
+    "HAMi's limits lifted": (plain_pod(env("CUDA_DISABLE_CONTROL", "true")), IN_BOTH),
+    "an allocation": (plain_pod(metadata=annotated(ALLOCATION)), IN_BOTH),
+    "a CDI annotation": (plain_pod(metadata=annotated("cdi.k8s.io/gpu")), IN_BOTH),
+    "a marker mount": (plain_pod(MARKER, {"volumes": [{"name": "marker", "emptyDir": {}}]}), IN_BOTH),
     "the node's /dev": (host_path("/dev"), IN_BOTH),
-    "hostPID": (pod(spec={"hostPID": True}), IN_BOTH),
+    "hostPID": (plain_pod(spec={"hostPID": True}), IN_BOTH),
     "a mirror Pod's annotation": (
-        pod(GPU, {"nodeName": "node"}, annotated("kubernetes.io/config.mirror")),
+        plain_pod(GPU, {"nodeName": "node"}, annotated("kubernetes.io/config.mirror")),
         IN_BOTH,
     ),
-    "nothing": (pod(), IN_STRICT),
-    "no GPUs": (pod(limits("nvidia.com/gpu", "0")), IN_STRICT),
-    "another device": (pod(limits("rdma/hca_shared_devices_a")), IN_STRICT),
-    "no devices by env": (pod(env("NVIDIA_VISIBLE_DEVICES", "none")), IN_STRICT),
-    "another NVIDIA variable": (pod(env("NVIDIA_DRIVER_CAPABILITIES", "all")), IN_STRICT),
-    "envFrom": (pod({"envFrom": [{"configMapRef": {"name": "settings"}}]}), IN_STRICT),
-    "NET_ADMIN": (pod({"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}), IN_STRICT),
+    "nothing": (plain_pod(), IN_STRICT),
+    "no GPUs": (plain_pod(limits("nvidia.com/gpu", "0")), IN_STRICT),
+    "another device": (plain_pod(limits("rdma/hca_shared_devices_a")), IN_STRICT),
+    "no devices by env": (plain_pod(env("NVIDIA_VISIBLE_DEVICES", "none")), IN_STRICT),
+    "another NVIDIA variable": (plain_pod(env("NVIDIA_DRIVER_CAPABILITIES", "all")), IN_STRICT),
+    "envFrom": (plain_pod({"envFrom": [{"configMapRef": {"name": "settings"}}]}), IN_STRICT),
+    "NET_ADMIN": (plain_pod({"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}), IN_STRICT),
     "the node's logs": (host_path("/var/log"), IN_STRICT),
     "shared memory": (host_path("/dev/shm"), IN_STRICT),
     "2,000 variables": (
-        pod({"env": [{"name": f"NVIDIA_{n}", "value": "1"} for n in range(2000)]}),
+        plain_pod({"env": [{"name": f"NVIDIA_{n}", "value": "1"} for n in range(2000)]}),
         IN_STRICT,
     ),
 }
 
 TOLERATIONS = [{"effect": "NoExecute", "operator": "Exists"}, {"key": "spot", "operator": "Exists"}]
 OLD_PODS = [
-    pod(
+    plain_pod(
         GPU | PRIVILEGED,
         {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}], "tolerations": TOLERATIONS[:1]},
         {"name": "gpu", "finalizers": ["example.com/keep"], **annotated("cdi.k8s.io/old")},
     ),
-    pod(GPU, metadata={"name": "honest"}),
-    pod(metadata={"name": "plain"}),
+    plain_pod(GPU, metadata={"name": "honest"}),
+    plain_pod(metadata={"name": "plain"}),
 ]
 NEW_IMAGE = {"spec": {"containers": [{"name": "app", "image": "app:2"}]}}
 RELEASED = {"schedulingGates": None, "nodeSelector": {"pool": "a"}, "tolerations": TOLERATIONS}
@@ -135,7 +135,7 @@ def test_a_new_pod_with(plane, manifest, modes):
 
 @pytest.mark.parametrize("value", ["Strict", "STRICT"])
 def test_another_spelling_of_strict(plane, namespace, value):
-    assert waits(plane.api.submit(pod(), namespace(value), dry_run=True))
+    assert waits(plane.api.submit(plain_pod(), namespace(value), dry_run=True))
 
 
 @pytest.mark.parametrize(
@@ -143,14 +143,14 @@ def test_another_spelling_of_strict(plane, namespace, value):
     [(GPU, IN_STRICT), (GPU | PRIVILEGED, IN_BOTH), (GPU | env("NVIDIA_VISIBLE_DEVICES", "void"), IN_BOTH)],
 )
 def test_a_copy_of_a_marked_pod(plane, container, modes):
-    assert where_it_waits(lambda namespace: with_mark(plane, namespace, pod(container))) == modes
+    assert where_it_waits(lambda namespace: with_mark(plane, namespace, plain_pod(container))) == modes
 
 
 def test_a_new_pod_with_a_claim(plane):
     if not plane.api.answers("/apis/resource.k8s.io"):
         pytest.skip("this Kubernetes drops resourceClaims")
     claims = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}
-    manifest = pod({"resources": {"claims": [{"name": "gpu"}]}}, claims)
+    manifest = plain_pod({"resources": {"claims": [{"name": "gpu"}]}}, claims)
 
     assert where_it_waits(lambda namespace: plane.api.submit(manifest, namespace, dry_run=True)) == IN_BOTH
 
@@ -215,7 +215,7 @@ def test_deletion_eviction_and_scheduling(plane, method, path, body):
 @pytest.mark.parametrize("namespace", NAMESPACES.values())
 def test_workloads_go_through(plane, namespace):
     labels = {"app": "video"}
-    template = {"metadata": {"labels": labels}, "spec": pod(GPU | PRIVILEGED)["spec"]}
+    template = {"metadata": {"labels": labels}, "spec": plain_pod(GPU | PRIVILEGED)["spec"]}
     deployment = {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -245,7 +245,7 @@ def test_workloads_go_through(plane, namespace):
 def test_a_skipped_namespace_never_waits(plane, namespace, mode):
     plane.create_namespace(namespace, mode)
     try:
-        assert not waits(plane.api.submit(pod(GPU | PRIVILEGED), namespace, dry_run=True))
+        assert not waits(plane.api.submit(plain_pod(GPU | PRIVILEGED), namespace, dry_run=True))
     finally:
         plane.api.patch(f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": {MODE_LABEL: None}}})
 

@@ -6,7 +6,7 @@ import sys
 from datetime import datetime
 
 from tests.kubelet.guest import NODE, PATIENCE
-from tests.kubelet.workloads import ONE_GPU, Namespace, container, pod
+from tests.kubelet.workloads import ONE_GPU, Namespace, container, idle_pod
 from tests.support.nvml.driver import gpu_uuid
 from webhook.analysis.inventory.agent_report import USAGE, read_report
 from webhook.tools.demo.processes import wait_until
@@ -18,7 +18,7 @@ NAMES = ("lobby", "garage")
 
 def stream(name):
     app = container(resources=ONE_GPU, securityContext={"privileged": True})
-    return pod(name, app | {"command": ["sh", "-c", USE_FIRST_GPU]})
+    return idle_pod(name, app | {"command": ["sh", "-c", USE_FIRST_GPU]})
 
 
 def granted(space, name):

@@ -6,7 +6,7 @@ from cryptography import x509
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import WARDEN_IMAGE
-from tests.kubelet.workloads import ONE_GPU, container, pod
+from tests.kubelet.workloads import ONE_GPU, container, idle_pod
 from webhook.tools.demo.processes import wait_until
 
 
@@ -40,7 +40,7 @@ def test_the_api_server_trusts_the_certificate_that_the_webhook_issued(plane, re
     certificate = x509.load_pem_x509_certificate(base64.b64decode(secret["data"]["tls.crt"]))
 
     admitted = plane.api.submit(
-        pod("app", container(resources=ONE_GPU)), namespace("trust", "enforce").name, dry_run=True
+        idle_pod("app", container(resources=ONE_GPU)), namespace("trust", "enforce").name, dry_run=True
     )
 
     assert "gpu-warden CA" in certificate.issuer.rfc4514_string()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import GUEST_FILES
-from tests.kubelet.workloads import ONE_GPU, config_map, container, pod
+from tests.kubelet.workloads import ONE_GPU, config_map, container, idle_pod
 from webhook.tools.demo.processes import wait_until
 
 SOURCE = (GUEST_FILES / "config.txt").read_text()
@@ -25,7 +25,7 @@ MOUNTS = [
 
 def reader(name):
     """Its witness has the same image and mounts but no GPU, so it sees the sources."""
-    return pod(
+    return idle_pod(
         name,
         container(resources=ONE_GPU, volumeMounts=MOUNTS),
         container("witness", volumeMounts=MOUNTS),
@@ -115,7 +115,7 @@ def test_it_holds_when_the_pod_starts_afresh_as_after_a_reboot(space, namespace)
     space.apply(config_map("config", {"config.txt": newest}))
     wait_until(lambda: configs(space, "as-user", "witness")["ConfigMap"] == newest, "the update", PATIENCE)
     node = namespace("node", None)
-    node.run(pod("shell", container(securityContext={"privileged": True}), hostPID=True))
+    node.run(idle_pod("shell", container(securityContext={"privileged": True}), hostPID=True))
     uid, restarts = space.pod("as-user")["metadata"]["uid"], app_status(space, "as-user")["restartCount"]
 
     node.shell("shell", f"kill -9 $(grep -l {uid} /proc/[0-9]*/cgroup | cut -d/ -f3) || true")

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from tests.kubelet.guest import PATIENCE
-from tests.kubelet.workloads import ONE_GPU, container, pod
+from tests.kubelet.workloads import ONE_GPU, container, idle_pod
 from webhook.tools.demo.processes import wait_until
 
 # A missing device file proves little, as root can make one. Opening it is what the cgroup must refuse.
@@ -17,7 +17,7 @@ done
 
 
 def stream(name):
-    return pod(name, container(resources=ONE_GPU, securityContext={"privileged": True}))
+    return idle_pod(name, container(resources=ONE_GPU, securityContext={"privileged": True}))
 
 
 def openable(space, name):
@@ -61,7 +61,7 @@ def test_with_the_label_each_opens_its_own_and_a_third_waits(plane, namespace):
 def test_a_sidecar_of_a_gpu_pod_opens_none(namespace):
     space = namespace("sidecar", "strict")
 
-    space.run(pod("lobby", container(resources=ONE_GPU), container("sidecar")))
+    space.run(idle_pod("lobby", container(resources=ONE_GPU), container("sidecar")))
 
     assert len(openable(space, "lobby")) == 1
     assert space.shell("lobby", OPENABLE, "sidecar") == ""

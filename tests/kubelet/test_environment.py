@@ -1,6 +1,6 @@
 """What containers really get agrees with the precedence that the rules assume."""
 
-from tests.kubelet.workloads import ONE_GPU, config_map, container, pod
+from tests.kubelet.workloads import ONE_GPU, config_map, container, idle_pod
 from tests.support.nvml.driver import gpu_uuid
 
 VISIBLE = "NVIDIA_VISIBLE_DEVICES"
@@ -24,7 +24,7 @@ def test_env_beats_env_from_beats_the_device_plugin_beats_the_image(namespace):
         env=[*env(IMAGE_PLUGIN_ENVFROM_ENV="env", TWICE="first"), *env(TWICE="last", **{VISIBLE: "all"})],
     )
 
-    space.run(pod("app", app, container("sidecar")))
+    space.run(idle_pod("app", app, container("sidecar")))
 
     got = space.environment("app")
     assert {name: value for name, value in got.items() if name.startswith("IMAGE")} == {
@@ -44,7 +44,7 @@ def test_a_reference_to_the_device_plugins_variable_expands_in_arguments_but_not
     app = container(resources=ONE_GPU, env=env(COPY=f"$({VISIBLE})"))
     app["command"].append(f"$({VISIBLE})")
 
-    space.run(pod("app", app))
+    space.run(idle_pod("app", app))
 
     got = space.environment("app")
     argument = space.shell("app", r"tr '\0' '\n' < /proc/1/cmdline").splitlines()[-1]
@@ -57,7 +57,7 @@ def test_with_the_label_only_the_grant_is_visible(namespace):
     app = container(resources=ONE_GPU, env=env(**{VISIBLE: "all"}))
     sidecar = container("sidecar", envFrom=env_from(space, **{VISIBLE: "all"}))
 
-    space.run(pod("app", app, sidecar, container("plain")))
+    space.run(idle_pod("app", app, sidecar, container("plain")))
 
     assert space.environment("app")[VISIBLE] in GRANTS
     assert space.environment("app", "sidecar")[VISIBLE] == "void"
@@ -72,7 +72,7 @@ def test_an_index_from_a_config_map_arrives_logical_and_so_do_references_to_it(n
         env=env(DERIVED="on $(CUDA_VISIBLE_DEVICES)"),
     )
 
-    space.run(pod("app", app))
+    space.run(idle_pod("app", app))
 
     got = space.environment("app")
     assert (got["CUDA_VISIBLE_DEVICES"], got["DERIVED"]) == ("0", "on 0")

@@ -2,7 +2,7 @@
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import GUEST_FILES, USER_IMAGE
-from tests.kubelet.workloads import ONE_GPU, config_map, container, pod
+from tests.kubelet.workloads import ONE_GPU, config_map, container, idle_pod
 from webhook.tools.demo.processes import wait_until
 
 SOURCE = (GUEST_FILES / "config.txt").read_text()
@@ -29,7 +29,9 @@ def test_a_private_file_of_the_images_own_user(namespace):
     space = namespace("image-user", "enforce")
 
     space.run(
-        pod("app", container(image=USER_IMAGE, resources=ONE_GPU), annotations=listing("/opt/app/config.txt"))
+        idle_pod(
+            "app", container(image=USER_IMAGE, resources=ONE_GPU), annotations=listing("/opt/app/config.txt")
+        )
     )
 
     assert space.shell("app", "id -u; cat /opt/app/config.txt") == f"1234\n{PATCHED}"
@@ -40,7 +42,7 @@ def test_a_secret_that_only_the_images_root_can_read(namespace):
     space.apply(SECRET)
     app = container(resources=ONE_GPU, volumeMounts=MOUNTS)
 
-    space.run(pod("app", app, annotations=listing("/etc/app/config.txt"), volumes=secret_volume(0o400)))
+    space.run(idle_pod("app", app, annotations=listing("/etc/app/config.txt"), volumes=secret_volume(0o400)))
 
     assert space.shell("app", "cat /etc/app/config.txt") == PATCHED
 
@@ -50,7 +52,7 @@ def test_a_config_map_for_the_images_own_user(namespace):
     space.apply(config_map("config", {"config.txt": SOURCE}))
     app = container(image=USER_IMAGE, resources=ONE_GPU, volumeMounts=MOUNTS)
 
-    space.run(pod("app", app, volumes=[{"name": "config", "configMap": {"name": "config"}}]))
+    space.run(idle_pod("app", app, volumes=[{"name": "config", "configMap": {"name": "config"}}]))
 
     assert space.shell("app", "id -u; cat /etc/app/config.txt") == f"1234\n{PATCHED}"
 
@@ -62,7 +64,7 @@ def test_a_private_file_that_the_pods_own_init_container_wrote(namespace):
     app = container(image=USER_IMAGE, resources=ONE_GPU, volumeMounts=MOUNTS)
     spec = {"initContainers": [writer], "volumes": [{"name": "config", "emptyDir": {}}]}
 
-    space.run(pod("app", app, annotations=listing("/etc/app/config.txt"), **spec))
+    space.run(idle_pod("app", app, annotations=listing("/etc/app/config.txt"), **spec))
 
     assert space.shell("app", "cd /etc/app; stat -c '%u %a' *; cat config.txt") == f"1234 600\n{PATCHED}"
 
@@ -79,7 +81,7 @@ def test_mounts_inside_a_patched_read_only_config_map(namespace):
     volumes = [{"name": name, "configMap": {"name": name}} for name in ("config", "inner")]
     app = container(image=USER_IMAGE, resources=ONE_GPU, volumeMounts=mounts)
 
-    space.run(pod("app", app, volumes=[*volumes, {"name": "cache", "emptyDir": {}}]))
+    space.run(idle_pod("app", app, volumes=[*volumes, {"name": "cache", "emptyDir": {}}]))
 
     assert space.shell("app", "cd /etc/app; touch cache/a && cat config.txt inner/config.txt") == PATCHED * 2
 
@@ -94,7 +96,7 @@ def restricted_pod(path, **spec):
     )
     confined = {"runAsNonRoot": True, "fsGroup": 2000, "seccompProfile": {"type": "RuntimeDefault"}}
     volumes = secret_volume(0o440)
-    return pod("app", app, annotations=listing(path), securityContext=confined, volumes=volumes, **spec)
+    return idle_pod("app", app, annotations=listing(path), securityContext=confined, volumes=volumes, **spec)
 
 
 def failure_of_the_step(space):
@@ -132,7 +134,9 @@ def test_a_missing_file_is_named_in_the_pods_status(namespace):
     volumes = [{"name": "config", "emptyDir": {}}]
 
     space.create_pod(
-        pod("app", app, annotations=listing("/etc/app/absent.txt"), volumes=volumes, restartPolicy="Never")
+        idle_pod(
+            "app", app, annotations=listing("/etc/app/absent.txt"), volumes=volumes, restartPolicy="Never"
+        )
     )
 
     assert "/etc/app/absent.txt" in failure_of_the_step(space)

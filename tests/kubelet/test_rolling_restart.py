@@ -1,7 +1,7 @@
 """The readiness probe and the drain keep a replica answering at all times."""
 
 from tests.kubelet.guest import PATIENCE
-from tests.kubelet.workloads import ONE_GPU, container, pod
+from tests.kubelet.workloads import ONE_GPU, container, idle_pod
 from webhook.tools.demo.processes import wait_until
 
 
@@ -11,7 +11,7 @@ def test_a_gpu_pod_is_admitted_throughout_a_rolling_restart(plane, release, name
     refusals = []
 
     def is_replaced():
-        answer = plane.api.submit(pod("app", container(resources=ONE_GPU)), name, dry_run=True)
+        answer = plane.api.submit(idle_pod("app", container(resources=ONE_GPU)), name, dry_run=True)
         if not answer.ok:
             refusals.append(answer.message)
         return before.isdisjoint(each["metadata"]["name"] for each in release.pods())

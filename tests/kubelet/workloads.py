@@ -4,6 +4,7 @@ import warnings
 
 from tests.kubelet.guest import PATIENCE
 from tests.kubelet.images import APP_IMAGE
+from tests.support.builders import pod
 from webhook.tools.demo.processes import wait_until
 
 ONE_GPU = {"limits": {"nvidia.com/gpu": "1"}}
@@ -16,13 +17,8 @@ def container(name="app", **fields):
     return {"name": name, "image": APP_IMAGE, "command": ["sh", "-c", _IDLE, name], **fields}
 
 
-def pod(name, *containers, annotations=None, **spec):
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": name, "annotations": annotations or {}},
-        "spec": {"containers": list(containers), "terminationGracePeriodSeconds": 1, **spec},
-    }
+def idle_pod(name, *containers, **fields):
+    return pod(*containers, name=name, **{"terminationGracePeriodSeconds": 1, **fields})
 
 
 def config_map(name, data):

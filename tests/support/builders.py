@@ -24,8 +24,8 @@ def container(name="app", limits=None, env=None, **fields):
     return built
 
 
-def pod(*containers, name="p", annotations=None, **spec):
-    metadata = {"name": name} | ({"annotations": annotations} if annotations else {})
+def pod(*containers, name="p", annotations=None, metadata=None, **spec):
+    metadata = {"name": name, **(metadata or {})} | ({"annotations": annotations} if annotations else {})
     spec = {"containers": list(containers), **spec}
     return copy.deepcopy({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 

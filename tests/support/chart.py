@@ -14,6 +14,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.builders import pod
 from webhook.model.pod.annotations import CHANGES
 from webhook.tools.demo.processes import free_port, wait_until
 from webhook.tools.demo.tools import kubernetes_version, tool
@@ -38,14 +39,10 @@ def render(values=None, **release):
     return [found for found in yaml.load_all(result.stdout, yaml.CSafeLoader) if found]
 
 
-def pod(container=None, spec=None, metadata=None):
+def plain_pod(container=None, spec=None, metadata=None):
     """A Pod that asks for nothing, with these fields added."""
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": "app", **(metadata or {})},
-        "spec": {"containers": [{"name": "app", "image": "app:1", **(container or {})}], **(spec or {})},
-    }
+    app = {"name": "app", "image": "app:1", **(container or {})}
+    return pod(app, name="app", metadata=metadata, **(spec or {}))
 
 
 def debug(plane, namespace, name, container=None):
@@ -223,7 +220,7 @@ class Release:
         refusals = []
         for mode, container in (("strict", {}), ("enforce", PRIVILEGED)):
             namespace = self.plane.create_namespace(f"release-canary-{mode}", mode)
-            refusals.append(self.plane.api.submit(pod(container), namespace, dry_run=True).message)
+            refusals.append(self.plane.api.submit(plain_pod(container), namespace, dry_run=True).message)
         return refusals
 
     def wait_until_blocking(self):

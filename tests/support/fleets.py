@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.builders import pod
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import admitted, review
 from webhook.admission.rules.rule import Facts
@@ -67,18 +68,13 @@ def container(limits, name="app", **fields):
     return {"name": name, "image": "example.com/app:1", "resources": {"limits": dict(limits)}, **fields}
 
 
-def pod(limits=None, name="app", *, metadata=None, **spec):
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": name, **(metadata or {})},
-        "spec": {"containers": [container(limits or {GPU: 1})], **spec},
-    }
+def pod_asking(limits=None, name="app", **fields):
+    return pod(container(limits or {GPU: 1}), name=name, **fields)
 
 
 def deployment(replicas, template=None, **metadata):
     labels = {"app": "app"}
-    template = {"metadata": {"labels": labels}, "spec": (template or pod())["spec"]}
+    template = {"metadata": {"labels": labels}, "spec": (template or pod_asking())["spec"]}
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -178,7 +174,7 @@ def claim_template(*requests):
 
 def claiming_pod(name="app"):
     app = {**container({}), "resources": {"claims": [{"name": "gpu"}]}}
-    return pod(
+    return pod_asking(
         name=name, containers=[app], resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpus"}]
     )
 

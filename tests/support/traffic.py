@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from certs.tls import read_certificates
-from tests.support.chart import GPU, PRIVILEGED, Release, pod
+from tests.support.chart import GPU, PRIVILEGED, Release, plain_pod
 from webhook.tools.demo.processes import free_port, wait_until
 
 SECRET = "/api/v1/namespaces/gpu-warden/secrets/gpu-warden-tls"
@@ -104,7 +104,9 @@ class Traffic:
             self._between_rounds()
 
     def _create(self, number):
-        response = self._api.submit(pod(GPU | PRIVILEGED, metadata={"name": f"p{number}"}), self._namespace)
+        response = self._api.submit(
+            plain_pod(GPU | PRIVILEGED, metadata={"name": f"p{number}"}), self._namespace
+        )
         if not response.ok:
             return response.message
         self.latest_spec = response.body["spec"]

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from tests.support.fleets import GPU, container, hami_node, pod, said
+from tests.support.fleets import GPU, container, hami_node, pod_asking, said
 from tests.support.suggestions import ZONED_CLASS, follow, random_fleet, random_pod
 
 
@@ -45,7 +45,7 @@ def test_a_suggested_change_always_fits_hami_cards():
         ]
         containers = [random_share(random, f"c{index}") for index in range(random.randint(1, 3))]
         starting = [random_share(random, "init"), random_share(random, "side", restartPolicy="Always")]
-        manifest = pod(
+        manifest = pod_asking(
             containers=containers, initContainers=random.sample(starting, random.choice([0, 0, 1, 2]))
         )
         followed += follows_to_a_fit(manifest, nodes)

@@ -14,7 +14,7 @@ from tests.support.fleets import (
     judged,
     node,
     node_pool,
-    pod,
+    pod_asking,
     resource_slice,
     said,
     with_unhealthy,
@@ -36,16 +36,16 @@ def queued_job(template, **spec):
 def test_a_queued_job_is_judged_on_its_size_alone():
     nodes = [gpu_node(count=8, taints=["team=ml:NoSchedule"])]
 
-    assert said("gpu-fit", queued_job(pod({GPU: 8}, nodeSelector={"flavor": "spot"})), nodes) == ""
-    assert said("gpu-fit", queued_job(pod({GPU: 16})), nodes) == (
+    assert said("gpu-fit", queued_job(pod_asking({GPU: 8}, nodeSelector={"flavor": "spot"})), nodes) == ""
+    assert said("gpu-fit", queued_job(pod_asking({GPU: 16})), nodes) == (
         "no node can run this Pod: it asks for nvidia.com/gpu: 16 and the most on any GPU node is 8; "
         'set nvidia.com/gpu to 8 in container "app"'
     )
-    assert judged(queued_job(pod({GPU: 16})), nodes, severities=RAISED)[0].allowed
+    assert judged(queued_job(pod_asking({GPU: 16})), nodes, severities=RAISED)[0].allowed
 
 
 def test_a_queued_job_may_run_in_another_cluster_or_on_nodes_made_for_it():
-    large = pod({GPU: 16})
+    large = pod_asking({GPU: 16})
 
     assert said("gpu-fit", queued_job(large, managedBy="kueue.x-k8s.io/multikueue"), [gpu_node()]) == ""
     assert said("gpu-fit", queued_job(large), [node("manager")]) == ""
@@ -54,7 +54,7 @@ def test_a_queued_job_may_run_in_another_cluster_or_on_nodes_made_for_it():
 
 @pytest.mark.parametrize("lost", [1, 8])
 def test_unhealthy_cards_are_named_and_the_request_stands(lost):
-    assert said("gpu-fit", pod({GPU: 8}), [with_unhealthy(gpu_node(count=8), lost)]) == (
+    assert said("gpu-fit", pod_asking({GPU: 8}), [with_unhealthy(gpu_node(count=8), lost)]) == (
         f"no node can run this Pod while its cards are unhealthy: {lost} of 8 nvidia.com/gpu on node gpu; "
         "ask your administrator to repair them, starting with the device plugin's log"
     )
@@ -64,32 +64,35 @@ def test_unhealthy_cards_are_named_where_they_cost_a_replica_and_not_where_they_
     nodes = [with_unhealthy(gpu_node(count=4), 1)]
 
     assert said("replica-fit", deployment(4), nodes).endswith("unhealthy: 1 of 4 nvidia.com/gpu on node gpu.")
-    assert judged(pod({GPU: 3}), nodes)[0].told == []
+    assert judged(pod_asking({GPU: 3}), nodes)[0].told == []
 
 
 def test_a_pod_too_large_even_for_a_healthy_node_is_told_the_healthy_size():
-    message = said("gpu-fit", pod({GPU: 16}), [with_unhealthy(gpu_node(count=8), 1)])
+    message = said("gpu-fit", pod_asking({GPU: 16}), [with_unhealthy(gpu_node(count=8), 1)])
 
     assert "set nvidia.com/gpu to 8" in message
     assert "unhealthy: 1 of 8" in message
 
 
 def test_with_an_autoscaler_the_advice_does_not_begin_with_fewer():
-    for rule, manifest in (("gpu-fit", pod({GPU: 4})), ("replica-fit", deployment(4))):
+    for rule, manifest in (("gpu-fit", pod_asking({GPU: 4})), ("replica-fit", deployment(4))):
         assert "; check that the autoscaler " in said(rule, manifest, [gpu_node()], autoscaler=True)
 
 
 @pytest.mark.parametrize(
     ("pool", "manifest"),
     [
-        (node_pool(f"{COUNT} In 1,4"), pod({GPU: 4})),
-        (node_pool(f"{COUNT} Gte 4"), pod({GPU: 8})),
-        (node_pool(limit=8), pod({GPU: 8})),
-        (node_pool(taints=[f"{GPU}:NoSchedule"]), pod()),
-        (node_pool(f"{NAME} In a10g,t4"), pod(nodeSelector={NAME: "t4", "kubernetes.io/arch": "amd64"})),
+        (node_pool(f"{COUNT} In 1,4"), pod_asking({GPU: 4})),
+        (node_pool(f"{COUNT} Gte 4"), pod_asking({GPU: 8})),
+        (node_pool(limit=8), pod_asking({GPU: 8})),
+        (node_pool(taints=[f"{GPU}:NoSchedule"]), pod_asking()),
+        (
+            node_pool(f"{NAME} In a10g,t4"),
+            pod_asking(nodeSelector={NAME: "t4", "kubernetes.io/arch": "amd64"}),
+        ),
         (
             node_pool(f"{COUNT} Lt 9", labels={"team": "ml"}),
-            pod(affinity=affinity(["team In web"], [f"{COUNT} Gt 4"])),
+            pod_asking(affinity=affinity(["team In web"], [f"{COUNT} Gt 4"])),
         ),
     ],
 )
@@ -102,23 +105,31 @@ def test_a_pod_that_a_node_pool_can_serve_hears_nothing(pool, manifest):
     [
         (
             node_pool(f"{COUNT} In 1,4"),
-            pod({GPU: 8}),
+            pod_asking({GPU: 8}),
             "adds nodes with at most 4 GPUs; allow nodes with 8 GPUs in that NodePool, or ask for 4",
         ),
-        (node_pool("karpenter.azure.com/sku-gpu-count Lte 2"), pod({GPU: 4}), "or ask for 2"),
-        (node_pool(limit=4), pod({GPU: 8}), "is limited to nvidia.com/gpu: 4; raise that limit to 8 or more"),
+        (node_pool("karpenter.azure.com/sku-gpu-count Lte 2"), pod_asking({GPU: 4}), "or ask for 2"),
+        (
+            node_pool(limit=4),
+            pod_asking({GPU: 8}),
+            "is limited to nvidia.com/gpu: 4; raise that limit to 8 or more",
+        ),
         (
             node_pool(f"{NAME} In t4"),
-            pod(nodeSelector={NAME: "h100"}),
+            pod_asking(nodeSelector={NAME: "h100"}),
             f'requires "{NAME} In t4"; allow "{NAME} In h100" in that NodePool, or select what it allows',
         ),
-        (node_pool(limit=4), pod(nodeSelector={"tem": "ml"}), "or do not select it"),
+        (node_pool(limit=4), pod_asking(nodeSelector={"tem": "ml"}), "or do not select it"),
         (
             node_pool(limit=4, taints=["team:NoSchedule"]),
-            pod(),
+            pod_asking(),
             "{key: team, operator: Exists, effect: NoSchedule}",
         ),
-        (node_pool("kubernetes.io/arch In amd64"), pod(), "An autoscaler may yet add a node that fits."),
+        (
+            node_pool("kubernetes.io/arch In amd64"),
+            pod_asking(),
+            "An autoscaler may yet add a node that fits.",
+        ),
     ],
 )
 def test_a_node_pools_own_words_say_why_it_cannot(pool, manifest, ending):
@@ -142,9 +153,9 @@ def test_a_node_pools_limit_bounds_the_replicas_and_covers_its_own_nodes():
 
 def test_hami_without_gpumem_is_said_to_take_whole_cards():
     hint = "Without nvidia.com/gpumem, HAMi gives a container the whole card: set it to share one."
-    halves = deployment(3, pod({GPU: 1, f"{GPU}mem": 8000}))
+    halves = deployment(3, pod_asking({GPU: 1, f"{GPU}mem": 8000}))
 
-    assert said("gpu-fit", pod({GPU: 2}), [hami_node()]).endswith(hint)
+    assert said("gpu-fit", pod_asking({GPU: 2}), [hami_node()]).endswith(hint)
     assert said("replica-fit", deployment(2), [hami_node()]).endswith(hint)
     assert said("replica-fit", halves, [hami_node()]).endswith("or add GPU nodes")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.fleets import GPU, discovered, gpu_node, hami_node, node, pod, with_unhealthy
+from tests.support.fleets import GPU, discovered, gpu_node, hami_node, node, pod_asking, with_unhealthy
 from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.model import Pod
@@ -31,6 +31,6 @@ POOL = {"metadata": {"name": "big", "labels": discovered(count=4)}, "status": {"
 )
 def test_it_must_hold_every_card_of_each_node_that_it_fits(limit, nodes, policy, expected):
     fleet = Fleet.from_objects(nodes, complete=True).with_policy(Policy(**policy))
-    read = Pod(pod({GPU: limit}), "team")
+    read = Pod(pod_asking({GPU: limit}), "team")
 
     assert holds_whole_node(read, read.containers[0], fleet) == expected

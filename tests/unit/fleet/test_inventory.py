@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.fleets import GPU, device_class, gpu_node, pod, resource_slice
+from tests.support.fleets import GPU, device_class, gpu_node, pod_asking, resource_slice
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory import capacity
 from webhook.analysis.inventory.cluster import Inventory
@@ -24,7 +24,7 @@ def claim(class_name, devices, allocated=True, **access):
 
 def counted(objects, held_claim, holder=None):
     """What the Pod holds, and the total, used and free of each resource."""
-    holder = holder or pod({"cpu": 1}, nodeName="n", resourceClaims=[{"resourceClaimName": "c"}])
+    holder = holder or pod_asking({"cpu": 1}, nodeName="n", resourceClaims=[{"resourceClaimName": "c"}])
     fleet = Fleet.from_objects(objects, complete=True)
     inventory = Inventory(fleet, {}, {"team/c": held_claim}, has_every_pod=True)
     inventory.add({**holder, "metadata": {"name": "app", **STORED}})
@@ -44,7 +44,7 @@ def test_admin_access_takes_nothing(allocated):
 def test_a_resource_that_dra_may_serve_counts_once_wherever_it_comes_from():
     serving = device_class()
     serving["spec"]["extendedResourceName"] = GPU
-    holder, made = pod({GPU: 2}, nodeName="n"), claim(WHOLE, ["gpu-0", "gpu-1"])
+    holder, made = pod_asking({GPU: 2}, nodeName="n"), claim(WHOLE, ["gpu-0", "gpu-1"])
     status = {
         "extendedResourceClaimStatus": {"resourceClaimName": "c", "requestMappings": [{"resourceName": GPU}]}
     }

@@ -6,7 +6,17 @@ from random import Random
 
 import pytest
 
-from tests.support.fleets import GPU, deployment, discovered, gpu_node, hami_node, mig_node, node, pod, said
+from tests.support.fleets import (
+    GPU,
+    deployment,
+    discovered,
+    gpu_node,
+    hami_node,
+    mig_node,
+    node,
+    pod_asking,
+    said,
+)
 from tests.support.suggestions import random_fleet, random_pod
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import review
@@ -95,8 +105,8 @@ def test_malformed_labels_and_annotations_cost_only_that_nodes_detail(junk):
     plain = node("plain", {GPU: 4}, labels, annotations={"gpu-warden.io/gpus": junk})
 
     assert read_node(plain).devices == {GPU: Devices()}
-    assert said("gpu-fit", pod({GPU: 4, f"{GPU}mem": 90000}), [broken, hami_node()]) == ""
-    assert "has 1 card" in said("gpu-fit", pod({GPU: 5}), [hami_node(), broken])
+    assert said("gpu-fit", pod_asking({GPU: 4, f"{GPU}mem": 90000}), [broken, hami_node()]) == ""
+    assert "has 1 card" in said("gpu-fit", pod_asking({GPU: 5}), [hami_node(), broken])
 
 
 def scrambled(value, random):

@@ -5,14 +5,14 @@ import re
 import pytest
 import yaml
 
-from tests.support.fleets import GPU, affinity, discovered, gpu_node, judged, pod, said
+from tests.support.fleets import GPU, affinity, discovered, gpu_node, judged, pod_asking, said
 
 MEMORY = {"required": [{"key": "nvidia.com/gpu-memory", "operator": "Gt", "values": [8000]}]}
 
 
 def forked(definition, requests=("card",)):
     container = {"name": "app", "image": "app", "extendedResourceRequests": list(requests)}
-    return pod(containers=[container], extendedResources=[{"name": "card", **definition}])
+    return pod_asking(containers=[container], extendedResources=[{"name": "card", **definition}])
 
 
 @pytest.mark.parametrize(
@@ -50,5 +50,5 @@ def test_an_attribute_without_a_label_is_named():
 def test_odd_values_are_denied_all_the_same(odd):
     container = {"name": "app", "image": "app", "extendedResourceRequests": odd}
 
-    assert said("fork-fields", pod(containers=[container]), [gpu_node()])
-    assert said("fork-fields", pod(extendedResources=odd), [gpu_node()])
+    assert said("fork-fields", pod_asking(containers=[container]), [gpu_node()])
+    assert said("fork-fields", pod_asking(extendedResources=odd), [gpu_node()])

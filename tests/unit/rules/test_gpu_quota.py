@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.custom_kinds import custom, pytorch_job, template
-from tests.support.fleets import GPU, container, deployment, gpu_node, judged, pod, quota, said
+from tests.support.fleets import GPU, container, deployment, gpu_node, judged, pod_asking, quota, said
 from webhook.admission.rules.rule import Facts
 from webhook.analysis.fleet.snapshot import Fleet
 
@@ -20,7 +20,7 @@ URGENT = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", 
             f"set replicas: 2, or {RAISE}",
         ),
         (
-            pod({GPU: 4}),
+            pod_asking({GPU: 4}),
             f"no Pod will be created: it asks for {GPU}: 4, and {ALLOWS}; {RAISE}",
         ),
         (
@@ -42,13 +42,13 @@ def test_the_whole_message(manifest, expected):
         (deployment(3), quota("two"), False),
         (deployment(3), {**quota(1), "spec": {"hard": ["x"], "scopes": 3}}, False),
         (deployment(3), {**quota(1), "metadata": {"name": "gpus", "namespace": "other"}}, False),
-        (pod(initContainers=[container({GPU: 1}, "init")]), quota(1), False),
-        (pod(initContainers=[container({GPU: 1}, "side", restartPolicy="Always")]), quota(1), True),
-        (pod(metadata={"resourceVersion": "7"}), quota(0), False),
-        (pod(), quota(0, scopes=["Terminating"]), False),
-        (pod(), quota(0, scopes=["NotTerminating"]), True),
-        (pod(), quota(0, scopeSelector=URGENT), False),
-        (pod(priorityClassName="urgent"), quota(0, scopeSelector=URGENT), True),
+        (pod_asking(initContainers=[container({GPU: 1}, "init")]), quota(1), False),
+        (pod_asking(initContainers=[container({GPU: 1}, "side", restartPolicy="Always")]), quota(1), True),
+        (pod_asking(metadata={"resourceVersion": "7"}), quota(0), False),
+        (pod_asking(), quota(0, scopes=["Terminating"]), False),
+        (pod_asking(), quota(0, scopes=["NotTerminating"]), True),
+        (pod_asking(), quota(0, scopeSelector=URGENT), False),
+        (pod_asking(priorityClassName="urgent"), quota(0, scopeSelector=URGENT), True),
         (custom("batch/v1", "Job", parallelism=4, completions=2, template=template()), quota(2), False),
         (custom("batch/v1", "Job", parallelism=4, template=template()), quota(2), True),
         (custom("apps/v1", "DaemonSet", template=template()), quota(0), True),

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.fleets import GPU, discovered, gpu_node, hami_node, node, pod, said
+from tests.support.fleets import GPU, discovered, gpu_node, hami_node, node, pod_asking, said
 
 STRATEGY = "cloud.google.com/gke-gpu-sharing-strategy"
 FAILS, MAYBE = "the node will fail it after scheduling", "it may get a single card"
@@ -19,7 +19,7 @@ def gke(strategy, cards):
 
 
 def test_the_whole_message():
-    assert said("gpu-sharing", pod({GPU: 2}), [shared("mps")]) == (
+    assert said("gpu-sharing", pod_asking({GPU: 2}), [shared("mps")]) == (
         f'container "app": {FAILS}: it asks for nvidia.com/gpu: 2, and MPS allows only 1; '
         "ask for 1, or use nodes whose GPUs are not shared"
     )
@@ -28,12 +28,12 @@ def test_the_whole_message():
 @pytest.mark.parametrize(
     ("manifest", "nodes", "expected"),
     [
-        (pod({GPU: 2}), [gke("time-sharing", 1)], FAILS),
-        (pod({GPU: 2}), [gke("mps", 2)], FAILS),
-        (pod({GPU: 2}, nodeSelector={STRATEGY: "time-sharing"}), None, FAILS),
-        (pod({GPU: 2}), [shared("time-slicing")], MAYBE),
-        (pod({GPU: 2}), [shared("time-slicing"), shared("mps")], MAYBE),
-        (pod({f"{GPU}.shared": 2}), None, MAYBE),
+        (pod_asking({GPU: 2}), [gke("time-sharing", 1)], FAILS),
+        (pod_asking({GPU: 2}), [gke("mps", 2)], FAILS),
+        (pod_asking({GPU: 2}, nodeSelector={STRATEGY: "time-sharing"}), None, FAILS),
+        (pod_asking({GPU: 2}), [shared("time-slicing")], MAYBE),
+        (pod_asking({GPU: 2}), [shared("time-slicing"), shared("mps")], MAYBE),
+        (pod_asking({f"{GPU}.shared": 2}), None, MAYBE),
     ],
 )
 def test_more_than_one_replica_is_warned_of(manifest, nodes, expected):
@@ -52,8 +52,8 @@ def test_more_than_one_replica_is_warned_of(manifest, nodes, expected):
     ],
 )
 def test_it_says_nothing_where_the_request_may_be_sound(gpus, nodes):
-    assert said("gpu-sharing", pod({GPU: gpus}), nodes) == ""
+    assert said("gpu-sharing", pod_asking({GPU: gpus}), nodes) == ""
 
 
 def test_gkes_sharing_is_no_new_reason_under_gpu_fit():
-    assert said("gpu-fit", pod({GPU: 2}), [gke("time-sharing", 1)]) == ""
+    assert said("gpu-fit", pod_asking({GPU: 2}), [gke("time-sharing", 1)]) == ""

@@ -11,7 +11,7 @@ from tests.support.fleets import (
     hami_node,
     judged,
     node,
-    pod,
+    pod_asking,
     with_handlers,
 )
 from webhook.admission.rules.rule import Facts
@@ -32,14 +32,14 @@ def placed(manifest, objects, **policy):
 
 
 def test_with_no_cluster_the_defaults_apply():
-    assert placed(pod(), None) == ("nvidia", PRESENT, None)
+    assert placed(pod_asking(), None) == ("nvidia", PRESENT, None)
 
 
 def test_a_cluster_that_has_not_answered_never_gets_the_defaults():
     unknown = Facts(has_cluster=True)
 
-    assert placed(pod(), unknown) == (None, None, None)
-    assert placed(pod(), unknown, runtime_class="nvidia", node_selector={"a": "b"}) == (
+    assert placed(pod_asking(), unknown) == (None, None, None)
+    assert placed(pod_asking(), unknown, runtime_class="nvidia", node_selector={"a": "b"}) == (
         None,
         {"a": "b"},
         None,
@@ -48,24 +48,24 @@ def test_a_cluster_that_has_not_answered_never_gets_the_defaults():
 
 @pytest.mark.parametrize("limits", [{"cpu": 1}, {GPU: 0}, {"amd.com/gpu": 1}])
 def test_only_nvidia_gpu_pods_are_touched(limits):
-    assert placed(pod(limits), [TAINTED, NVIDIA_CLASS]) == (None, None, None)
+    assert placed(pod_asking(limits), [TAINTED, NVIDIA_CLASS]) == (None, None, None)
 
 
 def test_each_can_be_off():
     off = {"runtime_class": "", "node_selector": {}, "tolerate_gpu_taint": False}
 
-    assert placed(pod(), [TAINTED, NVIDIA_CLASS]) == ("nvidia", PRESENT, [STANDARD])
-    assert placed(pod(), [TAINTED, NVIDIA_CLASS], **off) == (None, None, None)
+    assert placed(pod_asking(), [TAINTED, NVIDIA_CLASS]) == ("nvidia", PRESENT, [STANDARD])
+    assert placed(pod_asking(), [TAINTED, NVIDIA_CLASS], **off) == (None, None, None)
 
 
 def test_a_class_that_does_not_exist_is_never_injected():
-    assert placed(pod(), [gpu_node()])[0] is None
-    assert placed(pod(), [gpu_node(), NVIDIA_CLASS], runtime_class="nvidia-cdi")[0] is None
+    assert placed(pod_asking(), [gpu_node()])[0] is None
+    assert placed(pod_asking(), [gpu_node(), NVIDIA_CLASS], runtime_class="nvidia-cdi")[0] is None
 
 
 def test_a_nodes_file_implies_the_class_only_with_the_gpu_operator():
-    assert placed(pod(), Facts(Fleet.from_objects([gpu_node()])))[0] == "nvidia"
-    assert placed(pod(), Facts(Fleet.from_objects([hami_node()])))[0] is None
+    assert placed(pod_asking(), Facts(Fleet.from_objects([gpu_node()])))[0] == "nvidia"
+    assert placed(pod_asking(), Facts(Fleet.from_objects([hami_node()])))[0] is None
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,10 @@ def test_a_nodes_file_implies_the_class_only_with_the_gpu_operator():
     ],
 )
 def test_the_selector_is_a_label_that_the_gpu_nodes_carry(label):
-    assert placed(pod(), [node("cpu"), node("a", {GPU: 1}, label), node("b", {GPU: 4}, label)])[1] == label
+    assert (
+        placed(pod_asking(), [node("cpu"), node("a", {GPU: 1}, label), node("b", {GPU: 4}, label)])[1]
+        == label
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,7 @@ def test_the_selector_is_a_label_that_the_gpu_nodes_carry(label):
     ],
 )
 def test_no_selector_takes_a_node_away(objects):
-    assert placed(pod(), objects)[1] is None
+    assert placed(pod_asking(), objects)[1] is None
 
 
 @pytest.mark.parametrize(
@@ -110,55 +113,55 @@ def test_no_selector_takes_a_node_away(objects):
     ],
 )
 def test_where_a_pool_may_scale_from_zero_only_the_policy_names_a_selector(objects, policy):
-    assert placed(pod(), objects, **policy)[1] is None
-    assert placed(pod(), objects, node_selector={"pool": "gpu"}, **policy)[1] == {"pool": "gpu"}
+    assert placed(pod_asking(), objects, **policy)[1] is None
+    assert placed(pod_asking(), objects, node_selector={"pool": "gpu"}, **policy)[1] == {"pool": "gpu"}
 
 
 def test_the_policy_can_say_that_there_is_no_autoscaler():
-    assert placed(pod(), [gpu_node(), AUTOSCALER], autoscaler=False)[1] == PRESENT
+    assert placed(pod_asking(), [gpu_node(), AUTOSCALER], autoscaler=False)[1] == PRESENT
 
 
 @pytest.mark.parametrize("objects", [None, [gpu_node(), NVIDIA_CLASS]])
 def test_the_authors_choices_stay(objects):
-    assert placed(pod(runtimeClassName="kata"), objects)[0] == "kata"
-    assert placed(pod(nodeSelector={"zone": "a"}), objects)[1] == {"zone": "a", **PRESENT}
-    assert placed(pod(nodeSelector={f"{GPU}.present": "no"}), objects)[1] == {f"{GPU}.present": "no"}
-    assert placed(pod(affinity=affinity([f"{GPU}.present DoesNotExist"])), objects)[1] is None
-    assert placed(pod(nodeName="gpu"), objects)[1] is None
+    assert placed(pod_asking(runtimeClassName="kata"), objects)[0] == "kata"
+    assert placed(pod_asking(nodeSelector={"zone": "a"}), objects)[1] == {"zone": "a", **PRESENT}
+    assert placed(pod_asking(nodeSelector={f"{GPU}.present": "no"}), objects)[1] == {f"{GPU}.present": "no"}
+    assert placed(pod_asking(affinity=affinity([f"{GPU}.present DoesNotExist"])), objects)[1] is None
+    assert placed(pod_asking(nodeName="gpu"), objects)[1] is None
 
 
 def test_the_policys_selector_yields_where_it_would_leave_the_author_no_node():
     nodes = [gpu_node("a", labels={"zone": "a", "pool": "gpu"}), gpu_node("b", labels={"zone": "b"})]
     policy = {"node_selector": {"pool": "gpu"}}
 
-    assert placed(pod(nodeSelector={"zone": "a"}), nodes, **policy)[1] == {"zone": "a", "pool": "gpu"}
-    assert placed(pod(nodeSelector={"zone": "b"}), nodes, **policy)[1] == {"zone": "b"}
+    assert placed(pod_asking(nodeSelector={"zone": "a"}), nodes, **policy)[1] == {"zone": "a", "pool": "gpu"}
+    assert placed(pod_asking(nodeSelector={"zone": "b"}), nodes, **policy)[1] == {"zone": "b"}
 
 
 def test_a_class_with_a_selector_of_its_own_takes_no_node_away():
     zoned = {**NVIDIA_CLASS, "scheduling": {"nodeSelector": {"zone": "a"}}}
     a, b = (gpu_node(zone, labels={"zone": zone}) for zone in "ab")
 
-    assert placed(pod(), [a, zoned])[0] == "nvidia"
-    assert placed(pod(), [a, b, zoned])[0] is None
-    assert placed(pod(), [a, b, zoned], node_selector={"kubernetes.io/hostname": "a"})[0] == "nvidia"
-    assert placed(pod(nodeSelector={"zone": "b"}), [a, b, zoned], runtime_class="nvidia")[0] is None
+    assert placed(pod_asking(), [a, zoned])[0] == "nvidia"
+    assert placed(pod_asking(), [a, b, zoned])[0] is None
+    assert placed(pod_asking(), [a, b, zoned], node_selector={"kubernetes.io/hostname": "a"})[0] == "nvidia"
+    assert placed(pod_asking(nodeSelector={"zone": "b"}), [a, b, zoned], runtime_class="nvidia")[0] is None
 
 
 def test_only_the_standard_taint_is_tolerated():
-    assert placed(pod(), [gpu_node(taints=["sku=gpu:NoSchedule", f"{GPU}:NoExecute"])])[2] is None
-    assert placed(pod(), [node("cpu"), AUTOSCALER])[2] == [STANDARD]
+    assert placed(pod_asking(), [gpu_node(taints=["sku=gpu:NoSchedule", f"{GPU}:NoExecute"])])[2] is None
+    assert placed(pod_asking(), [node("cpu"), AUTOSCALER])[2] == [STANDARD]
 
 
 @pytest.mark.parametrize("own", [{"operator": "Exists"}, {"key": GPU, "value": "reserved"}])
 def test_the_authors_toleration_for_that_taint_stands(own):
-    assert placed(pod(tolerations=[own]), [TAINTED])[2] == [own]
+    assert placed(pod_asking(tolerations=[own]), [TAINTED])[2] == [own]
 
 
 def test_the_policys_tolerations_are_added_once_after_the_authors():
     own, listed = {"key": "spot", "operator": "Exists"}, {"key": "sku", "value": "gpu"}
 
-    assert placed(pod(tolerations=[own]), [TAINTED], tolerations=(listed, STANDARD))[2] == [
+    assert placed(pod_asking(tolerations=[own]), [TAINTED], tolerations=(listed, STANDARD))[2] == [
         own,
         listed,
         STANDARD,
@@ -181,7 +184,7 @@ WITHOUT_HANDLER = with_handlers(gpu_node("without"), "crun", "")
 )
 @pytest.mark.parametrize("policy", [{}, {"runtime_class": "nvidia"}])
 def test_no_class_is_injected_whose_handler_a_usable_node_lacks(nodes, selector, expected, policy):
-    assert placed(pod(nodeSelector=selector), [*nodes, NVIDIA_CLASS], **policy)[0] == expected
+    assert placed(pod_asking(nodeSelector=selector), [*nodes, NVIDIA_CLASS], **policy)[0] == expected
 
 
 def test_the_administrator_hears_why_no_class_is_injected():
@@ -195,7 +198,7 @@ def test_the_administrator_hears_why_no_class_is_injected():
 
 
 def test_placement_is_routine_and_draws_no_warning():
-    verdict, _ = judged(pod(), [TAINTED, NVIDIA_CLASS])
+    verdict, _ = judged(pod_asking(), [TAINTED, NVIDIA_CLASS])
 
     assert {each.rule for each in verdict.findings} >= {"runtime-class", "node-selector", "tolerations"}
     assert verdict.told == []

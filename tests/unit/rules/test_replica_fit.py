@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.support.fleets import GPU, deployment, discovered, gpu_node, hami_node, node, pod, said
+from tests.support.fleets import GPU, deployment, discovered, gpu_node, hami_node, node, pod_asking, said
 
 TWO_GPUS = [gpu_node("a", 1), gpu_node("b", 1)]
 
 
 def job(**spec):
-    template = {"spec": pod(restartPolicy="Never")["spec"]}
+    template = {"spec": pod_asking(restartPolicy="Never")["spec"]}
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
@@ -40,11 +40,11 @@ def test_the_whole_message():
     ],
 )
 def test_it_counts_whatever_runs_out_first(limits, nodes, held, exhausted):
-    message = said("replica-fit", deployment(held + 1, pod(limits)), nodes)
+    message = said("replica-fit", deployment(held + 1, pod_asking(limits)), nodes)
 
     assert message.startswith(f"only {held} of {held + 1} replicas")
     assert f"run out of {exhausted}" in message
-    assert said("replica-fit", deployment(held, pod(limits)), nodes) == ""
+    assert said("replica-fit", deployment(held, pod_asking(limits)), nodes) == ""
 
 
 def test_a_job_is_told_how_many_run_at_a_time():
@@ -60,9 +60,9 @@ def test_a_job_is_told_how_many_run_at_a_time():
         job(parallelism=5, suspend=True),
         job(parallelism=5, completions=2),
         deployment(5, labels={"kueue.x-k8s.io/queue-name": "team"}),
-        deployment(5, pod(schedulingGates=[{"name": "queue"}])),
-        deployment(5, pod(schedulerName="volcano")),
-        deployment(5, pod({GPU: 9})),
+        deployment(5, pod_asking(schedulingGates=[{"name": "queue"}])),
+        deployment(5, pod_asking(schedulerName="volcano")),
+        deployment(5, pod_asking({GPU: 9})),
     ],
 )
 def test_it_skips_what_is_suspended_or_queued_or_fits_nowhere(workload):

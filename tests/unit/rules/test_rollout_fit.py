@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.custom_kinds import argo_rollout, custom, template
-from tests.support.fleets import GPU, deployment, gpu_node, node_pool, pod, quota, said, with_spec
+from tests.support.fleets import GPU, deployment, gpu_node, node_pool, pod_asking, quota, said, with_spec
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import review
 from webhook.admission.rules.rule import Facts
@@ -73,7 +73,7 @@ def test_an_autoscaler_makes_room_unless_a_quota_or_its_own_limit_is_in_the_way(
     ],
 )
 def test_an_update_to_a_smaller_pod_must_fit_beside_the_old_one(old_gpus, cluster, warned):
-    objects = {"object": deployment(1), "oldObject": deployment(1, pod({GPU: old_gpus}))}
+    objects = {"object": deployment(1), "oldObject": deployment(1, pod_asking({GPU: old_gpus}))}
     request = Request({"uid": "1", "operation": "UPDATE", "namespace": "team", **objects})
 
     verdict = review(request, Policy(), Facts(Fleet.from_objects(cluster, complete=True)))
