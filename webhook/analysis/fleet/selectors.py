@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from webhook.model.pod.unvalidated import integer, mapping, objects, sequence, text
+from webhook.model.pod.unvalidated import dig, integer, sequence, text
 
 NO_SCHEDULE = "NoSchedule"
 NO_EXECUTE = "NoExecute"
@@ -72,7 +72,7 @@ def required_terms(spec: Mapping[str, Any]) -> list[list[Requirement]]:
         [
             read_requirement(entry, on_name=field == "matchFields")
             for field in ("matchExpressions", "matchFields")
-            for entry in objects(term.get(field))
+            for entry in term.get(field) or ()
         ]
-        for term in objects(mapping(spec, *REQUIRED).get("nodeSelectorTerms"))
+        for term in dig(spec, (*REQUIRED, "nodeSelectorTerms")) or ()
     ]
