@@ -1,6 +1,7 @@
 """More clients than the API server and two replicas can serve at once."""
 
 import asyncio
+import copy
 import itertools
 import time
 from collections import Counter
@@ -34,8 +35,23 @@ async def _create_all(plane, pods):
     return statuses
 
 
+def _reading_a_config(pod, number):
+    """So that each review reads from the same busy API server, and each Pod takes both calls."""
+    pod = copy.deepcopy(pod)
+    volume = {"name": "overload", "configMap": {"name": f"overload-{number}"}}
+    pod["spec"]["volumes"] = [*(pod["spec"].get("volumes") or ()), volume]
+    for each in pod["spec"]["containers"]:
+        each["volumeMounts"] = [
+            *(each.get("volumeMounts") or ()),
+            {"name": "overload", "mountPath": "/overload"},
+        ]
+        each["env"] = [*(each.get("env") or ()), {"name": "GPU_ID", "value": "9"}]
+    return pod
+
+
 def rows(size, chosen):
     load = chosen[-1]
+    load = load._replace(pods=list(map(_reading_a_config, load.pods, itertools.count())))
     with ControlPlane() as plane, installed(plane) as installation:
         loads.furnish(plane, plane.create_namespace(_TEAM, "enforce"), load.pods)
         nodes.add_suitable(plane, load.pods)
