@@ -9,9 +9,11 @@ import tempfile
 from pathlib import Path
 
 from tests.support.indices.samples import FILES, LOOKALIKES, SCRIPTS, before
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.indices import find, splice
 from webhook.analysis.indices.mapping import NamedSites, decide
 from webhook.analysis.indices.sites import ConfigError
+from webhook.model.pod.model import CONTAINER, Container
 from webhook.model.text.encoding import decode
 
 NAMES = ("a.yaml", "a.json", "a.toml", "a.ini", "a.pbtxt", "a.csv", "a.sh", "a.py", "a.txt", "ENV", "ARGV")
@@ -21,7 +23,8 @@ _MAY_CHANGE = re.compile(r"""(?i)/device:|[/\0\\0-9\s.,;:'"-]|cuda|rocm|gpu""")
 
 def rewritten(name, text, gpus):
     if name == "ARGV":
-        sites = find.in_arguments(text)
+        line = startup_of(Container({"command": text.split("\0")}, CONTAINER, ()))
+        sites = find.in_arguments(line.source, line.parsed.program) if line.parsed else []
     else:
         sites = find.in_variable("GPU_ID", text) if name == "ENV" else find.in_file(name, text)
     return splice.apply(text, decide([NamedSites(name, sites)], gpus).changes[0])

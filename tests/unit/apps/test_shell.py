@@ -126,7 +126,7 @@ def test_no_text_crashes_the_parser_or_gives_words_that_overlap():
     for _ in range(10 * SCRIPTS):
         script = "".join(rng.choices(pieces, k=rng.randint(1, 60)))
 
-        edges = [edge for command in shell.commands(script) or () for word in command.words for edge in word]
+        edges = [edge for command in shell.commands(script) for word in command.words for edge in word]
 
         assert edges == sorted(edges), script
         assert max(edges, default=0) <= len(script)

@@ -71,6 +71,9 @@ def test_gpu_count_gives_both_numbers_and_what_to_write(sent, message):
             running(script('pip install x && exec vllm serve m \\\n -tp "$TP"'), env={"TP": "2"}),
             "vLLM needs 2",
         ),
+        (running(script("vllm serve m $(FLAGS)"), env={"FLAGS": "-tp 2"}), "vLLM needs 2"),
+        (running(script("$(RUN)"), env={"RUN": "cd /app && vllm serve m -tp 2"}), "vLLM needs 2"),
+        (running(script("vllm serve m -tp '$(TP)'"), env={"TP": "2"}), "vLLM needs 2"),
         (running(script("export TP=2\nvllm serve m -tp ${TP} 2>&1 | tee log")), "vLLM needs 2"),
         (running("python3 -u -m sglang.launch_server --tp 2 --dp 2", 2), "SGLang needs 4"),
         (running("--model-id m --num-shard 2", image=TGI), "TGI needs 2"),
@@ -92,9 +95,58 @@ def test_gpu_count_reads_each_apps_flags_and_variables(sent, start):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "uv run {}",
+        "uv run --frozen --with vllm --python 3.12 -- {}",
+        "conda run -n e --no-capture-output {}",
+        "micromamba run -p /opt/e {}",
+        "timeout 1h {}",
+        "timeout -s INT -k 10 1h {}",
+        "su app -c '{}'",
+        "su -s /bin/bash -c '{}' app",
+        "tini -g -- gosu app nice -n 5 stdbuf -oL taskset -c 0-3 {}",
+        "env -i A=1 {}",
+        "bash -eo pipefail -c '{}'",
+    ],
+)
+def test_gpu_count_sees_through_a_wrapper(line):
+    bare = "vllm serve m -tp 4"
+    wrapped = line.format(bare)
+    (expected,) = said("gpu-count", running(bare))
+
+    assert said("gpu-count", running(wrapped)) == [expected]
+    assert said("gpu-count", running(script(wrapped))) == [expected]
+    assert said("gpu-count", running(wrapped, image="example.com/app:1")) == [expected]
+
+
+def test_a_script_of_two_thousand_commands_still_gets_its_advice():
+    step = 'export STEP_{0}="$HOME/{0}"\npython prepare.py --shard {0} --output "$STEP_{0}/part.jsonl"\n'
+    steps = "".join(step.format(number % 100) for number in range(1000))
+    assert len(steps) > 64 * 1024
+
+    assert said("gpu-count", running(script(steps + "vllm serve m -tp 4")))[0].startswith("vLLM needs 4")
+
+
+@pytest.mark.parametrize("before", ["a;" * 60_000, "$(" * 100], ids=["long", "deep"])
+def test_past_the_limits_one_warning_says_what_was_not_checked(before):
+    sent = running(script(before + "vllm serve m -tp 4 --device-ids 3"), 2)
+
+    assert Answer(sent).messages == [
+        '[gpu-indices] container "app": its command line is longer or more deeply nested than admission '
+        "reads for one Pod, so its GPU indices, GPU count, shared memory and driver libraries were not "
+        "checked; move the script to a file"
+    ]
+
+
+@pytest.mark.parametrize(
     "sent",
     [
         running("vllm serve m -tp 2 -dp 2", 4),
+        running(script("su - app -c 'vllm serve m -tp $TP'"), 2, env={"TP": "4"}),
+        running("env -u CUDA_VISIBLE_DEVICES a", 2, env={"CUDA_VISIBLE_DEVICES": "0"}),
+        running("bash run.sh -c 'vllm serve m -tp 4'"),
+        running("gcloud compute ssh trainer -- vllm serve m -tp 4"),
         running("vllm serve m -tp 8 -pp 2 --nnodes 2", 8),
         running("vllm serve m -tp 16 --distributed-executor-backend ray", 8),
         running(script("bash multi-node.sh --ray_cluster_size=2; vllm serve m -tp 16"), 8),
@@ -122,7 +174,6 @@ def test_gpu_count_reads_each_apps_flags_and_variables(sent, start):
         running("ray start --head --num-gpus=0"),
         running("sleep infinity", 2, image=VLLM),
         running(script("echo vllm serve m -tp 4")),
-        running(script("$(" * 100 + "vllm serve m -tp 4")),
         running("vllm serve m -tp " + "9" * 5000),
         running("vllm serve m -tp 4", spec={"annotations": {"gpu-warden.io/ignore": "gpu-count"}}),
     ],

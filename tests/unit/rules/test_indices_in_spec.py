@@ -196,3 +196,36 @@ def test_a_config_maps_text_is_never_copied_into_the_pod():
     assert 'gpu-id 5 in env (ConfigMap "settings") was left as it is' in result.messages[-1]
     assert "hunter2" not in repr((result.pod, result.verdict.warnings))
     assert Admission(result.pod, config_maps).verdict.patch == []
+
+
+def test_one_text_is_read_by_what_its_container_makes_of_it():
+    """Both are run twice, as the second time the finder has seen the text."""
+    post, flag = ["curl", "-d", "gpu_id=3", "$(URL)"], ["--device-ids", "3"]
+
+    for _ in range(2):
+        urls = ("http://localhost/load", "http://queue/jobs")
+        posted = [Admission(pod(app(command=post, env={"URL": url}))).app["command"][2] for url in urls]
+        images = ("vllm/vllm-openai:v0.20.0", "example.com/app:1")
+        passed = [Admission(pod(app(args=flag, image=image))).app["args"][1] for image in images]
+
+        assert (posted, passed) == (["gpu_id=0", "gpu_id=3"], ["0", "3"])
+
+
+@pytest.mark.parametrize(
+    ("gpus", "line", "named"),
+    [
+        (2, "llama-server -ts 0,0,1,1", "ts 2,3"),
+        (1, "llama-server --tensor-split 0.6/0.4", "tensor-split 0,1"),
+        (2, "LLAMA_ARG_TENSOR_SPLIT=1,1,1 serve", "LLAMA_ARG_TENSOR_SPLIT 0,1,2"),
+        (2, "llama-server -ts 3,1", None),
+        (2, "llama-server -ts 3,1,0,0", None),
+        (2, "llama-server -dev CUDA1,CUDA2 -ts 3,1", None),
+        (1, "llama-server -ts 3,1 --rpc other:50052", None),
+        (1, "other --tensor-split 3,1", None),
+    ],
+)
+def test_llama_cpp_gives_a_share_to_each_gpu_in_turn(gpus, line, named):
+    result = Admission(pod(app(gpus, command=["sh", "-c", line])))
+
+    told = [message for message in result.messages if "shares that go by position" in message]
+    assert [message.split(": ")[1].split(" in the command")[0] for message in told] == [named] * bool(named)

@@ -18,7 +18,7 @@ MOST_CONTAINERS = 1000
 LARGEST_SIZE = 150_000
 MOST_FINDINGS = 3000
 MOST_FITTED_TEMPLATES = 32
-COMMAND_STEPS = 40_000
+COMMAND_STEPS = 150_000
 """For parsing all of an object's command lines."""
 
 Objects = Mapping[Need, Json | None]

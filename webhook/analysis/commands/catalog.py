@@ -1,12 +1,14 @@
-"""What we know of each app: how it is started, how many GPUs it takes, and how it names them.
+"""What we know of each program: of an app, its GPUs and how it names them; of a tool, what it starts.
 
-Flags are written without their dashes, and with underscores.
+An app's flags are written without their dashes, and with underscores.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+_Entry = TypeVar("_Entry")
 
 
 class Naming(Enum):
@@ -18,6 +20,7 @@ class Naming(Enum):
     FIRST = auto()  # the first of as many GPUs as the app takes
     BEFORE_COLON = auto()  # INDEX:AMOUNT
     LOCALHOST = auto()  # localhost:INDICES, among all of the container's GPUs
+    SHARES = auto()  # a share for each visible GPU in turn, and 0 for one that is left out
     OTHER_DEVICE = auto()
 
 
@@ -52,8 +55,9 @@ class App:
     """It starts a process for each GPU. The words after the script's name are the script's."""
     uses_nccl: bool = False
     naming: Mapping[str, Naming] = field(default_factory=dict)
-    has_own_keys: bool = False
-    """No other app has the keys in `naming`, so they count in a file or a variable too."""
+    """Its flags that name GPUs."""
+    own_keys: Mapping[str, Naming] = field(default_factory=dict)
+    """The same, but no other app has these, so they count in a file or a variable too."""
 
 
 VLLM = App(
@@ -74,6 +78,7 @@ VLLM = App(
     is_server=True,
     count_flag="--tensor-parallel-size",
     uses_nccl=True,
+    naming={"device_ids": Naming.VISIBLE},
 )  # fmt: skip
 SGLANG = App(
     "SGLang",
@@ -87,8 +92,7 @@ SGLANG = App(
     is_server=True,
     count_flag="--tp-size",
     uses_nccl=True,
-    naming={"base_gpu_id": Naming.FIRST},
-    has_own_keys=True,
+    own_keys={"base_gpu_id": Naming.FIRST},
 )
 TGI = App(
     "TGI",
@@ -136,7 +140,7 @@ DEEPSPEED = App(
     hidden_by=("hostfile", "H", "num_nodes"),
     runs_script=True,
     uses_nccl=True,
-    naming={"include": Naming.LOCALHOST},
+    naming={"include": Naming.LOCALHOST, "i": Naming.LOCALHOST},
 )
 RAY = App("Ray", ("ray start",), factors=(Factor(("num_gpus",)),))
 NCCL_TESTS = App(
@@ -160,12 +164,13 @@ GSTREAMER = App(
     naming=dict.fromkeys(("device", "device_id", "device_index"), Naming.OTHER_DEVICE),
 )
 # Older releases replace CUDA_VISIBLE_DEVICES with `device`. Newer ones accept that list's own numbers.
-ULTRALYTICS = App("Ultralytics", ("yolo",), naming={"device": Naming.GRANTED})
+ULTRALYTICS = App("Ultralytics", ("yolo", "ultralytics"), naming={"device": Naming.GRANTED})
 LLAMA_CPP = App(
     "llama.cpp",
     ("llama-server", "llama-cli", "llama-bench"),
     telltales=("-ngl", "--n-gpu-layers", "--gpu-layers", "-hf", "-sm", "-ts", "-dev"),
-    naming={"mg": Naming.VISIBLE},
+    naming={"mg": Naming.VISIBLE, "ts": Naming.SHARES, "tensor_split": Naming.SHARES},
+    own_keys={"llama_arg_tensor_split": Naming.SHARES},
 )
 APPS = (
     VLLM, SGLANG, TGI, TENSORRT_LLM, TORCHRUN, ACCELERATE, DEEPSPEED, RAY, NCCL_TESTS, NVIDIA_SMI, DEEPSTREAM,
@@ -176,26 +181,113 @@ APPS = (
         ("gmx", "gmx_mpi"),
         telltales=("mdrun", "mdrun_mpi", "-ntmpi", "-deffnm", "-gputasks"),
         naming={"gpu_id": Naming.DIGITS, "gputasks": Naming.DIGITS},
+        own_keys={"gmx_gpu_id": Naming.DIGITS},
     ),
     App(
         "Triton",
         ("tritonserver",),
-        naming=dict.fromkeys(
+        own_keys=dict.fromkeys(
             ("cuda_memory_pool_byte_size", "cuda_virtual_address_size", "model_load_gpu_limit"),
             Naming.BEFORE_COLON,
         ),
-        has_own_keys=True,
     ),
-    App("GROMACS by variable", naming={"gmx_gpu_id": Naming.DIGITS}, has_own_keys=True),
 )  # fmt: skip
 
+
+class Kind(Enum):
+    """What a program does with its arguments."""
+
+    WORKS = auto()  # an app, or any program that we do not know
+    WRAPS = auto()  # runs them
+    SHELL = auto()  # runs the script among them
+    ASSIGNS = auto()
+    CHORE = auto()  # prepares, and never uses a GPU
+    WAITS = auto()
+    PRINTS = auto()
+    COMPARES = auto()
+    ELSEWHERE = auto()  # hands them to another machine or container
+    REQUESTS = auto()  # the same, unless its address is this Pod's own
+
+
+class Tool(NamedTuple):
+    """A program that is no GPU app."""
+
+    kind: Kind
+    programs: tuple[str, ...]
+    valued: str = ""
+    """A pattern for its flags that take the next word."""
+    operands: int = 0
+    """How many other words of its own come before what it runs."""
+    resets: tuple[str, ...] = ()
+    """Flags with which the container's variables may not reach that."""
+
+
+_TOOLS = (
+    Tool(Kind.SHELL, ("sh", "bash", "dash", "ash", "zsh", "ksh", "eval"), "-[a-z]*o"),
+    Tool(
+        Kind.SHELL,
+        ("su", "runuser"),
+        "-[gGsw]|--(supp-)?group|--shell|--whitelist-environment",
+        operands=1,
+        resets=("-", "-l", "--login"),
+    ),
+    Tool(Kind.WRAPS, ("nohup", "setsid", "dumb-init", "nvidia_entrypoint.sh", "--")),
+    Tool(Kind.WRAPS, ("exec",), "-a", resets=("-c",)),
+    Tool(Kind.WRAPS, ("tini",), "-[pe]"),
+    Tool(Kind.WRAPS, ("env",), "-[uC]|--unset|--chdir", resets=("-", "-i", "--ignore-environment", "-u")),
+    Tool(Kind.WRAPS, ("timeout",), "-[ks]|--kill-after|--signal", operands=1),
+    Tool(Kind.WRAPS, ("nice",), "-n|--adjustment"),
+    Tool(Kind.WRAPS, ("stdbuf",), "-[ioe]|--input|--output|--error"),
+    Tool(Kind.WRAPS, ("taskset", "gosu"), operands=1),
+    Tool(Kind.WRAPS, ("conda run", "mamba run", "micromamba run"), "-[npr]|--name|--(root-)?prefix|--cwd"),
+    Tool(
+        Kind.WRAPS,
+        ("uv run",),
+        "-[pwif]|--python|--project|--directory|--package|--env-file|--cache-dir|--(no-)?extra"
+        "|--(no-|only-)?group|--with(-editable|-requirements)?|--(default-)?index|--(extra-)?index-url",
+    ),
+    Tool(Kind.ASSIGNS, ("export", "declare", "readonly", "local")),
+    Tool(
+        Kind.CHORE,
+        (
+            ":", "true", "fi", "done", "esac", "}", "set", "trap", "wait", "exit", "pause", "cd", "ulimit",
+            "umask", "cat", "tee", "date", "ls", "pwd", "mkdir", "cp", "mv", "rm", "ln", "chmod", "chown",
+            "touch", "tar", "unzip", "sed", "awk", "ldconfig", "pip", "pip3", "apt", "apt-get", "git", "hf",
+            "huggingface-cli", "gsutil", "rclone", "service", "sshd",
+        ),
+    ),
+    Tool(Kind.WAITS, ("sleep", "tail")),
+    Tool(Kind.PRINTS, ("echo", "printf")),
+    Tool(Kind.COMPARES, ("grep", "test", "[", "[[")),
+    Tool(
+        Kind.ELSEWHERE,
+        ("ssh", "docker", "podman", "nerdctl", "kubectl", "oc", "helm", "sbatch", "gcloud", "aws", "az"),
+    ),
+    Tool(Kind.REQUESTS, ("curl", "wget")),
+)  # fmt: skip
+
+TOOLS = {program: tool for tool in _TOOLS for program in tool.programs}
+SHELLS = frozenset(program for program, tool in TOOLS.items() if tool.kind is Kind.SHELL)
 BY_PROGRAM = {program: app for app in APPS for program in app.programs}
 PROGRAM_NAMES = {program.partition(" ")[0]: app for program, app in BY_PROGRAM.items()}
+FIRST_WORDS = frozenset(program.partition(" ")[0] for program in (*BY_PROGRAM, *TOOLS))
 BY_NAME = {app.name: app for app in APPS}
-BY_OWN_KEY = {key: app for app in APPS if app.has_own_keys for key in app.naming}
+BY_OWN_KEY = {key: app for app in APPS for key in app.own_keys}
 BY_TELLTALE = {word: app for app in APPS for word in app.telltales}
 
 
+def base_name(word: str) -> str:
+    return word.rpartition("/")[2]
+
+
+def look_up(entries: Mapping[str, _Entry], words: Sequence[str], at: int) -> tuple[_Entry | None, int]:
+    """The entry for the program that stands there, and how many words name it."""
+    name = base_name(words[at])
+    if at + 1 < len(words) and (entry := entries.get(f"{name} {words[at + 1]}")):
+        return entry, 2
+    return entries.get(name), 1
+
+
 def of_image(image: str) -> App | None:
-    name = image.rpartition("/")[2]
+    name = base_name(image)
     return next((app for app in APPS if app.images and name.startswith(app.images)), None)

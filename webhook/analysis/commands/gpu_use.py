@@ -3,8 +3,9 @@
 import re
 
 from webhook.analysis.commands import catalog
+from webhook.analysis.commands.command_lines import startup_of
+from webhook.analysis.commands.programs import Program
 from webhook.analysis.commands.sizes import size_of
-from webhook.analysis.commands.startup import Call, command_line, startup_of
 from webhook.model.pod.model import Container
 
 VIDEO_CODECS = re.compile(
@@ -19,7 +20,7 @@ _WORDS = re.compile(
 _OTHER_HARDWARE = re.compile(
     r"(?<![a-z])(?:cpu|tpu|hpu|npu|neuronx?|gaudi|habana|ascend|openvino|sim)(?![a-z])"
 )
-_OTHER_SETTINGS = ("VLLM_CPU_", "VLLM_NEURON_", "NEURON_", "TPU_", "HABANA_", "ASCEND_")
+_OTHER_SETTING = re.compile(r"(?<!\w)(?:VLLM_CPU|VLLM_NEURON|NEURON|TPU|HABANA|ASCEND)_\w*+=")
 # With these a server only prints, or only routes requests.
 _NO_ENGINE = re.compile(r"--(?:help|version)\b|^disaggregated\b|-size-local[ =]0\b")
 _ARGUMENT = re.compile(
@@ -33,49 +34,56 @@ _VARIABLE = re.compile(
     r"(?:(?:CUDA|HIP|ROCR)_VISIBLE_DEVICES|(?:\w{1,40}_)?GPU_IDS?)=[0-9][0-9,]{0,30}"
     r"|(?:\w{1,40}_)?DEVICE=cuda(?::[0-9])?|USE_(?:GPU|CUDA)=(?:1|[Tt]rue)"
 )
+_OTHER_VENDOR = re.compile(r"rocm|amdgpu|(?<![a-z])(intel|xpu)(?![a-z])|HIP_|ROCR_")
+
+
+def names_other_vendor(written: str) -> bool:
+    """For an image, an argument or a variable. NVIDIA's `void` takes nothing from such a container."""
+    return _OTHER_VENDOR.search(written) is not None
 
 
 def gpu_sign(container: Container) -> str | None:
     """A phrase such as "passes --device cuda". It quotes only words that the patterns here allow."""
-    image = container.raw.get("image") or ""
+    image, startup = container.raw.get("image") or "", startup_of(container)
     settings = [f"{entry.get('name')}={entry.get('value')}" for entry in container.env]
-    text = " ".join([*command_line(container), *settings])
-    if not (catalog.of_image(image) or _WORDS.search(text.lower())):
+    if not (catalog.of_image(image) or _WORDS.search(" ".join([startup.text, *settings]).lower())):
         return None
-    startup = startup_of(container)
     # A script that tests for a GPU, or shrugs off an error, can do without.
     is_probing = re.search(r"\|\||\bif\b", startup.text) is not None
+    is_other_build, is_cuda_image = _is_built_for_other_hardware(container), "cuda" in image
     for call in startup.calls:
-        if sign := _in_call(call, container, is_probing=is_probing):
-            return sign
-    for variables in [call.variables for call in startup.calls[:8]]:
-        for name, value in variables.items():
+        if call.app and call.app.is_server:
+            if not is_other_build and _starts_gpu_engine(call):
+                return f"runs {call.app.name}, which needs a GPU"
+        elif call.app is catalog.NVIDIA_SMI:
+            if not is_probing:
+                return "runs nvidia-smi"
+        elif call.app is catalog.RAY and (size := size_of(call.app, call.arguments, call.variables)):
+            return f"starts Ray with {size.settings[0]}"
+        elif argument := _gpu_argument(call, is_cuda_image=is_cuda_image):
+            return None if names_other_vendor(argument) else f"passes {argument}"
+    for call in startup.calls[:8]:
+        for name, value in call.variables.items():
             if _VARIABLE.fullmatch(setting := f"{name}={value[:40]}"):
-                return f"sets {setting}"
+                return None if names_other_vendor(name) else f"sets {setting}"
     return None
 
 
-def _is_for_other_hardware(call: Call, container: Container) -> bool:
+def _is_built_for_other_hardware(container: Container) -> bool:
     """The same servers are built for CPUs and for other accelerators."""
-    device = re.search(r"--device[ =](\w+)", " ".join(call.arguments))
-    names = [container.raw.get("image") or "", device[1] if device else ""]
-    names += [
-        call.variables.get("VLLM_TARGET_DEVICE", ""),
-        *(name for name in container.limits if "/" in name),
-    ]
-    is_named = _OTHER_HARDWARE.search(" ".join(names).lower()) is not None
-    return is_named or any(name.startswith(_OTHER_SETTINGS) for name in call.variables)
+    names = [container.raw.get("image") or "", *(name for name in container.limits if "/" in name)]
+    settings = " ".join([startup_of(container).text, *(f"{name}=" for name in container.env_names)])
+    return bool(_OTHER_HARDWARE.search(" ".join(names).lower()) or _OTHER_SETTING.search(settings))
 
 
-def _in_call(call: Call, container: Container, *, is_probing: bool) -> str | None:
-    image, text = container.raw.get("image") or "", " ".join(call.arguments)
-    if call.app and call.app.is_server:
-        if _is_for_other_hardware(call, container) or _NO_ENGINE.search(text):
-            return None
-        return f"runs {call.app.name}, which needs a GPU"
-    if call.app is catalog.NVIDIA_SMI:
-        return None if is_probing else "runs nvidia-smi"
-    if call.app is catalog.RAY and (size := size_of(call.app, call.arguments, call.variables)):
-        return f"starts Ray with {size.settings[0]}"
-    found = _ARGUMENT.search(text) or VIDEO_CODECS.search(text) or ("cuda" in image and _LAYERS.search(text))
-    return f"passes {found[0]}" if found else None
+def _starts_gpu_engine(server: Program) -> bool:
+    text = " ".join(server.arguments)
+    flag = re.search(r"--device[ =](\w+)", text)
+    device = f"{flag[1] if flag else ''} {server.variables.get('VLLM_TARGET_DEVICE', '')[:40]}"
+    return not (_OTHER_HARDWARE.search(device.lower()) or _NO_ENGINE.search(text))
+
+
+def _gpu_argument(call: Program, *, is_cuda_image: bool) -> str | None:
+    text = " ".join(call.arguments)
+    found = _ARGUMENT.search(text) or VIDEO_CODECS.search(text) or (is_cuda_image and _LAYERS.search(text))
+    return found[0] if found else None

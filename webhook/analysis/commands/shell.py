@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from webhook.model.text import work
 
 MAX_NESTING = 48
-SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
-DECLARATIONS = frozenset({"export", "declare", "readonly", "local"})
 
 Span = tuple[int, int]
 
@@ -48,17 +46,14 @@ class Command:
     """The bodies of its here-documents."""
 
 
-def commands(script: str) -> list[Command] | None:
-    """None if it is nested too deeply. A command substitution stays part of its word."""
-    work.spend(len(script) // 8)
-    try:
-        return _Parser(script).commands(0)
-    except _TooDeepError:
-        return None
+class TooDeepError(Exception):
+    """Quotes, brackets or shells are nested deeper than anyone writes them."""
 
 
-class _TooDeepError(Exception):
-    pass
+def commands(script: str) -> list[Command]:
+    """A command substitution stays part of its word."""
+    work.spend(len(script) // 8 + 2 * sum(map(script.count, '\n"$(')))
+    return _Parser(script).commands(0)
 
 
 class _Parser:
@@ -113,7 +108,6 @@ class _Parser:
         return start, self.at
 
     def _skip_plain(self, closer: str) -> None:
-        work.spend(1)
         if plain := _PLAIN[closer].match(self.script, self.at):
             self.at = plain.end()
 
@@ -131,7 +125,7 @@ class _Parser:
 
     def _inside(self, opener: str, depth: int) -> None:
         if depth > MAX_NESTING:
-            raise _TooDeepError
+            raise TooDeepError
         if opener == "$(":
             self.commands(depth + 1)
             return
@@ -142,7 +136,6 @@ class _Parser:
         for command, closer in unread:
             start = end = self.at
             while end < len(self.script):
-                work.spend(1)
                 self.at = self.script.find("\n", end) + 1 or len(self.script)
                 if self.script[end : self.at].strip() == closer:  # inside YAML the line is indented
                     break

@@ -5,7 +5,6 @@ from webhook.analysis.commands.catalog import Naming
 from webhook.analysis.commands.sizes import size_of
 from webhook.analysis.indices import keys
 from webhook.analysis.indices.sites import Field, Role
-from webhook.model.text import work
 
 _ROLES = {Naming.GRANTED: Role.GRANTED, Naming.LOCALHOST: Role.GRANTED, Naming.OTHER_DEVICE: Role.NOT_A_GPU}
 _LIGHTNING_KEYS = ("accelerator", "strategy", "max_epochs", "accumulate_grad_batches", "distributed_backend")
@@ -18,7 +17,9 @@ _GPU_WORDS = ("cuda", "gpu", "tensorrt", "rocm")
 
 def naming_of(field: Field) -> Naming | None:
     name = keys.name_of(field.path[-1])
-    app = catalog.BY_OWN_KEY.get(name) or catalog.BY_NAME.get(field.app)
+    if owner := catalog.BY_OWN_KEY.get(name):
+        return owner.own_keys[name]
+    app = catalog.BY_NAME.get(field.app)
     return app.naming.get(name) if app else None
 
 
@@ -28,7 +29,6 @@ def width_of(field: Field) -> int | None:
         return 1
     if len(field.siblings) > _MOST_FLAGS:
         return None
-    work.spend(3 * len(field.siblings))
     flags = [f"--{key}={_sibling(field, key)}" for key in field.siblings]
     size = size_of(catalog.BY_OWN_KEY[keys.name_of(field.path[-1])], flags, {})
     return size.gpus if size and size.gpus <= _MOST_IN_A_ROW else None
@@ -52,7 +52,7 @@ def role_in_app(field: Field, name: str, parents: list[str]) -> Role | None:
         return Role.INDEX if ".gguf" in _sibling(field, "m") + _sibling(field, "model") else Role.UNSURE
     if name == "hwaccel_device" and _sibling(field, "hwaccel") not in ("", "cuda", "cuvid", "nvdec"):
         return Role.UNSURE  # other APIs number their devices in their own ways
-    if name == "ze_affinity_mask":
+    if name == keys.TILE_LIST:
         return Role.TILES
     if (parent, name) in (("instance_group", "gpus"), ("ffmpeg", "gpu")):  # Triton, Frigate
         return Role.INDEX

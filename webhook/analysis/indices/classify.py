@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 from webhook.analysis.commands import catalog
+from webhook.analysis.commands.catalog import Naming
 from webhook.analysis.indices import keys
-from webhook.analysis.indices.app_keys import is_lightning, role_in_app, width_of
+from webhook.analysis.indices.app_keys import is_lightning, naming_of, role_in_app, width_of
 from webhook.analysis.indices.keys import KeyKind
 from webhook.analysis.indices.sites import REWRITTEN, Field, Role, Site
 from webhook.analysis.indices.values import Value
@@ -33,7 +34,8 @@ def site_of(field: Field, value: Value, declared: tuple[str, ...], start: int) -
     elif (value.is_range or value.is_grouped) and role in REWRITTEN:
         role = Role.OPAQUE
     numbers = [entry.number for entry in value.entries if entry.number >= 0]
-    is_set = name in keys.DEVICE_SETS and value.is_flat and len(set(numbers)) == len(numbers)
+    takes_set = name in keys.DEVICE_SETS or naming_of(field) is Naming.LOCALHOST
+    is_set = takes_set and value.is_flat and len(set(numbers)) == len(numbers)
     alone = _alone(field, value) if is_set and value.open_commas else ("", "")
     return Site(
         label(field),

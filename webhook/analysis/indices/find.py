@@ -1,37 +1,33 @@
 """The sites in a file, a variable or a command line, and in the commands and configs nested in them."""
 
 import re
-from collections.abc import Sequence
 
-from webhook.analysis.commands import catalog
+from webhook.analysis.commands import catalog, command_lines
 from webhook.analysis.commands.catalog import Naming
-from webhook.analysis.indices import formats, keys, mentions, nested, values
+from webhook.analysis.commands.programs import Program
+from webhook.analysis.indices import formats, keys, mentions, nested, telltales, values
 from webhook.analysis.indices.app_keys import naming_of
 from webhook.analysis.indices.classify import label, site_of
 from webhook.analysis.indices.formats import command
 from webhook.analysis.indices.script_variables import ScriptVariables
-from webhook.analysis.indices.sites import MAX_INDICES, REWRITTEN, ConfigError, Entry, Field, Role, Site
+from webhook.analysis.indices.sites import (
+    MAX_INDICES,
+    REWRITTEN,
+    SHARES,
+    ConfigError,
+    Entry,
+    Field,
+    Role,
+    Site,
+)
 from webhook.analysis.indices.values import Value
 from webhook.model.text import work
 
-# `command` and `args` are searched as one text, with characters between them that no argument can hold.
-_NEXT_ARGUMENT = "\0"
-_NEXT_LIST = "\0\1\0"
 _MAX_NESTING = 5
 _LEADING_ZERO = re.compile(r"""["']?0[0-9]+["']?""")
 _VARIABLE = re.compile(r"(?:cuda:)?\$[({]?([A-Za-z_]\w*)[)}]?")
-# Each key, value or program that gives a site has one of these in it.
-_TELLTALES = (
-    "gpu", "cuda", "dev", "-mg", "ze_affinity", "nvidia-smi", "deepspeed", "proc", "world", "parallel",
-    "config-file", "file-path",
-)  # fmt: skip
-_TENSOR_PARALLEL = re.compile(r"tp(?<![a-z]tp)")
 
-
-def may_hold_sites(name: str, text: str, declared: tuple[str, ...] = ()) -> bool:
-    """The finder's first step, for a whole text and again for each field."""
-    lower = f"{name} {text}".lower()
-    return bool(declared or any(map(lower.__contains__, _TELLTALES)) or _TENSOR_PARALLEL.search(lower))
+split_arguments = command_lines.split
 
 
 def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str | None = None) -> list[Site]:
@@ -46,29 +42,14 @@ def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str 
 
 
 def in_variable(name: str, value: str, declared: tuple[str, ...] = ()) -> list[Site]:
-    if not may_hold_sites(name, value, declared):
+    if not telltales.found_in(name, value, declared):
         return []
     return _Search(declared).run(value, [Field(tuple(name.split(".")), ((0, len(value)),), {})])
 
 
-def in_arguments(text: str, declared: tuple[str, ...] = ()) -> list[Site]:
-    """`text` comes from `join_arguments`."""
-    if not may_hold_sites("", text, declared):
-        return []
-    words = [match.span() for match in re.finditer(r"[^\0]+", text) if match[0] != "\1"]
-    return _Search(declared).run(text, command.fields(text, words))
-
-
-def join_arguments(command: Sequence[str | None], args: Sequence[str | None]) -> str:
-    """Empty if an argument holds a separator: the runtime refuses to start such a container anyway."""
-    lists = [[word or "" for word in words] for words in (command, args)]
-    if any("\0" in "".join(words) or "\1" in words for words in lists):
-        return ""
-    return _NEXT_LIST.join(map(_NEXT_ARGUMENT.join, lists))
-
-
-def split_arguments(text: str) -> list[list[str]]:
-    return [part.split(_NEXT_ARGUMENT) for part in text.split(_NEXT_LIST)]
+def in_arguments(text: str, program: Program, declared: tuple[str, ...] = ()) -> list[Site]:
+    """`text` is the source of a command line, and `program` what that runs."""
+    return _Search(declared).run(text, command.fields(text, program))
 
 
 class _Search:
@@ -89,14 +70,15 @@ class _Search:
         assigned: dict[str, Field] = {}
         variables = ScriptVariables(text)
         for field in fields:
-            length = field.items[-1][1] - field.items[0][0]
-            work.spend(4 + length // 30)
-            if not self._may_matter(text, field):
+            matters = self._may_matter(text, field)
+            work.spend(_steps(field, matters=matters))
+            if not matters:
                 continue
-            work.spend(15 + 3 * len(field.items) + length // 4)
             scope = visible.get(id(field.within), within)
             value = _value(text, field, offset)
-            if value is None:
+            if naming_of(field) is Naming.SHARES:
+                site = _shares(text, field, offset)
+            elif value is None:
                 site = self._not_indices(text, field, offset, scope, depth)
             else:
                 site = site_of(field, value, self.declared, field.items[0][0] + offset)
@@ -120,7 +102,7 @@ class _Search:
     def _may_matter(self, text: str, field: Field) -> bool:
         path = " ".join(key[-64:] for key in field.path)
         value = text[field.items[0][0] : field.items[-1][1]]
-        return bool(field.app) or field.anchor is not None or may_hold_sites(path, value, self.declared)
+        return bool(field.app) or field.anchor is not None or telltales.found_in(path, value, self.declared)
 
     def _leave_uuids(self, site: Site) -> Site:
         """A list of UUIDs still decides what is visible, but we cannot tell which GPUs those are."""
@@ -165,12 +147,27 @@ class _Search:
         start, end = field.items[0][0], field.items[-1][1]
         raw = text[start:end].strip()
         has_parts = field.is_list or re.search(r"[\s=:(]", raw)  # a file's or a class's name has none
-        if has_parts and re.search("[0-9]", raw) and may_hold_sites("", raw, self.declared):
+        if has_parts and re.search("[0-9]", raw) and telltales.found_in("", raw, self.declared):
             for inner, fields, at in nested.parse(text, field):
                 if fields is None or depth == _MAX_NESTING:
                     self.sites.extend(mentions.sites(inner, at + offset, scope))
                 else:
                     self._visit(inner, fields, at + offset, scope, depth + 1)
+
+
+def _steps(field: Field, *, matters: bool) -> int:
+    length = field.items[-1][1] - field.items[0][0]
+    if not matters:
+        return 4 + length // 30
+    siblings = len(field.siblings) if naming_of(field) is Naming.FIRST else 0  # they give its width
+    return 20 + 3 * (len(field.items) + siblings) + length // 4
+
+
+def _shares(text: str, field: Field, offset: int) -> Site | None:
+    """With llama.cpp's --rpc, some of the shares are for other machines."""
+    entries = () if "rpc" in field.siblings else values.by_share(text, field.items[0], offset)
+    site = Site(label(field), Role.OPAQUE, field.items[0][0] + offset, entries, form=SHARES)
+    return site._replace(in_command=bool(field.app), command=field.command) if entries else None
 
 
 def _value(text: str, field: Field, offset: int) -> Value | None:

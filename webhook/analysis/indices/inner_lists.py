@@ -3,8 +3,9 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 
+from webhook.analysis.commands.catalog import LLAMA_CPP
 from webhook.analysis.indices import keys
-from webhook.analysis.indices.sites import REWRITTEN, Role, Site
+from webhook.analysis.indices.sites import REWRITTEN, SHARES, Role, Site
 
 _ROCR = "rocr_visible_devices"
 _CUDA = "cuda_visible_devices"
@@ -15,9 +16,9 @@ _OUTER = {
     "gpu_device_ordinal": (_ROCR, True),
     _CUDA: (_ROCR, False),  # only on an AMD card
     "device": (_CUDA, False),  # in newer releases of Ultralytics
-    "mg": (_LLAMA, True),
-    "main_gpu": (_LLAMA, True),
-    "llama_arg_main_gpu": (_LLAMA, True),
+    **dict.fromkeys(
+        (*LLAMA_CPP.naming, *LLAMA_CPP.own_keys, "main_gpu", "llama_arg_main_gpu"), (_LLAMA, True)
+    ),
 }
 
 
@@ -41,7 +42,8 @@ def linked(sites: Sequence[Site], inherited: Lists) -> list[Site]:
 
 def _within(site: Site, lists: Mapping[tuple[str, int], Site]) -> Site:
     name = keys.name_of(site.key)
-    if name not in _OUTER or site.role not in REWRITTEN or (name == "device" and site.role != Role.GRANTED):
+    is_index = site.role in REWRITTEN or site.form == SHARES
+    if name not in _OUTER or not is_index or (name == "device" and site.role != Role.GRANTED):
         return site
     outer_name, is_sure = _OUTER[name]
     inherited = site.within if site.within and keys.name_of(site.within.key) == outer_name else None
@@ -49,4 +51,5 @@ def _within(site: Site, lists: Mapping[tuple[str, int], Site]) -> Site:
     if outer is None or not (site.numbers and outer.numbers):
         return site
     reads_as_inner = max(site.numbers) < len(outer.numbers) and not {*site.numbers} <= {*outer.numbers}
-    return site._replace(role=Role.INDEX, within=outer) if is_sure or reads_as_inner else site
+    role = Role.INDEX if site.role in REWRITTEN else site.role
+    return site._replace(role=role, within=outer) if is_sure or reads_as_inner else site

@@ -1,4 +1,4 @@
-"""What a key's name alone says. `roles` adds the value and the context."""
+"""What a key's name alone says. `classify` adds the value and the context."""
 
 import re
 from enum import Enum, auto
@@ -11,7 +11,7 @@ VISIBLE_LISTS = frozenset(
 DEVICE_SETS = VISIBLE_LISTS | {
     "gpu", "gpus", "gpu_id", "gpu_ids", "gpuids", "gpu_list", "gpu_indices", "gpu_devices", "cuda_devices",
     "dev", "device", "devices", "device_ids", "llama_arg_device", "visible_devices", "visible_gpus",
-    "visible_device_list", "include", "gmx_gpu_id",
+    "visible_device_list", "gmx_gpu_id",
 }  # fmt: skip
 COUNTS = frozenset(
     {
@@ -23,6 +23,9 @@ COUNTS = frozenset(
 REFERENCES = frozenset(
     {"config-file", "config-file-path", "ll-config-file", "cfg-file-path", "csv-file-path"}
 )
+TILE_LIST = "ze_affinity_mask"
+STEMS = ("gpu", "cuda", "dev")
+"""Any other key that may hold an index, and any value that names a device, has one of these in it."""
 
 # Words that make a device something other than a GPU.
 OTHER_DEVICES = frozenset(

@@ -24,10 +24,9 @@ _LONGEST_WORD = 24
 
 
 def sites(text: str, offset: int, within: Site | None) -> list[Site]:
-    work.spend(len(text) // 4)
+    work.spend(len(text) // 3)
     found = []
     for match in islice((match for match in _MENTION.finditer(text) if match.lastgroup), MAX_INDICES):
-        work.spend(5)
         if match["device"] and _PROSE.search(text, max(0, match.start() - _LONGEST_WORD), match.start()):
             continue
         span = (match.start() + offset, match.end() + offset)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from webhook.analysis.commands import programs
+from webhook.analysis.commands.shell import TooDeepError
 from webhook.analysis.indices import formats, keys
 from webhook.analysis.indices.formats import command, shell
 from webhook.analysis.indices.sites import ConfigError, Field, Span
@@ -17,13 +19,21 @@ _SUBSTITUTION = re.compile(r"[$<>]\(([^()]*+)\)|`([^`]*+)`")
 def parse(text: str, field: Field) -> Iterator[Inner]:
     key = field.path[-1]
     if field.is_list and keys.holds_command(key) and any(_is_flag(text, span) for span in field.items):
-        yield text, command.fields(text, list(field.items)), 0
+        yield _arguments(text, list(field.items))
     elif field.style == "document":
         start, end = field.items[0]
         yield text[start:end], _document(key, text[start:end]), start
     elif keys.kind_of(keys.name_of(key)) != keys.KeyKind.DESCRIPTIVE:
         for span in field.items:
             yield _string(text, span, field)
+
+
+def _arguments(text: str, words: list[Span]) -> Inner:
+    values = [text[slice(*unquoted(text, word))] for word in words]
+    try:
+        return text, command.fields(text, programs.in_words(text, words, values)), 0
+    except TooDeepError:
+        return text[words[0][0] : words[-1][1]], None, words[0][0]
 
 
 def _is_flag(text: str, span: Span) -> bool:
@@ -52,6 +62,8 @@ def _string(text: str, span: Span, field: Field) -> Inner:
         inner = inner.replace('\\"', ' "') if is_escaped else inner
         if (fields := _document("value.json", inner)) is not None:
             return inner, fields, start
+    if field.script and field.script.programs is not None and field.script.text == inner:
+        return inner, shell.fields_of(inner, field.script.programs), start
     if first == "-" or " ! " in inner or keys.holds_command(field.path[-1]) or formats.is_command(inner):
         return inner, shell.fields(inner), start
     return inner, _document("", inner) if "\n" in inner.strip() else None, start

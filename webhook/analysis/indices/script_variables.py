@@ -4,7 +4,6 @@ import re
 from functools import cached_property
 
 from webhook.analysis.indices.sites import Role, Site
-from webhook.model.text import work
 
 _FEEDS_AN_INDEX = re.compile(r'(?i:gpu|cuda|device)[\w-]{0,20}+[ =:]"?\$\{?(\w++)')
 _READ_BY_ENTRY = re.compile(r'\bin "?\$\{?(\w++)|\$\{(\w++)\[[^@*]')
@@ -25,10 +24,8 @@ class ScriptVariables:
 
     @cached_property
     def _feeding(self) -> set[str]:
-        work.spend(len(self.script) // 16)
         return set(_FEEDS_AN_INDEX.findall(self.script))
 
     @cached_property
     def _read_by_entry(self) -> set[str]:
-        work.spend(len(self.script) // 16)
         return {name for names in _READ_BY_ENTRY.findall(self.script) for name in names}

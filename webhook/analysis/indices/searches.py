@@ -5,7 +5,8 @@ from collections.abc import Callable
 from copy import copy
 from typing import NamedTuple, Self
 
-from webhook.analysis.indices import find
+from webhook.analysis.commands.command_lines import Parsed
+from webhook.analysis.indices import find, telltales
 from webhook.analysis.indices.sites import ConfigError, Site
 from webhook.model.pod.model import Json
 from webhook.model.text import work
@@ -62,8 +63,15 @@ class Searches:
     def in_variable(self, name: str, text: str) -> SearchResult:
         return self._search("variable", name, text, lambda: find.in_variable(name, text, self.declared))
 
-    def in_arguments(self, text: str) -> SearchResult:
-        return self._search("arguments", "", text, lambda: find.in_arguments(text, self.declared))
+    def in_arguments(self, text: str, parsed: Parsed) -> SearchResult:
+        # The same text runs other programs under another entrypoint, or with other values in it.
+        app, values = parsed.program.app, hash(tuple(parsed.variables.items())) if "$" in text else 0
+        return self._search(
+            f"arguments of {app and app.name} {values}",
+            "",
+            text,
+            lambda: find.in_arguments(text, parsed.program, self.declared),
+        )
 
     def in_file(self, name: str, text: str) -> SearchResult:
         """`name` is without its folder."""
@@ -90,7 +98,7 @@ class Searches:
 
     def _may_hold_sites(self, name: str, text: str) -> bool:
         if (found := self._scanned.get((name, text))) is None:
-            found = self._scanned[name, text] = find.may_hold_sites(name, text)
+            found = self._scanned[name, text] = telltales.found_in(name, text)
         return found
 
     def _search(self, kind: str, name: str, text: str, search: Callable[[], list[Site]]) -> SearchResult:
@@ -118,7 +126,6 @@ class Searches:
             return known[0]
         before = self._steps.left
         try:
-            work.spend(20)
             result = SearchResult(search())
         except ConfigError as error:
             result = SearchResult([], str(error), mentions_gpu=_mentions_gpu(text))

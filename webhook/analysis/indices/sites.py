@@ -3,6 +3,7 @@
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from webhook.analysis.commands.programs import Script
 from webhook.model.errors import UserError
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -29,6 +30,8 @@ class Role(StrEnum):
 
 
 REWRITTEN = (Role.VISIBLE, Role.GRANTED, Role.INDEX)
+SHARES = "shares that go by position"
+"""The form of an OPAQUE site whose indices are the places of its numbers."""
 
 
 class ConfigError(UserError):
@@ -48,6 +51,7 @@ class Field(NamedTuple):
     within: "Field | None" = None  # the visible-devices assignment in force for this command
     anchor: int | None = None  # shared by the fields that YAML gives one and the same value
     command: int = -1  # where its command starts
+    script: Script | None = None  # if its value is one, and so is parsed already
 
 
 class Entry(NamedTuple):

@@ -14,6 +14,7 @@ _ITEM = re.compile(
     (?P=quote) (?P<separator>\s*[,;]\s*|\s+|-(?=[0-9])|\Z)""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SHARES = re.compile(r"[0-9.]++(?:(?:,[0-9.]++){1,15}|(?:/[0-9.]++){1,15})")
 _DEFAULT = re.compile(r"\$\{\w+:?[-=]")
 
 
@@ -79,6 +80,16 @@ def by_digit(text: str, span: Span, offset: int) -> Value | None:
         return None
     places = {at: (at + offset, at + offset + 1) for at in range(start, end)}
     return Value(tuple(Entry(int(text[at]), place, place) for at, place in places.items()), is_list=True)
+
+
+def by_share(text: str, span: Span, offset: int) -> tuple[Entry, ...]:
+    """`0,3,1` as the indices 1 and 2."""
+    start, end = unquoted(text, span)
+    if not _SHARES.fullmatch(text, start, end):
+        return ()
+    place = (start + offset, end + offset)
+    shares = re.split("[,/]", text[start:end])
+    return tuple(Entry(index, place, place) for index, share in enumerate(shares) if share.strip("0."))
 
 
 def _scalar(text: str, span: Span, offset: int) -> Value | None:

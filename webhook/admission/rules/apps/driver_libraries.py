@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.commands.gpu_use import VIDEO_CODECS
-from webhook.analysis.commands.startup import command_line, startup_of
 from webhook.analysis.fleet.node_index import LABEL, union
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Pod
@@ -48,7 +48,7 @@ def _video(container: Container) -> Iterator[Finding]:
     if value is None or "$" in value or {"video", "all"} & {each.strip() for each in value.split(",")}:
         return
     for call in startup_of(container).calls:
-        if codec := VIDEO_CODECS.search(" ".join([call.program, *call.arguments])):
+        if codec := VIDEO_CODECS.search(" ".join([call.name, *call.arguments])):
             cause = f'{codec[0]} needs the driver\'s video libraries, but {_CAPABILITIES} lacks "video"'
             wanted = f"{value.strip(', ') or _DEFAULT_CAPABILITIES},video"
             yield _finding(container, _CAPABILITIES, cause, 'add ",video" to it', wanted)
@@ -56,22 +56,20 @@ def _video(container: Container) -> Iterator[Finding]:
 
 
 def _library_path(pod: Pod, container: Container) -> Iterator[Finding]:
-    written = _written(container, _LIBRARY_PATH)
-    if not written:
+    written, startup = _written(container, _LIBRARY_PATH), startup_of(container)
+    if not (written and startup.calls):
         return
-    startup = startup_of(container)
     # The kubelet knows none of the image's variables, so this reference brings nothing back.
     value = startup.variables[_LIBRARY_PATH]
     value = value if container.raw.get("envFrom") else value.replace(f"$({_LIBRARY_PATH})", "")
     host_paths = [str(mapping(volume, "hostPath").get("path")) for volume in pod.spec.get("volumes") or ()]
-    text = " ".join(command_line(container))
     is_found_otherwise = (
-        any(word in text for word in (_LIBRARY_PATH, "ldconfig", "source "))
+        any(word in startup.text for word in (_LIBRARY_PATH, "ldconfig", "source "))
         or any(path.startswith(_GKE_DRIVER_ON_HOST) for path in host_paths)
-        or any(call.app is catalog.TGI and not call.program for call in startup.calls)  # it runs ldconfig
+        or any(call.app is catalog.TGI and not call.name for call in startup.calls)  # it runs ldconfig
     )
     is_listed = _GKE_DRIVER in map(posixpath.normpath, value.split(":"))
-    if startup.calls and not (is_listed or is_found_otherwise or "$(" in value):
+    if not (is_listed or is_found_otherwise or "$(" in value):
         cause = f"its {_LIBRARY_PATH} leaves out {_GKE_DRIVER}, where GKE mounts the driver"
         yield _finding(container, _LIBRARY_PATH, cause, "add that folder to it", f"{written}:{_GKE_DRIVER}")
 

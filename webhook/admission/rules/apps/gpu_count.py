@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
+from webhook.analysis.commands.command_lines import CommandLine, startup_of
+from webhook.analysis.commands.programs import Program
 from webhook.analysis.commands.sizes import Size, size_of
-from webhook.analysis.commands.startup import Call, Startup, startup_of
 from webhook.analysis.fit.phrases import counted
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Pod
@@ -31,7 +32,7 @@ def gpu_count(pod: Pod, context: Context) -> Iterator[Finding]:
         are_cards = not (fleet and any(map(fleet.may_be_time_sliced, grant.resources)))
         calls = [call for call in startup.calls if call.app is not catalog.NVIDIA_SMI]
         calls = _ray_start(pod, container) or calls
-        sized = [(call, size) for call in calls if (size := _other_size(call, startup, held.count))]
+        sized = _other_sizes(calls, startup, held.count)
         if too_large := next((each for each in sized if each[1].gpus > held.count), None):
             yield held.too_few(*too_large)
         elif are_cards and (visible := _visible(calls, startup)) is not None and visible < held.count:
@@ -40,38 +41,38 @@ def gpu_count(pod: Pod, context: Context) -> Iterator[Finding]:
             yield held.too_many(*sized[0])
 
 
-def _ray_start(pod: Pod, container: Container) -> list[Call]:
+def _ray_start(pod: Pod, container: Container) -> list[Program]:
     """What KubeRay will run in the first container of a group."""
     parameters = mapping(dig(pod.workload, pod.at[:-1]), "rayStartParams")
     if "num-gpus" not in parameters or container.path != ("spec", "containers", 0):
         return []
-    return [Call("ray", catalog.RAY, [f"--num-gpus={parameters['num-gpus']}"], {})]
+    return [Program("ray", app=catalog.RAY, arguments=[f"--num-gpus={parameters['num-gpus']}"])]
 
 
-def _runs_once(calls: list[Call], startup: Startup) -> bool:
+def _runs_once(calls: list[Program], startup: CommandLine) -> bool:
     return len(calls) == 1 and not _LOOP.search(startup.text)
 
 
-def _other_size(call: Call, startup: Startup, held: int) -> Size | None:
-    """What the call takes of this container's GPUs, if that is known and is not just what it holds."""
-    if call.app is None or not call.app.factors:
-        return None
-    size = size_of(call.app, call.arguments, call.variables)
-    if size is None or size.gpus == held:
-        return None
-    if call.app.is_server and _OTHER_NODES.search(" ".join([startup.text, *startup.variables])):
-        return None
-    if call.app.runs_script and "gloo" in startup.text.lower():  # its processes need no GPU each
-        return None
-    return size
+def _other_sizes(calls: list[Program], startup: CommandLine, held: int) -> list[tuple[Program, Size]]:
+    """What each call takes of this container's GPUs, if that is known and is not just what it holds."""
+    sized = []
+    for call in calls:
+        size = size_of(call.app, call.arguments, call.variables) if call.app and call.app.factors else None
+        if size and size.gpus != held:
+            sized.append((call, size))
+    if sized and _OTHER_NODES.search(" ".join([startup.text, *startup.variables])):
+        sized = [(call, size) for call, size in sized if not (call.app and call.app.is_server)]
+    if sized and "gloo" in startup.text.lower():  # its processes need no GPU each
+        sized = [(call, size) for call, size in sized if not (call.app and call.app.runs_script)]
+    return sized
 
 
-def _leaves_idle(call: Call, size: Size, held: int) -> bool:
+def _leaves_idle(call: Program, size: Size, held: int) -> bool:
     """A script that is started once may well spread over the GPUs by itself."""
     return size.gpus < held and not (size.gpus <= 1 and call.app and call.app.runs_script)
 
 
-def _visible(calls: list[Call], startup: Startup) -> int | None:
+def _visible(calls: list[Program], startup: CommandLine) -> int | None:
     """How many GPUs the variable leaves, if it is the same for all that runs."""
     values = {call.variables.get(_VISIBLE) for call in calls}
     mentions = startup.text.count(_VISIBLE)
@@ -91,12 +92,12 @@ class _Held:
         self.count = count
         self.resource = resource
 
-    def too_few(self, call: Call, size: Size) -> Finding:
+    def too_few(self, call: Program, size: Size) -> Finding:
         cause = f"{_takes(call, size, 'needs')}, but the container holds {self.count}"
         other = _write(size, self.count) if len(size.settings) == 1 else "lower those numbers"
         return self._finding(cause, size.gpus, other)
 
-    def too_many(self, call: Call, size: Size) -> Finding:
+    def too_many(self, call: Program, size: Size) -> Finding:
         cause = (
             f"{_takes(call, size, 'uses')}, so {self.count - size.gpus} of its {self.count} would sit idle"
         )
@@ -117,9 +118,9 @@ class _Held:
         )
 
 
-def _takes(call: Call, size: Size, verb: str) -> str:
+def _takes(call: Program, size: Size, verb: str) -> str:
     why = f"for {' '.join(size.settings)}" if size.settings else "by default"
-    return f"{call.app.name if call.app else call.program} {verb} {counted(size.gpus, 'GPU')} {why}"
+    return f"{call.app.name if call.app else call.name} {verb} {counted(size.gpus, 'GPU')} {why}"
 
 
 def _write(size: Size, gpus: int) -> str:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from webhook.admission.rules.env import final_value, literal
 from webhook.admission.rules.isolation.grants import kai_container, resource_to_ask_for, unknown_gpu
 from webhook.admission.rules.isolation.privilege_uses import LONGEST_IMAGE
 from webhook.admission.rules.rule import Context, rule
-from webhook.analysis.commands.gpu_use import gpu_sign
+from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
 from webhook.model.gpu import names
 from webhook.model.gpu.bypasses import VISIBLE_DEVICES, VOID
 from webhook.model.gpu.quantity import milli
@@ -20,14 +21,28 @@ from webhook.model.policy.presets import GPU_TOOLING
 _MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?top|gpustat"
 # With one of these, or a misspelt GPU that gpu-name reports, a GPU app is not short of a request.
 _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|spyre"
-# NVIDIA's void takes nothing from these.
-_OTHER_VENDOR = r"rocm|amdgpu|(?<![a-z])(intel|xpu)(?![a-z])|HIP_|ROCR_"
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
+_RULE = "gpu-wanted"
+_RECORD = re.compile(r'^\[([\w-]+)\] [a-z ]+ "([^"]*)"', re.MULTILINE)
 
 
-def _recorded(pod: Pod) -> str:
-    """What an earlier pass wrote, which is never longer than this."""
-    return str(pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
+class _Record(NamedTuple):
+    """What an earlier pass left in the Pod's annotation."""
+
+    rule: str
+    container: str
+
+
+def _records(pod: Pod) -> set[_Record]:
+    if _Record not in pod.derived:
+        written = str(pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
+        pod.derived[_Record] = {_Record(*line) for line in _RECORD.findall(written)}
+    records: set[_Record] = pod.derived[_Record]
+    return records
+
+
+def _was_told(pod: Pod, container: Container) -> bool:
+    return _Record(_RULE, container.name) in _records(pod)
 
 
 def _image(container: Container) -> str:
@@ -43,7 +58,8 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
         or (is_on_the_node and any(image_matches(image, each) for each in GPU_TOOLING))
     ):
         return False
-    return final_value(container, VISIBLE_DEVICES) != VOID or str(container) in _recorded(pod)
+    is_ours = any(record.container == container.name for record in _records(pod))
+    return final_value(container, VISIBLE_DEVICES) != VOID or is_ours
 
 
 def _runs_on_every_node(pod: Pod) -> bool:
@@ -68,14 +84,13 @@ def _has_accelerator(container: Container) -> bool:
 
 
 def _own_sign(pod: Pod, container: Container) -> str | None:
-    if re.search(_OTHER_VENDOR, _image(container)):
+    if names_other_vendor(_image(container)):
         return None
     if _is_tooling(pod, container):
         return "is GPU tooling"
     if idle := next((name for name in _asked(container) if names.lookup(name)), None):
         return f"names {idle}, which allocates nothing"
-    sign = None if _has_accelerator(container) else gpu_sign(container)
-    return None if sign and re.search(_OTHER_VENDOR, sign) else sign
+    return None if _has_accelerator(container) else gpu_sign(container)
 
 
 def _class_sign(pod: Pod, containers: list[Container]) -> str | None:
@@ -100,12 +115,12 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     if class_sign and not signs:
         # The class is the whole Pod's. It speaks for the container that an earlier pass chose, or the first.
         apps = [each for each in containers if each.kind == CONTAINER]
-        signs[next((each for each in apps if f"[gpu-wanted] {each}" in _recorded(pod)), apps[0])] = class_sign
+        signs[next((each for each in apps if _was_told(pod, each)), apps[0])] = class_sign
     return signs
 
 
 @rule(
-    "gpu-wanted",
+    _RULE,
     "A container that expects a GPU, and asks for none, draws a warning",
     only_warns=True,
     part_of="image-visible-devices",

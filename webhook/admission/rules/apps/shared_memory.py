@@ -6,8 +6,9 @@ from itertools import count
 
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
+from webhook.analysis.commands.command_lines import startup_of
+from webhook.analysis.commands.programs import Program
 from webhook.analysis.commands.sizes import size_of
-from webhook.analysis.commands.startup import Call, startup_of
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Pod
 
@@ -53,19 +54,20 @@ def _user(container: Container) -> str | None:
         or any(call.app is catalog.RAY for call in startup.calls)
     ):
         return None
-    image = (container.raw.get("image") or "").rpartition("/")[2]
+    image = catalog.base_name(container.raw.get("image") or "")
+    tunes_nccl = any(name.startswith("NCCL_") for name in container.env_names)
     for call in startup.calls:
         if call.variables.get("NCCL_SHM_DISABLE", "0") != "0":
             continue
         if call.app and call.app.uses_nccl and _may_use_several(call, call.app):
             return call.app.name
-        if call.program.startswith("python") and image.startswith("pytorch"):
+        if call.name.startswith("python") and image.startswith("pytorch"):
             return "PyTorch"
-        if call.program.startswith("python") and any(name.startswith("NCCL_") for name in startup.variables):
+        if call.name.startswith("python") and tunes_nccl:
             return "NCCL"
     return None
 
 
-def _may_use_several(call: Call, app: catalog.App) -> bool:
+def _may_use_several(call: Program, app: catalog.App) -> bool:
     size = size_of(app, call.arguments, call.variables)
     return size is None or size.gpus > 1

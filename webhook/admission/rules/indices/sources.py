@@ -8,6 +8,7 @@ from webhook.admission.init_step.mounts import Mount, Mounts, mounts_of, owner, 
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Context
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.indices import find, keys
 from webhook.analysis.indices.searches import Searches, SearchResult, as_text
 from webhook.analysis.indices.sites import Role, Site
@@ -60,8 +61,7 @@ class Places:
         for mount in self.mounts if pod.config_map_volumes else ():
             for reference in config_map_sources(mount.volume):
                 self._search_files(mount, reference)
-        text = find.join_arguments(container.raw.get("command") or (), container.raw.get("args") or ())
-        self._add(Place(PlaceKind.ARGUMENTS, "", text, []), searches.in_arguments(text))
+        self._search_command_line()
         if self.found:
             self._follow_variables(variables)
 
@@ -134,6 +134,19 @@ class Places:
                         "env", f"{name} comes from a Secret, which is never read", "count its GPUs from 0"
                     )
         return [place for name, place in final.items() if not name.startswith(_ISOLATION_VARIABLES)]
+
+    def _search_command_line(self) -> None:
+        startup = startup_of(self.container)
+        if startup.parsed:
+            place = Place(PlaceKind.ARGUMENTS, "", startup.source, [])
+            self._add(place, self.searches.in_arguments(startup.source, startup.parsed))
+        else:  # one warning speaks for every rule that reads it
+            cause = (
+                "its command line is longer or more deeply nested than admission reads for one Pod, so its "
+                "GPU indices, GPU count, shared memory and driver libraries were not checked"
+            )
+            field = "args" if self.container.raw.get("args") else "command"
+            self._warn(field, cause, "move the script to a file", unchecked=True)
 
     def _search_files(self, mount: Mount, reference: Json) -> None:
         name, config_map = reference["name"], self._config_map(reference, "volumeMounts")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from webhook.admission.rules.env import literal
+from webhook.analysis.commands.command_lines import POST_START, handlers_of, startup_of
 from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.model import Container, Pod
@@ -89,15 +90,16 @@ def _mounted_host_paths(container: Container, volumes: Mapping[str, str]) -> lis
     ]
 
 
-def command_text(container: Container) -> str:
-    places = (("command",), ("args",), ("lifecycle", "postStart", "exec", "command"))
-    return " ".join(word for place in places for word in dig(container.raw, place) or ())
+def _command_text(container: Container) -> str:
+    """Not parsed, as what a guard decides must not depend on a parser's limit."""
+    lines = (startup_of(container), handlers_of(container).get(POST_START))
+    return " ".join(line.text for line in lines if line and line.text)
 
 
 def other_uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
     resources = " ".join(container.limits).lower()
     lacking = [device for device in _DEVICES if not re.search(device.resources, resources)]
-    command = command_text(container)
+    command = _command_text(container)
 
     image = (container.raw.get("image") or "")[:LONGEST_IMAGE]
     if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):

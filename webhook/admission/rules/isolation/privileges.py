@@ -11,6 +11,7 @@ from webhook.admission.rules.isolation.grants import unknown_gpu
 from webhook.admission.rules.isolation.privilege_uses import Use, host_paths, other_uses
 from webhook.admission.rules.resources.hami import is_limited_by_hami
 from webhook.admission.rules.rule import Context, rule
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.analysis.injection import uses_nvidia
 from webhook.model.gpu.bypasses import CAPABILITIES
@@ -41,8 +42,7 @@ def _unlisted_file_advice(pod: Pod, container: Container, listed: Mapping[str, l
     """A config may name a GPU that is now out of sight. One in a ConfigMap is read without being listed."""
     if listed.get(container.name):
         return ""
-    words = [*(container.raw.get("command") or ()), *(container.raw.get("args") or ())]
-    files = (found[0] for word in words for found in re.finditer(_CONFIG_FILE, word))
+    files = (found[0] for found in re.finditer(_CONFIG_FILE, startup_of(container).text))
     file = next((each for each in files if "requirements" not in each), None)
     mount = owner(mounts_of(pod, container), file) if file else None
     if file is None or (mount and config_map_sources(mount.volume)):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from webhook.admission.rules.rule import Context, rule
-from webhook.analysis.commands.startup import command_line
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.fit import gates
 from webhook.analysis.fit.phrases import listing
 from webhook.analysis.fit.sharing import possible_devices
@@ -39,9 +39,10 @@ def _image_cuda(image: str) -> int | None:
 
 def _asks_for_bfloat16(container: Container) -> bool:
     """False if a script could also choose another type."""
-    words = "\n".join(command_line(container))
-    if "bf" not in words:
+    startup = startup_of(container)
+    if "bf" not in startup.text:
         return False
+    words = "\n".join(word for _, word in startup.words())
     chosen = _DTYPE.findall(_COMMENT.sub("", words))
     return bool(chosen) and {each.removeprefix("torch.") for each in chosen} <= {"bfloat16", "bf16"}
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from webhook.admission.rules.rule import Context, rule
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, FieldPath, Pod, dotted
 
@@ -12,11 +13,9 @@ _HYPHENS = "\u2010\u2011\u2212"
 _OPENING, _CLOSING = tuple("\u201c\u201d\u201e\u2018"), tuple("\u201c\u201d\u2033\u2019")
 
 
-def _words(container: Container) -> Iterator[tuple[FieldPath, str]]:
-    for field in ("command", "args"):
-        for index, word in enumerate(container.raw.get(field) or ()):
-            if not word.isascii():
-                yield (field, index), word
+def _words(container: Container) -> list[tuple[FieldPath, str]]:
+    startup = startup_of(container)
+    return [] if startup.text.isascii() else [each for each in startup.words() if not each[1].isascii()]
 
 
 def _retyped(flag: re.Match[str]) -> str:

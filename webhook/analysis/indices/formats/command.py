@@ -3,22 +3,19 @@
 import re
 
 from webhook.analysis.commands import catalog
-from webhook.analysis.commands.catalog import Naming
-from webhook.analysis.commands.shell import SHELLS
+from webhook.analysis.commands.catalog import App, Kind, Naming
+from webhook.analysis.commands.programs import Program
 from webhook.analysis.indices import keys
 from webhook.analysis.indices.app_keys import naming_of
 from webhook.analysis.indices.sites import Field, Span, sibling_key
 from webhook.analysis.indices.values import read, unquoted
-from webhook.model.text import work
 
 _OPTION = re.compile(r"(?P<dashes>-{1,2}|\+{0,2})(?P<key>[A-Za-z_][\w.-]*+)(?::[avs0-9:]++)?(?:(?P<is>=)|\Z)")
-_SHELLS = SHELLS | {"su", "runuser"}
 _YOLO_MODES = frozenset(
     {"train", "val", "predict", "track", "export", "detect", "segment", "classify", "pose"}
 )
 # What these are given is only text, or names the GPUs of another machine or container.
-_PRINTERS = frozenset({"echo", "printf"})
-_NOT_OURS = _PRINTERS | {"grep", "test", "[", "[[", "ssh", "docker", "podman", "kubectl", "helm", "sbatch"}
+_NOT_OURS = (Kind.PRINTS, Kind.COMPARES, Kind.ELSEWHERE)
 _INDICES_IN = {
     Naming.LOCALHOST: re.compile(r"localhost:(.*)"),
     Naming.BEFORE_COLON: re.compile(r"([0-9]+):.*"),
@@ -30,33 +27,49 @@ def sets_visible(field: Field) -> bool:
     return field.path[-1].lower() in keys.VISIBLE_LISTS
 
 
-def fields(text: str, words: list[Span], within: Field | None = None, *, writes: bool = False) -> list[Field]:
-    """`within` is the visible-devices list that the command inherits; `writes`, that it is redirected."""
-    work.spend(10 + 6 * len(words))
+def code(span: Span, key: str = "") -> Field:
+    """Text in which an index is reported, and never rewritten."""
+    return Field((key,), (span,), {}, app="shell", style="code")
+
+
+def fields(text: str, program: Program, within: Field | None = None) -> list[Field]:
+    """`within` is the visible-devices list that the program inherits."""
+    words = program.command.words
+    if program.kind not in _NOT_OURS:
+        return _options(text, program, words, within)
+    found = _options(text, program, words[: program.name_at], within)
+    if program.kind is Kind.PRINTS and program.command.targets:
+        found += map(code, words[program.name_at :])
+    elif program.kind is Kind.ELSEWHERE:  # a command substitution still runs here
+        substitutions = [word for word in words if text.startswith(("$(", '"$(', "`"), word[0])]
+        found += [Field(("",), (word,), {}, app="shell", within=within) for word in substitutions]
+    return found
+
+
+def _options(text: str, program: Program, words: list[Span], within: Field | None) -> list[Field]:
+    words = [(start, end) for start, end in words if start < end]
     spans = [unquoted(text, word) for word in words]
     spelled = [text[start:end] for start, end in spans]
-    names = [word.rpartition("/")[2] for word in spelled]
-    if not names or names[0] in _NOT_OURS:
-        is_written = writes and names[0] in _PRINTERS
-        return [Field(("",), (word,), {}, app="shell", style="code") for word in words if is_written]
-    app = _app(names)
-    scripts = _scripts(spelled, names)
+    app = program.app if program.app and program.app.naming else _suspected_app(spelled)
+    app_name = app.name if app else "shell"
     found: list[Field] = []
     siblings: dict[str, str] = {}
     at = 0
     while at < len(words):
-        if at in scripts:
+        style = "short" if _is_short_flag(spelled[at]) else ""
+        if script := program.scripts.get(words[at]):
             key, items, used = "command", [words[at]], 1
-        elif at + 1 in scripts:
+            style = "code" if script.programs is None else ""
+        elif at + 1 < len(words) and words[at + 1] in program.scripts:
             key, items, used = "", [], 1
         else:
             key, items, used = _option(text, words, spans, spelled, at)
         if items:
             path = tuple(key.rsplit(".", 8))
             siblings[sibling_key(path[-1])] = text[items[0][0] : items[0][1]]
-            style = scripts.get(at, "short" if _is_short_flag(spelled[at]) else "")
+            is_list, start = len(items) > 1, words[0][0]
             field = Field(
-                path, tuple(items), siblings, len(items) > 1, app, style, within, command=words[0][0]
+                path, tuple(items), siblings, is_list, app_name, style, within, command=start, script=script
             )
             found += _ffmpeg_devices(text, field) or [_only_indices(text, field)]
             within = field if sets_visible(field) else within
@@ -66,39 +79,20 @@ def fields(text: str, words: list[Span], within: Field | None = None, *, writes:
     return found
 
 
-def _app(names: list[str]) -> str:
-    """The image's entrypoint is out of sight, so telltale arguments count as well as the program."""
+def _suspected_app(words: list[str]) -> App | None:
+    """Behind an entrypoint or a launcher that we do not know, by a telltale argument or a program's name."""
+    names = [catalog.base_name(word) for word in words]
     for before, name in zip(["", *names], names, strict=False):
         is_a_value = before.startswith("-") and before not in ("-m", "--")  # --model yolo
         app = catalog.BY_TELLTALE.get(name) or (None if is_a_value else catalog.PROGRAM_NAMES.get(name))
         if app and app.naming:
-            return app.name
-    if names[0] in _YOLO_MODES and any(name.startswith("model=") or name.endswith(".pt") for name in names):
-        return catalog.ULTRALYTICS.name
-    return "shell"
+            return app
+    has_weights = any(name.startswith("model=") or name.endswith(".pt") for name in names)
+    return catalog.ULTRALYTICS if has_weights and names[0] in _YOLO_MODES else None
 
 
 def _is_short_flag(word: str) -> bool:
     return word[:1] == "-" and word[1:2].isalpha()
-
-
-def _scripts(spelled: list[str], names: list[str]) -> dict[int, str]:
-    """The words that are a program in themselves: "" for a shell's, "code" for any other."""
-    scripts = {0: ""} if " " in spelled[0].strip() and not re.match(r"[\w.-]+=|[{\[]", spelled[0]) else {}
-    runner = "" if spelled[0].startswith("-") else None  # the image's entrypoint may be a shell
-    for at, word in enumerate(spelled[:-1]):
-        if names[at] in _SHELLS:
-            runner = ""
-        elif names[at].startswith("python"):
-            runner = "code"
-        elif word == "eval" or (runner is not None and "c" in word and re.fullmatch(r"-[a-z]{1,5}", word)):
-            script = at + 1
-            while script < len(spelled) - 1 and spelled[script] in ("--", "-e", "-x", "-l"):
-                script += 1
-            if re.search(r"[\s=]", spelled[script]):
-                scripts[script] = runner or ""
-            runner = None
-    return scripts
 
 
 def _option(

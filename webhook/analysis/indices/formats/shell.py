@@ -1,39 +1,52 @@
 """A shell script: the fields of each command, and the visible-devices list that each one inherits."""
 
-import re
+from collections.abc import Sequence
 
-from webhook.analysis.commands import shell
+from webhook.analysis.commands import programs
+from webhook.analysis.commands.catalog import Kind
+from webhook.analysis.commands.programs import Program
+from webhook.analysis.commands.shell import TooDeepError
 from webhook.analysis.indices import keys
 from webhook.analysis.indices.formats import command
 from webhook.analysis.indices.sites import Field
 
 
 def fields(text: str) -> list[Field]:
-    commands = shell.commands(text)
-    if commands is None:
-        return [Field(("",), ((0, len(text)),), {}, app="shell", style="code")]
+    try:
+        return fields_of(text, programs.in_script(text))
+    except TooDeepError:
+        return [command.code((0, len(text)))]
+
+
+def fields_of(text: str, script: Sequence[Program]) -> list[Field]:
     found: list[Field] = []
     exported: Field | None = None
-    for each in commands:
-        spelled = [text[start:end] for start, end in each.words]
-        if spelled[0] == "for" and spelled[2:3] == ["in"] and len(spelled) > 3:
-            span = (each.words[3][0], each.words[-1][1])
-            found.append(Field((f"for {spelled[1]} in",), (span,), {}, app="shell", style="code"))
-        elif spelled[0] == "unset" and any(word.lower() in keys.VISIBLE_LISTS for word in spelled):
+    for program in script:
+        words, arguments = program.command.words, program.arguments
+        if program.name == "for" and len(arguments) > 2 and arguments[1] == "in":
+            found.append(command.code((words[3][0], words[-1][1]), f"for {arguments[0]} in"))
+        elif program.name == "unset" and any(word.lower() in keys.VISIBLE_LISTS for word in arguments):
             exported = None
+        elif program.kind is Kind.ASSIGNS:
+            own = command.fields(text, program, exported)
+            exported = next((field for field in reversed(own) if command.sets_visible(field)), exported)
+            found += own if program.name else map(_unexported, own)
         else:
-            own = command.fields(text, each.words, exported, writes=bool(each.targets))
-            only_assigns = all(re.match(r"\w+=", word) for word in spelled)
-            if only_assigns:
-                own = [
-                    field if command.sets_visible(field) else field._replace(style="assignment")
-                    for field in own
-                ]
-            found += own
-            if spelled[0] in shell.DECLARATIONS or only_assigns:
-                exported = next((field for field in reversed(own) if command.sets_visible(field)), exported)
-        # The name of the file that a here-document goes to tells its format.
-        name = "input.py" if spelled[0].startswith("python") else ""
-        name = text[slice(*each.targets[0])].strip("\"'") if each.targets else name
-        found += [Field((name,), (body,), {}, style="document", within=exported) for body in each.documents]
+            found += command.fields(text, program, exported)
+        if program.command.documents and program.kind is not Kind.ELSEWHERE:
+            found += _documents(text, program, exported)
     return found
+
+
+def _unexported(field: Field) -> Field:
+    return field if command.sets_visible(field) else field._replace(style="assignment")
+
+
+def _documents(text: str, program: Program, within: Field | None) -> list[Field]:
+    """The name of the file that a here-document goes to tells its format."""
+    name = "input.py" if program.name.startswith("python") else ""
+    if targets := program.command.targets:
+        name = text[slice(*targets[0])].strip("\"'")
+    return [
+        Field((name,), (body,), {}, style="document", within=within) for body in program.command.documents
+    ]
