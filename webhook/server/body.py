@@ -47,7 +47,8 @@ class Upload:
         try:
             if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            async with asyncio.timeout(limits.BODY_SECONDS):
+            # Most bodies arrive with their headers, and need no timer.
+            async with asyncio.timeout(None if request.content.is_eof() else limits.BODY_SECONDS):
                 while piece := await request.content.readany():
                     body += piece
                     if len(body) > limits.LARGE_BODY_BYTES:

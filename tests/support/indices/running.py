@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import builders
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import admitted, review
 from webhook.admission.rules.rule import Facts
@@ -42,16 +43,11 @@ def app(gpus=1, name="app", env=None, mounts=None, **fields):
 
 
 def pod(*containers, listed=None, volumes=None, annotations=None, name="pod", **spec):
+    """The common builder, with the files to list and the volumes by name."""
     annotations = {**({LISTED: listed} if listed else {}), **(annotations or {})}
     if volumes:
         spec["volumes"] = [{"name": key, **source} for key, source in volumes.items()]
-    metadata = {"name": name, **({"annotations": annotations} if annotations else {})}
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": metadata,
-        "spec": {"containers": [*containers], **spec},
-    }
+    return builders.pod(*containers, name=name, annotations=annotations, **spec)
 
 
 class Admission:

@@ -1,5 +1,7 @@
 """The one model of what a container runs."""
 
+from functools import partial
+
 import pytest
 
 from tests.support.builders import Answer, container, gpu_pod
@@ -7,6 +9,7 @@ from webhook.analysis.commands import command_lines, shell
 from webhook.analysis.commands.catalog import VLLM, Kind
 from webhook.analysis.commands.command_lines import handlers_of, startup_of
 from webhook.model.pod.model import CONTAINER, Container
+from webhook.model.text import work
 
 
 def built(**fields):
@@ -69,3 +72,52 @@ def test_one_parse_serves_the_index_finder_and_the_other_rules(monkeypatch):
 
     assert {"gpu-count", "gpu-indices"} <= {finding.rule for finding in answer.verdict.findings}
     assert parsed == [script]
+
+
+def parsed_within(steps, **fields):
+    limit = work.Limit(steps)
+    with limit:
+        return startup_of(built(**fields)).parsed, steps - limit.left
+
+
+def test_a_remembered_parse_costs_the_same_steps_and_meets_the_same_limit():
+    command = ["sh", "-c", "cd /remembered && vllm serve m"]
+    first, steps = parsed_within(1000, command=command)
+
+    again, steps_again = parsed_within(steps, command=command)
+
+    assert again is first
+    assert steps_again == steps
+    assert parsed_within(steps - 1, command=command)[0] is None
+
+
+def test_the_same_words_are_parsed_anew_with_other_variables_or_another_image():
+    def call(image, size):
+        return parsed_within(1000, image=image, args=["-tp", "$(TP)"], env={"TP": size})[0].calls[0]
+
+    assert call("vllm/vllm-openai", "2").size.gpus == 2
+    assert call("vllm/vllm-openai", "4").size.gpus == 4
+    assert call("example.com/app", "4").app is None
+
+
+def test_a_parse_that_holds_much_memory_is_not_remembered():
+    fields = {"command": ["serve"], "env": {"LARGE": "x" * 100_000}}
+
+    assert parsed_within(1000, **fields)[0] is not parsed_within(1000, **fields)[0]
+
+
+def test_a_full_memo_starts_again():
+    memo, parsed = work.Memo(64), []
+    with work.Limit(1):
+        for key in [*range(64), 0, 64, 0]:
+            memo.result(key, partial(parsed.append, key), lambda *_: 1)
+
+    assert parsed == [*range(65), 0]
+
+
+def test_a_wrong_type_in_a_hook_is_the_pods_fault():
+    hook = {"postStart": {"exec": {"command": ["sleep", 5]}}}
+
+    answer = Answer(gpu_pod(securityContext={"privileged": True}, lifecycle=hook))
+
+    assert answer.told == [("malformed-pod", "deny")]

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.fleets import GPU, container, gpu_node, pod, said
+from tests.support.builders import pod
+from tests.support.fleets import GPU, container, gpu_node, said
 
 CUDA_13 = "nvidia/cuda:13.0.0-runtime-ubuntu24.04"
 

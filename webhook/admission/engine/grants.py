@@ -10,6 +10,7 @@ from webhook.model.gpu import names
 from webhook.model.gpu.grant import Grant, GrantSource, from_resources
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.policy.settings import Policy
 
 _UNKNOWN = "unknown"
 
@@ -69,13 +70,18 @@ def _from_class_resources(container: Container, context: Context) -> Grant | Non
     return None
 
 
+def _from_resources(container: Container, policy: Policy) -> Grant | None:
+    """Asked before the review's reads and again after them, which change nothing here."""
+    if container.derived.get(Policy) is not policy:
+        limits, requests = container.limits, container.requests
+        amounts = limits if limits == requests else {**requests, **limits}
+        grant = from_resources(amounts, policy.resources)
+        container.derived |= {Policy: policy, Grant: grant}
+    return container.derived.get(Grant)
+
+
 def _grant(pod: Pod, container: Container, context: Context) -> Grant | None:
-    amounts = (
-        container.limits
-        if container.limits == container.requests
-        else {**container.requests, **container.limits}
-    )
-    grant = from_resources(amounts, context.policy.resources) or _from_class_resources(container, context)
+    grant = _from_resources(container, context.policy) or _from_class_resources(container, context)
     if "claims" in container.resources and (claimed := _from_claims(pod, container, context)):
         return replace(grant, count=None) if grant else claimed
     return grant

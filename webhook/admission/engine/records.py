@@ -1,19 +1,18 @@
 """The annotations in which a Pod carries what happened to it at admission."""
 
 from binascii import crc32
-from itertools import accumulate
 
 from webhook.admission.engine import messages, reapply
 from webhook.model.pod.annotations import CHANGES, LONGEST_RECORD, NOTABLE, REPLACED
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import dig
+from webhook.model.pod.unvalidated import mapping
 
 _UNCHECKED = "?"
 
 
 def _annotation(pod: Json, key: str) -> str:
-    return dig(pod, ("metadata", "annotations", key)) or ""
+    return mapping(pod, "metadata", "annotations").get(key) or ""
 
 
 def _fingerprint(line: str) -> str:
@@ -22,10 +21,10 @@ def _fingerprint(line: str) -> str:
 
 def _joined(entries: list[str], separator: str) -> str:
     """Keeps the last entries that fit, each of them whole."""
-    entries = list(dict.fromkeys(filter(None, entries)))
-    lengths = accumulate(len(entry) + len(separator) for entry in reversed(entries))
-    fitting = sum(length <= LONGEST_RECORD for length in lengths)
-    return separator.join(entries[-max(fitting, 1) :])[:LONGEST_RECORD]
+    text = separator.join(dict.fromkeys(filter(None, entries)))
+    if len(text) < LONGEST_RECORD:
+        return text
+    return text[-LONGEST_RECORD:].partition(separator)[2] or text.rpartition(separator)[2][:LONGEST_RECORD]
 
 
 def _is_among(finding: Finding, lines: list[str]) -> bool:
@@ -45,7 +44,9 @@ def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> dict[str, s
     undone = tuple(messages.subject(rule, each.container) for each in findings for rule in each.undoes)
     if not (told or undone):
         return {}
-    lines = [line for line in _annotation(pod, CHANGES).split("\n") if not line.startswith(undone)]
+    annotations = mapping(pod, "metadata", "annotations")
+    earlier = {key: annotations.get(key) or "" for key in (CHANGES, REPLACED, NOTABLE)}
+    lines = [line for line in earlier[CHANGES].split("\n") if not line.startswith(undone)]
     notable = [
         (_UNCHECKED if each.unchecked else "") + _fingerprint(each.message)
         for each in told
@@ -54,10 +55,10 @@ def record(pod: Json, findings: list[Finding], edits: list[Edit]) -> dict[str, s
     notable += [each.memo for each in told]
     texts = {
         CHANGES: _joined(lines + [each.message for each in told], "\n"),
-        REPLACED: _joined([*_annotation(pod, REPLACED).split(), *reapply.marks(pod, edits)], " "),
-        NOTABLE: _joined(_annotation(pod, NOTABLE).split() + notable, " "),
+        REPLACED: _joined([*earlier[REPLACED].split(), *reapply.marks(pod, edits)], " "),
+        NOTABLE: _joined(earlier[NOTABLE].split() + notable, " "),
     }
-    return {key: text for key, text in texts.items() if text != _annotation(pod, key)}
+    return {key: text for key, text in texts.items() if text != earlier[key]}
 
 
 def setting(annotations: dict[str, str]) -> list[Edit]:

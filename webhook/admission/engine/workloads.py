@@ -14,7 +14,7 @@ from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Context, Need, Rule, WholeObject
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.kinds import SCALABLE, WORKLOADS, named
+from webhook.model.pod.kinds import SCALABLE, WORKLOADS
 from webhook.model.pod.model import Json, Pod, controller_of
 from webhook.model.pod.patch import assemble
 from webhook.model.pod.templates import Template
@@ -80,8 +80,6 @@ def _judge(
     scaled = SCALABLE.get(request.resource) if request.sub_resource else None
     group, kind = (scaled.group, scaled.kind) if scaled else (request.group, request.kind)
     judged, whole = _Judged(), WholeObject(raw, group, kind, request.namespace, [])
-    if named(group, kind).granted_later:
-        rules = [rule for rule in rules if rule.id != "gpu-wanted"]
     with_gpus = 0
     for template in templates.find(raw, group, kind):
         chosen = _within_fit_limit(rules, with_gpus)

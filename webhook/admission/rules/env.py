@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.analysis.commands.command_lines import startup_of
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Json
 
@@ -39,10 +40,9 @@ def _inlinings(container: Container, name: str, value: str) -> Iterator[Edit]:
             yield Edit(Action.REMOVE, path)
         elif index > first and entry.get("name") != name and inlined(text) != text:
             yield Edit(Action.SET, (*path, "value"), inlined(text))
-    for field in ("command", "args"):
-        for index, word in enumerate(container.raw.get(field) or ()):
-            if inlined(word) != word:
-                yield Edit(Action.SET, (*container.path, field, index), inlined(word))
+    for at, word in startup_of(container).words():
+        if inlined(word) != word:
+            yield Edit(Action.SET, container.path + at, inlined(word))
 
 
 def removal(

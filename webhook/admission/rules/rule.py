@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypedDict, TypeVar, Unpack
 
 from webhook.analysis.fleet.quotas import Quota
@@ -36,7 +37,7 @@ class Facts:
         self.has_cluster = self.has_cluster or self.fleet is not None
 
 
-@dataclass(slots=True)
+@dataclass
 class Context:
     policy: Policy
     facts: Facts
@@ -45,7 +46,10 @@ class Context:
     groups: Sequence[str] = ()
     stored: Json | None = None
     """The object as it was, on an UPDATE."""
-    searches: Searches = field(default_factory=Searches)
+
+    @cached_property
+    def searches(self) -> Searches:
+        return Searches()
 
 
 @dataclass(slots=True)
@@ -113,4 +117,4 @@ object_rule = Registry[WholeObject]()
 
 
 def ignored_rules(pod: Pod) -> list[str]:
-    return str(pod.annotations.get(IGNORE) or "").replace(",", " ").split()
+    return (pod.annotations.get(IGNORE) or "").replace(",", " ").split()

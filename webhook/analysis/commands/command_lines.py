@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from webhook.analysis.commands import programs, variables
@@ -30,15 +31,18 @@ class Parsed(NamedTuple):
     """The programs that may use a GPU here. Empty if it only prepares, fetches or waits."""
 
 
+_PARSED = work.Memo[Parsed](65_536)
+
+
 class CommandLine:
     """The command with its args, a probe or a lifecycle hook."""
 
-    def __init__(self, container: Container, fields: Sequence[FieldPath]) -> None:
-        self._container = container
+    def __init__(self, container: Container, fields: tuple[FieldPath, ...]) -> None:
+        self._raw = container.raw  # not the container, which keeps this: a cycle would outlive the review
         self.fields = fields
         """Where its words come from, from the container down."""
-        self._lists: list[Sequence[str]] = [dig(container.raw, path) or () for path in fields]
-        self.text = " ".join([word for words in self._lists for word in words])
+        self._lists = tuple([tuple(dig(container.raw, path) or ()) for path in fields])
+        self.text = " ".join(chain(*self._lists))
         """For a search that needs no parse, and so no limit can stop."""
 
     def words(self) -> Iterator[tuple[FieldPath, str]]:
@@ -57,8 +61,12 @@ class CommandLine:
     @cached_property
     def parsed(self) -> Parsed | None:
         """None past the limits of a review."""
+        has_entrypoint = self.fields is _STARTUP and not self._raw.get("command")
+        image = self._raw.get("image") or "" if has_entrypoint else None
         try:
-            return self._parse()
+            env = variables.of_env(self._raw.get("env") or ())
+            key = (self.fields, self._lists, tuple(env.items()), image)
+            return _PARSED.result(key, lambda: self._parse(env, image), self._weight)
         except (work.LimitError, TooDeepError):
             return None
 
@@ -70,15 +78,18 @@ class CommandLine:
     def variables(self) -> Variables:
         return self.parsed.variables if self.parsed else {}
 
-    def _parse(self) -> Parsed:
-        raw, env = self._container.raw, variables.of_container(self._container)
-        has_entrypoint = self.fields is _STARTUP and not raw.get("command")
-        image = raw.get("image") or "" if has_entrypoint else None
+    def _parse(self, env: Variables, image: str | None) -> Parsed:
         references = {} if self.fields[0] in _HOOKS else env  # the kubelet runs a hook as it is written
         program = programs.in_container(self.source, self._spans(), env, references, image)
         return Parsed(
             program, env, [each for each in programs.started_by(program) if each.kind is Kind.WORKS]
         )
+
+    def _weight(self, parsed: Parsed, steps: int) -> int:
+        """What a parse builds grows with its steps. The rest is the key."""
+        image = self._raw.get("image") or ""
+        texts = chain([image], *self._lists, *parsed.variables.items())
+        return steps + sum(1 + len(text) // 16 for text in texts)
 
     def _spans(self) -> list[Span]:
         spans, start = [], 0

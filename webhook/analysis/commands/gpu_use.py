@@ -5,7 +5,6 @@ import re
 from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.commands.programs import Program
-from webhook.analysis.commands.sizes import size_of
 from webhook.model.pod.model import Container
 
 VIDEO_CODECS = re.compile(
@@ -58,8 +57,8 @@ def gpu_sign(container: Container) -> str | None:
         elif call.app is catalog.NVIDIA_SMI:
             if not is_probing:
                 return "runs nvidia-smi"
-        elif call.app is catalog.RAY and (size := size_of(call.app, call.arguments, call.variables)):
-            return f"starts Ray with {size.settings[0]}"
+        elif call.app is catalog.RAY and call.size:
+            return f"starts Ray with {call.size.settings[0]}"
         elif argument := _gpu_argument(call, is_cuda_image=is_cuda_image):
             return None if names_other_vendor(argument) else f"passes {argument}"
     for call in startup.calls[:8]:

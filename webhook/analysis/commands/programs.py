@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from webhook.analysis.commands import catalog, shell
 from webhook.analysis.commands.catalog import App, Kind, Tool
 from webhook.analysis.commands.shell import Span, TooDeepError
+from webhook.analysis.commands.sizes import Size, size_of
 from webhook.analysis.commands.variables import UNKNOWN, Variables, by_kubelet, by_shell, changes_syntax
 from webhook.model.text import work
 
@@ -35,9 +37,9 @@ class Script(NamedTuple):
     """None for another language than a shell's."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Program:
-    """One command, seen through the wrappers before it."""
+    """One command, seen through the wrappers before it. Reviews share it, so only the parser writes to it."""
 
     name: str
     """Its base name, or a Python module. Empty for an entrypoint that is out of sight."""
@@ -54,6 +56,11 @@ class Program:
     """By the word that holds each."""
     body: Sequence["Program"] = ()
     """For a shell: what it is started to run."""
+
+    @cached_property
+    def size(self) -> Size | None:
+        """The GPUs that it takes, where that is known."""
+        return size_of(self.app, self.arguments, self.variables) if self.app and self.app.factors else None
 
 
 def in_script(text: str) -> list[Program]:

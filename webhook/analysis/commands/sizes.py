@@ -27,7 +27,7 @@ class Flag:
     value: str
 
 
-def flags_of(app: App, arguments: Sequence[str]) -> dict[str, Flag] | None:
+def _flags_of(app: App, arguments: Sequence[str]) -> dict[str, Flag] | None:
     """The app's own flags. None if a variable may hold more of them."""
     flags: dict[str, Flag] = {}
     waiting = ""  # a flag whose value may be the next word
@@ -49,7 +49,7 @@ def flags_of(app: App, arguments: Sequence[str]) -> dict[str, Flag] | None:
 
 def size_of(app: App, arguments: Sequence[str], variables: Mapping[str, str]) -> Size | None:
     """On this node. None where a file, a variable or another node hides the answer."""
-    flags = flags_of(app, arguments)
+    flags = _flags_of(app, arguments)
     if flags is None or not app.factors or _is_hidden(app, flags):
         return None
     given = [flag for factor in app.factors if (flag := _setting(factor, flags, variables))]

@@ -1,9 +1,9 @@
 """Fills in variables as the kubelet and a shell do, where the Pod shows their values."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from webhook.model.pod.model import Container
+from webhook.model.pod.model import Json
 from webhook.model.text import work
 
 Variables = Mapping[str, str]
@@ -18,10 +18,10 @@ _SPECIAL = re.compile(r"""['"\\$]""")
 _PIECE = re.compile(r"""'([^']*+)'|\\(.)|\$(\w++)|\$\{(\w++)\}|["]""", re.DOTALL)
 
 
-def of_container(container: Container) -> Variables:
+def of_env(entries: Iterable[Json]) -> Variables:
     variables: dict[str, str] = {}
-    for name, entry in zip(container.env_names, container.env, strict=True):
-        written = entry.get("value") or ""
+    for entry in entries:
+        name, written = entry.get("name") or "", entry.get("value") or ""
         variables[name] = UNKNOWN if entry.get("valueFrom") else by_kubelet(written, variables)
     return variables
 

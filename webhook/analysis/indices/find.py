@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.analysis.commands import catalog, command_lines
+from webhook.analysis.commands import catalog
 from webhook.analysis.commands.catalog import Naming
 from webhook.analysis.commands.programs import Program
 from webhook.analysis.indices import formats, keys, mentions, nested, telltales, values
@@ -26,8 +26,6 @@ from webhook.model.text import work
 _MAX_NESTING = 5
 _LEADING_ZERO = re.compile(r"""["']?0[0-9]+["']?""")
 _VARIABLE = re.compile(r"(?:cuda:)?\$[({]?([A-Za-z_]\w*)[)}]?")
-
-split_arguments = command_lines.split
 
 
 def in_file(name: str, text: str, declared: tuple[str, ...] = (), language: str | None = None) -> list[Site]:

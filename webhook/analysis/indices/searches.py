@@ -14,7 +14,6 @@ from webhook.model.text.encoding import MARK, decode
 
 MAX_PARSED_CHARACTERS = 256 * 1024
 _MOST_STEPS = 150_000
-_MOST_REMEMBERED = 256
 
 
 class SearchResult(NamedTuple):
@@ -35,8 +34,7 @@ class _Query(NamedTuple):
 
 _TOO_LONG = f"it is beyond what admission reads for one Pod ({MAX_PARSED_CHARACTERS >> 10} KiB)"
 _NOTHING = SearchResult([])
-# A job's Pods bring the same texts. Each result is kept with its cost, which is charged again.
-_remembered: dict[tuple[object, ...], tuple[SearchResult, int]] = {}
+_SEARCHED = work.Memo[SearchResult](16_384)
 
 
 def as_text(value: object) -> str:
@@ -120,20 +118,20 @@ class Searches:
         if len(text) > self._characters.left:
             raise work.LimitError
         self._characters.left -= len(text)
-        identity = (kind, name, len(text), hash(text), declared)
-        if known := _remembered.get(identity):
-            work.spend(known[1])
-            return known[0]
-        before = self._steps.left
-        try:
-            result = SearchResult(search())
-        except ConfigError as error:
-            result = SearchResult([], str(error), mentions_gpu=_mentions_gpu(text))
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        if _is_small(identity, result):
-            _remembered[identity] = result, before - self._steps.left
-        return result
+        key = (kind, name, len(text), hash(text), declared)
+        return _SEARCHED.result(key, lambda: _tried(search, text), lambda result, _: _weight(key, result))
+
+
+def _weight(key: object, result: SearchResult) -> int:
+    sites = sum(1 + len(site.entries) + (len(site.key) + len(site.target)) // 256 for site in result.sites)
+    return sites + (len(str(key)) + len(result.problem)) // 16
+
+
+def _tried(search: Callable[[], list[Site]], text: str) -> SearchResult:
+    try:
+        return SearchResult(search())
+    except ConfigError as error:
+        return SearchResult([], str(error), mentions_gpu=_mentions_gpu(text))
 
 
 def _decoded(encoded: str) -> str:
@@ -142,11 +140,6 @@ def _decoded(encoded: str) -> str:
     except ValueError:
         return ""
     return decoded.text if decoded else ""
-
-
-def _is_small(identity: tuple[object, ...], result: SearchResult) -> bool:
-    entries = sum(1 + len(site.entries) + (len(site.key) + len(site.target)) // 256 for site in result.sites)
-    return entries <= 64 and len(str(identity)) <= 1024
 
 
 def _mentions_gpu(text: str) -> bool:

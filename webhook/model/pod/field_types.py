@@ -24,11 +24,16 @@ _RESOURCES = {
     "requests": _AMOUNTS,
     "claims": [{"name": str, "request": str}],
 }
+_HANDLER = {"exec": {"command": [str]}}
 _CONTAINER = {
     "name": str,
     "image": str,
     "command": [str],
     "args": [str],
+    "startupProbe": _HANDLER,
+    "livenessProbe": _HANDLER,
+    "readinessProbe": _HANDLER,
+    "lifecycle": {"postStart": _HANDLER, "preStop": _HANDLER},
     "workingDir": str,
     "restartPolicy": str,
     "env": [{"name": str, "value": str, "valueFrom": {"configMapKeyRef": _KEY}}],
@@ -97,6 +102,8 @@ _FIXES = {
 }
 
 _MOST_FAULTS = 20
+_Trail = tuple["_Trail", str | int] | None
+"""A parent's trail and a key. It is cheaper to extend than a path, which only a fault needs."""
 
 
 class Fault(NamedTuple):
@@ -119,7 +126,11 @@ def _fault(path: FieldPath, value: Any, expected: type) -> Fault:
     return Fault(path, cause, _FIXES[expected], expected)
 
 
-def _visit(value: Any, schema: Any, path: FieldPath, found: list[Fault], quantities: bool) -> None:
+def _path(trail: _Trail) -> FieldPath:
+    return (*_path(trail[0]), trail[1]) if trail else ()
+
+
+def _visit(value: Any, schema: Any, trail: _Trail, found: list[Fault], quantities: bool) -> None:
     shape = type(schema)
     if shape is dict and type(value) is dict:
         if not quantities and schema is _AMOUNTS:
@@ -128,14 +139,14 @@ def _visit(value: Any, schema: Any, path: FieldPath, found: list[Fault], quantit
         for key, item in value.items():
             inner = schema.get(key, other)
             if inner is not None and type(item) is not inner and (item is not None or inner is Quantity):
-                _visit(item, inner, (*path, key), found, quantities)
+                _visit(item, inner, (trail, key), found, quantities)
     elif shape is list and type(value) is list:
         (inner,) = schema
         for index, item in enumerate(value):
             if type(item) is not inner:
-                _visit(item, inner, (*path, index), found, quantities)
+                _visit(item, inner, (trail, index), found, quantities)
     elif len(found) < _MOST_FAULTS and (schema is not Quantity or milli(value) is None):
-        found.append(_fault(path, value, schema if shape is type else shape))
+        found.append(_fault(_path(trail), value, schema if shape is type else shape))
 
 
 def faults(pod: Any, *, quantities: bool = True) -> list[Fault]:
@@ -144,7 +155,7 @@ def faults(pod: Any, *, quantities: bool = True) -> list[Fault]:
     The engine leaves out `quantities`: an API server accepts 1e100, which the rules read as no amount.
     """
     found: list[Fault] = []
-    _visit(pod, _POD, (), found, quantities)
+    _visit(pod, _POD, None, found, quantities)
     if not found and not (pod.get("spec") or {}).get("containers"):
         fix = "list them under spec.containers, and check that the indentation was not lost"
         found.append(Fault(("spec",), "the Pod has no containers", fix, list))

@@ -3,8 +3,11 @@
 Work is counted, not timed, so it is the same on every machine. One step is about a microsecond.
 """
 
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 class LimitError(Exception):
@@ -55,3 +58,34 @@ def spend(steps: int) -> None:
         limit.left -= steps
         if limit.left < 0:
             raise LimitError
+
+
+class Memo(Generic[_Result]):
+    """Keeps what a pure parser returned, as a job's Pods bring the same texts.
+
+    The steps are charged again, so a limit falls in the same place whatever was reviewed before.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = self._room = capacity
+        self._known: dict[Hashable, tuple[_Result, int]] = {}
+
+    def result(
+        self, key: Hashable, parse: Callable[[], _Result], weigh: Callable[[_Result, int], int]
+    ) -> _Result:
+        """`weigh` gets a result and its steps. It tells how much of the capacity that and its key take."""
+        if known := self._known.get(key):
+            spend(known[1])
+            return known[0]
+        if (limit := Limit._current.get()) is None:  # nothing counts its steps
+            return parse()
+        before = limit.left
+        result = parse()
+        steps = before - limit.left
+        weight = weigh(result, steps)
+        if weight <= self._capacity // 64:  # so that one large text does not push out the rest
+            if weight > self._room:
+                self._known, self._room = {}, self._capacity
+            self._known[key] = result, steps
+            self._room -= weight
+        return result

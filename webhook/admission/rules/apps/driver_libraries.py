@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
+from webhook.admission.rules.env import literal
+from webhook.admission.rules.isolation.privilege_uses import host_paths
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import startup_of
@@ -10,7 +12,6 @@ from webhook.analysis.commands.gpu_use import VIDEO_CODECS
 from webhook.analysis.fleet.node_index import LABEL, union
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Pod
-from webhook.model.pod.unvalidated import mapping
 
 _CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 _DEFAULT_CAPABILITIES = "compute,utility"
@@ -33,9 +34,7 @@ def driver_libraries(pod: Pod, context: Context) -> Iterator[Finding]:
 def _written(container: Container, name: str) -> str | None:
     """The value in env, if nothing more goes into it."""
     positions = container.positions(name)
-    if not positions or container.env[positions[-1]].get("valueFrom"):
-        return None
-    return str(container.env[positions[-1]].get("value") or "")
+    return literal(container.env[positions[-1]]) if positions else None
 
 
 def _finding(container: Container, name: str, cause: str, fix: str, value: str) -> Finding:
@@ -62,10 +61,9 @@ def _library_path(pod: Pod, container: Container) -> Iterator[Finding]:
     # The kubelet knows none of the image's variables, so this reference brings nothing back.
     value = startup.variables[_LIBRARY_PATH]
     value = value if container.raw.get("envFrom") else value.replace(f"$({_LIBRARY_PATH})", "")
-    host_paths = [str(mapping(volume, "hostPath").get("path")) for volume in pod.spec.get("volumes") or ()]
     is_found_otherwise = (
         any(word in startup.text for word in (_LIBRARY_PATH, "ldconfig", "source "))
-        or any(path.startswith(_GKE_DRIVER_ON_HOST) for path in host_paths)
+        or any(path.startswith(_GKE_DRIVER_ON_HOST) for path in host_paths(pod).values())
         or any(call.app is catalog.TGI and not call.name for call in startup.calls)  # it runs ldconfig
     )
     is_listed = _GKE_DRIVER in map(posixpath.normpath, value.split(":"))
@@ -76,7 +74,7 @@ def _library_path(pod: Pod, container: Container) -> Iterator[Finding]:
 
 def _is_on_gke(pod: Pod, context: Context) -> bool:
     """On nodes with GKE's own device plugin, and on no others."""
-    selector, fleet = mapping(pod.spec, "nodeSelector"), context.facts.fleet
+    selector, fleet = pod.node_selector, context.facts.fleet
     if pod.spec.get("runtimeClassName") not in (None, "gvisor"):
         return False
     nodes = fleet.nvidia_nodes & fleet.nodes.selected(selector) if fleet else 0

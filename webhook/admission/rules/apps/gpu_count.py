@@ -7,7 +7,7 @@ from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import CommandLine, startup_of
 from webhook.analysis.commands.programs import Program
-from webhook.analysis.commands.sizes import Size, size_of
+from webhook.analysis.commands.sizes import Size
 from webhook.analysis.fit.phrases import counted
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Pod
@@ -55,11 +55,7 @@ def _runs_once(calls: list[Program], startup: CommandLine) -> bool:
 
 def _other_sizes(calls: list[Program], startup: CommandLine, held: int) -> list[tuple[Program, Size]]:
     """What each call takes of this container's GPUs, if that is known and is not just what it holds."""
-    sized = []
-    for call in calls:
-        size = size_of(call.app, call.arguments, call.variables) if call.app and call.app.factors else None
-        if size and size.gpus != held:
-            sized.append((call, size))
+    sized = [(call, call.size) for call in calls if call.size and call.size.gpus != held]
     if sized and _OTHER_NODES.search(" ".join([startup.text, *startup.variables])):
         sized = [(call, size) for call, size in sized if not (call.app and call.app.is_server)]
     if sized and "gloo" in startup.text.lower():  # its processes need no GPU each

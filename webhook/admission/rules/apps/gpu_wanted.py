@@ -14,6 +14,7 @@ from webhook.model.gpu.bypasses import VISIBLE_DEVICES, VOID
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.annotations import CHANGES, LONGEST_RECORD
 from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod
 from webhook.model.policy.patterns import image_matches
 from webhook.model.policy.presets import GPU_TOOLING
@@ -35,7 +36,7 @@ class _Record(NamedTuple):
 
 def _records(pod: Pod) -> set[_Record]:
     if _Record not in pod.derived:
-        written = str(pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
+        written = (pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
         pod.derived[_Record] = {_Record(*line) for line in _RECORD.findall(written)}
     records: set[_Record] = pod.derived[_Record]
     return records
@@ -52,7 +53,7 @@ def _image(container: Container) -> str:
 def _is_tooling(pod: Pod, container: Container) -> bool:
     image = _image(container)
     # The same images hold controllers and installers, which open no GPU or set void themselves.
-    is_on_the_node = container.privileged or _runs_on_every_node(pod)
+    is_on_the_node = container.privileged or kind_of(pod.workload or pod.controller).per_node
     if not (
         re.search(_MONITOR, image)
         or (is_on_the_node and any(image_matches(image, each) for each in GPU_TOOLING))
@@ -60,11 +61,6 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
         return False
     is_ours = any(record.container == container.name for record in _records(pod))
     return final_value(container, VISIBLE_DEVICES) != VOID or is_ours
-
-
-def _runs_on_every_node(pod: Pod) -> bool:
-    owner = pod.workload or pod.controller
-    return owner is not None and owner.get("kind") == "DaemonSet"
 
 
 def how_to_exempt(pod: Pod, container: Container, rule_id: str = "") -> str:
@@ -126,6 +122,8 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     part_of="image-visible-devices",
 )
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
+    if kind_of(pod.workload).granted_later:
+        return
     without = []
     kai = kai_container(pod)  # annotation-grant speaks to that one
     for container in pod.containers:
@@ -147,7 +145,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
         fix, advice = f'add "{resource_to_ask_for(context)}: 1" under resources.limits', ""
         if _is_tooling(pod, container):
             fix = how_to_exempt(pod, container)
-        elif _runs_on_every_node(pod):
+        elif kind_of(pod.workload or pod.controller).per_node:
             advice = f"If it must see every GPU, {how_to_exempt(pod, container)}."
         elif container.kind == EPHEMERAL:
             fix = "run that command with kubectl exec in the container that holds the GPU"

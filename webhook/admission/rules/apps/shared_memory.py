@@ -7,19 +7,16 @@ from itertools import count
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import startup_of
-from webhook.analysis.commands.programs import Program
-from webhook.analysis.commands.sizes import size_of
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
+from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import Container, Pod
 
 _SHM = "/dev/shm"
-# Their operators add the volume, or merge the template with a runtime that may have one.
-_COMPLETED_LATER = ("ray.io/", "serving.kserve.io/", "trainer.kubeflow.org/")
 
 
 @rule("shared-memory", "A job on several GPUs has room in /dev/shm", gpu_only=True, advisory=True)
 def shared_memory(pod: Pod, context: Context) -> Iterator[Finding]:
-    if pod.spec.get("hostIPC") or str((pod.workload or {}).get("apiVersion")).startswith(_COMPLETED_LATER):
+    if pod.spec.get("hostIPC") or kind_of(pod.workload).may_add_shm:
         return
     taken = {volume.get("name") for volume in pod.spec.get("volumes") or ()}
     names = (name for number in count(1) if (name := f"shm-{number}".removesuffix("-1")) not in taken)
@@ -59,15 +56,10 @@ def _user(container: Container) -> str | None:
     for call in startup.calls:
         if call.variables.get("NCCL_SHM_DISABLE", "0") != "0":
             continue
-        if call.app and call.app.uses_nccl and _may_use_several(call, call.app):
+        if call.app and call.app.uses_nccl and (call.size is None or call.size.gpus > 1):
             return call.app.name
         if call.name.startswith("python") and image.startswith("pytorch"):
             return "PyTorch"
         if call.name.startswith("python") and tunes_nccl:
             return "NCCL"
     return None
-
-
-def _may_use_several(call: Program, app: catalog.App) -> bool:
-    size = size_of(app, call.arguments, call.variables)
-    return size is None or size.gpus > 1

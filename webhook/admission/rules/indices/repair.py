@@ -11,7 +11,8 @@ from webhook.admission.rules.config_maps import need_of
 from webhook.admission.rules.indices.sources import Place, PlaceKind, Places
 from webhook.admission.rules.isolation.visible_devices import no_gpu_env
 from webhook.admission.rules.rule import Context
-from webhook.analysis.indices import find, messages, splice
+from webhook.analysis.commands import command_lines
+from webhook.analysis.indices import messages, splice
 from webhook.analysis.indices.mapping import Change, Decision, NamedSites, NoFreeGpuError, decide, spell
 from webhook.analysis.indices.sites import REWRITTEN, Role
 from webhook.model.pod.annotations import LONGEST_RECORD, NOTABLE
@@ -129,8 +130,8 @@ class Repair:
         if source.kind == PlaceKind.ARGUMENTS:
             edits = [
                 Edit(Action.SET, (*here, key), after)
-                for key, after in zip(("command", "args"), find.split_arguments(text), strict=True)
-                if after != [word or "" for word in self.container.raw.get(key) or [""]]
+                for key, after in zip(("command", "args"), command_lines.split(text), strict=True)
+                if after != (self.container.raw.get(key) or [""])
             ]
         elif source.kind == PlaceKind.LITERAL:
             edits = [Edit(Action.SET, (*here, "env", source.position or 0, "value"), text)]

@@ -9,7 +9,7 @@ from webhook.analysis.commands.command_lines import POST_START, handlers_of, sta
 from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.model import Container, Pod
-from webhook.model.pod.unvalidated import dig, objects, text
+from webhook.model.pod.unvalidated import dig
 
 
 class Use(NamedTuple):
@@ -76,10 +76,8 @@ _RDMA_SETTING = (
 
 def host_paths(pod: Pod) -> dict[str, str]:
     """The path on the node, by volume name."""
-    volumes = objects(pod.spec.get("volumes"))
-    return {
-        text(each.get("name")): text(path) for each in volumes if (path := dig(each, ("hostPath", "path")))
-    }
+    volumes = pod.spec.get("volumes") or ()
+    return {each.get("name") or "": path for each in volumes if (path := dig(each, ("hostPath", "path")))}
 
 
 def _mounted_host_paths(container: Container, volumes: Mapping[str, str]) -> list[str]:

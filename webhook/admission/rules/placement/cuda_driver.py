@@ -12,7 +12,6 @@ from webhook.analysis.fleet.hardware import Devices
 from webhook.model.gpu.memo import memoised
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Pod
-from webhook.model.pod.unvalidated import text
 
 _LONGEST_TAG = 128
 _CUDA_IMAGE = re.compile(r"(?:^|/)nvidia/cuda(?:gl)?$")
@@ -78,7 +77,7 @@ def cuda_driver(pod: Pod, context: Context) -> Iterator[Finding]:
     if fleet is None or fleet.may_gain_unknown_nodes:
         return
     for container in pod.gpu_containers:
-        cuda, bfloat16 = _image_cuda(text(container.raw.get("image"))), _asks_for_bfloat16(container)
+        cuda, bfloat16 = _image_cuda(container.raw.get("image") or ""), _asks_for_bfloat16(container)
         resources = container.grant.resources if container.grant and (cuda or bfloat16) else ()
         devices = [each for resource in resources for each in possible_devices(pod, resource, fleet)]
         if devices and not gates.hides_fit(pod):

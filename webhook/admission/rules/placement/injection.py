@@ -43,8 +43,7 @@ def node_selector(pod: Pod, context: Context) -> Iterable[Finding]:
 
 @rule("tolerations", "Tolerates the nvidia.com/gpu taint, and the taints in the policy", gpu_only=True)
 def tolerations(pod: Pod, context: Context) -> Iterable[Finding]:
-    facts, policy = context.facts, context.policy
-    added = injection.tolerations(pod, policy, facts.fleet)
+    added = injection.tolerations(pod, context.policy, context.facts.fleet)
     if not added:
         return ()
     keys = ", ".join(dict.fromkeys(each.get("key") or "every taint" for each in added))

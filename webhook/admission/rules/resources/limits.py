@@ -33,7 +33,7 @@ def renamed(container: Container, name: str, meant: str) -> list[Edit]:
 
 
 def _may_mean_another_vendor(name: str, container: Container) -> bool:
-    image = str(container.raw.get("image")).lower()
+    image = (container.raw.get("image") or "").lower()
     return name.lower() in ("gpu", "gpus") and any(word in image for word in ("rocm", "amdgpu", "intel"))
 
 
