@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.warden import Warden
 from webhook.tools.demo.control_plane import CONTROLLER_MANAGER, SCHEDULER, ControlPlane
-from webhook.tools.demo.warden import Warden
 
 _serial = itertools.count(1)
 

@@ -11,12 +11,12 @@ import pytest
 from tests.support.fleets import GPU, PRESENT, gpu_node, pod_asking
 from tests.support.proxy import ApiProxy, Fault
 from tests.support.serving import admission_review
+from tests.support.warden import Warden
 from webhook.cli.main import main
 from webhook.kube.client import ApiError, Client
 from webhook.kube.reads import Reader
 from webhook.kube.view import ClusterView
 from webhook.tools.demo.processes import wait_until
-from webhook.tools.demo.warden import Warden
 
 NODES = "/api/v1/nodes"
 CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
@@ -145,6 +145,25 @@ def test_a_command_says_the_same_when_every_call_fails_first(plane, proxy, names
     assert run() == undisturbed
     assert GPU in json.dumps(undisturbed)
     assert tries[NODES] >= 4
+
+
+@pytest.mark.parametrize("command", ["top", "audit", "capacity", "explain"])
+@pytest.mark.parametrize("fault", [Fault(429, 0), Fault(500), Fault(403)])
+def test_a_command_outlasts_a_broken_optional_api_and_names_it(
+    plane, proxy, namespace, fleet, capsys, command, fault
+):
+    team = namespace(None)
+    fleet([gpu_node()])
+    plane.api.create(pod_asking({GPU: 4}, "waiting"), team)
+    proxy.fault = lambda call: fault if call.path.startswith("/apis/resource.k8s.io/") else None
+
+    status = main([command, f"--kubeconfig={proxy.kubeconfig}", "-n", team])
+
+    said = capsys.readouterr().err
+    named = f"resourceslices were not read, as the API server answered {fault.status}" in said
+    is_refusal = fault.status == 403
+    assert (status, named) == (0, not is_refusal)
+    assert is_refusal or "you may not" not in said
 
 
 def test_a_replica_is_alive_but_not_ready_until_it_can_inject(plane, proxy, fleet):

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from certs.issue import Issued, issue_serving
 from tests.support.fleets import gpu_node
+from tests.support.warden import Warden
 from webhook.cli.main import main
-from webhook.tools.demo.warden import Warden
 
 
 def ca_without_key_usage():

@@ -8,9 +8,9 @@ import time
 
 from tests.support.custom_kinds import crd
 from tests.support.fleets import GPU, PRESENT, gpu_node, node_pool, pod_asking
+from tests.support.warden import Warden
 from webhook.tools.demo.processes import wait_until
 from webhook.tools.demo.tools import DEFAULT_VERSION, VERSION_VARIABLE
-from webhook.tools.demo.warden import Warden
 
 DRA_SERVES_RESOURCES = (os.environ.get(VERSION_VARIABLE) or DEFAULT_VERSION).removeprefix("v") >= "1.34"
 REVIEW = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from webhook.agent.grants import PodGrant
 from webhook.agent.node.activity import Activity, GpuDevice
 from webhook.agent.node.processes import Origin, ProcessOwner
-from webhook.agent.observations import Blindness, GrantUse, Observation, Outsider, Sense, Trespass
+from webhook.agent.observations import Blindness, DataSource, GrantUse, Observation, Outsider, Trespass
 from webhook.agent.pods import LocalPod
 from webhook.agent.routes import is_exempt
 from webhook.analysis.inventory.agent_report import UseState
@@ -37,7 +37,7 @@ class Comparison:
         if strange := [pid for pid, owner in self._owners.items() if owner.origin is Origin.UNKNOWN_CGROUP]:
             unplaced.append(f"/proc/{min(strange)}/cgroup has an unknown form; please report it")
         if unplaced:
-            yield Blindness(Sense.PROCESSES, "; ".join(unplaced))
+            yield Blindness(DataSource.PROCESSES, "; ".join(unplaced))
         for device, pids in self._activity.processes.items():
             yield from self._intruders(device, sorted(pids))
         for uid, grant in self._grants.items():

@@ -76,9 +76,9 @@ class Announcer:
                     "which a Pod was granted. End it, or keep that GPU out of the device plugin's list."
                 )
                 yield _Notice(None, "GPUUsedOutsidePods", device.uuid, partial(str, message))
-            case Blindness(sense=sense, cause=cause):
-                message = f"The agent cannot read the {sense}, and may miss what runs on a GPU: {cause}"
-                yield _Notice(None, "GPUAgentBlind", sense, partial(str, message))
+            case Blindness(source=source, cause=cause):
+                message = f"The agent cannot read the {source}, and may miss what runs on a GPU: {cause}"
+                yield _Notice(None, "GPUAgentBlind", source, partial(str, message))
 
     def _to_pod(self, trespass: Trespass) -> str:
         subject = f'Container "{trespass.container}"' if trespass.container else "This Pod"

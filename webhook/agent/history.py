@@ -65,7 +65,7 @@ def node_report(observations: Iterable[Observation], agent_uid: str) -> NodeRepo
     for each in observations:
         match each:
             case Blindness():
-                report.blind.append(each.sense)
+                report.blind.append(each.source)
             case Outsider():
                 report.outside.append(each.device.name)
             case Trespass():

@@ -6,7 +6,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from webhook.agent.node.activity import Activity
-from webhook.agent.observations import Blindness, GrantUse, Observation, Outsider, Sense, Trespass
+from webhook.agent.observations import Blindness, DataSource, GrantUse, Observation, Outsider, Trespass
 from webhook.analysis.inventory.agent_report import UseState
 
 _PREFIX = "gpu_warden_agent_"
@@ -46,8 +46,8 @@ class AgentMetrics(Collector):
         uses = [each for each in observations if isinstance(each, GrantUse)]
         trespassed = [each.device for each in observations if isinstance(each, Trespass)]
         add("last_reading_timestamp_seconds", now)
-        for sense in Sense:
-            add("blind", Blindness(sense, "") in observations, sense)
+        for source in DataSource:
+            add("blind", Blindness(source, "") in observations, source)
         for state in _GRANT_STATES if activity else ():
             add("grants", sum(each.state is state for each in uses), state)
         for device, processes in activity.processes.items() if activity else ():

@@ -8,7 +8,7 @@ from webhook.agent.pods import LocalPod
 from webhook.analysis.inventory.agent_report import UseState
 
 
-class Sense(StrEnum):
+class DataSource(StrEnum):
     DRIVER = "driver"
     PROCESSES = "processes"
     KUBELET = "kubelet"
@@ -17,7 +17,7 @@ class Sense(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Blindness:
-    sense: Sense
+    source: DataSource
     cause: str = field(compare=False)
 
 

@@ -8,12 +8,12 @@ from webhook.admission.engine.request import MIRROR
 from webhook.analysis.inventory.holdings import hami_shares
 from webhook.model.gpu import names
 from webhook.model.pod.model import INIT, Container, Json, Pod
+from webhook.model.pod.status import afresh, container_statuses, is_active
 from webhook.model.pod.unvalidated import mapping, objects, text, texts
 from webhook.model.policy.settings import Policy
 
 _KAI_GROUP = "runai-gpu-group"
 _KAI_RESERVATION_PREFIX = "gpu-reservation-"
-_STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,17 +55,15 @@ def read_local_pod(raw: Json, policy: Policy) -> LocalPod:
     metadata, status = raw["metadata"], mapping(raw, "status")
     pod = Pod(raw, metadata["namespace"])
     expecting = [each for each in pod.containers if _expects_devices(each, policy)]
-    statuses = [each for key in _STATUS_LISTS for each in objects(status.get(key))]
+    statuses = container_statuses(raw) + objects(status.get("ephemeralContainerStatuses"))
     finished = {each["name"] for each in statuses if "terminated" in mapping(each, "state")}
     kept = {key: metadata[key] for key in ("name", "annotations", "labels") if key in metadata}
-    # The scheduler set nodeName, so the rules must not take it for the author's.
-    spec = {key: value for key, value in pod.spec.items() if key != "nodeName"}
     return LocalPod(
         namespace=pod.namespace,
         name=metadata["name"],
         uid=metadata["uid"],
         static_hash=text(pod.annotations.get(MIRROR)),
-        ending="deletionTimestamp" in metadata or status.get("phase") in ("Succeeded", "Failed"),
+        ending=not is_active(raw),
         expects_devices=frozenset(each.name for each in expecting if each.kind != INIT),
         in_gpu_init_step=any(each.kind == INIT and each.name not in finished for each in expecting),
         container_names={text(each.get("containerID")).rpartition("/")[2]: each["name"] for each in statuses},
@@ -75,5 +73,5 @@ def read_local_pod(raw: Json, policy: Policy) -> LocalPod:
             for key, value in texts(metadata.get("labels")).items()
             if key.partition("/")[0] == _KAI_GROUP
         ),
-        manifest=orjson.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": kept, "spec": spec}),
+        manifest=orjson.dumps(afresh({"kind": "Pod", "metadata": kept, "spec": pod.spec})),
     )

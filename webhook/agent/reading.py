@@ -11,7 +11,7 @@ from webhook.agent.node.activity import Activity, read_activity
 from webhook.agent.node.nvml import NoDriverError
 from webhook.agent.node.pod_resources import ClaimedDevice, KubeletError, list_allocations
 from webhook.agent.node.processes import ProcessTable
-from webhook.agent.observations import Blindness, Observation, Sense
+from webhook.agent.observations import Blindness, DataSource, Observation
 from webhook.agent.pods import LocalPod
 from webhook.model.policy.settings import Policy
 
@@ -45,20 +45,20 @@ class NodeReader:
         try:
             reading.activity = await self._read_driver()
         except NoDriverError as error:
-            reading.observations.append(Blindness(Sense.DRIVER, str(error)))
+            reading.observations.append(Blindness(DataSource.DRIVER, str(error)))
         activity = reading.activity
-        if activity and (activity.inventory.failures or not activity.devices):
-            cause = "; ".join(activity.inventory.failures) or _NO_GPU
-            reading.observations.append(Blindness(Sense.DRIVER, cause))
+        if activity and (activity.detected.failures or not activity.devices):
+            cause = "; ".join(activity.detected.failures) or _NO_GPU
+            reading.observations.append(Blindness(DataSource.DRIVER, cause))
         listed = activity.processes.values() if activity else ()
         owners = self._processes.owners({pid for pids in listed for pid in pids})
         if not (sees_host := self._processes.sees_host()):
-            reading.observations.append(Blindness(Sense.PROCESSES, _NO_HOST_PID))
+            reading.observations.append(Blindness(DataSource.PROCESSES, _NO_HOST_PID))
         # Grants are read last: a Pod is granted its GPU before its first process starts.
         try:
             allocations = await list_allocations(self._kubelet_roots)
         except KubeletError as error:
-            reading.observations.append(Blindness(Sense.KUBELET, str(error)))
+            reading.observations.append(Blindness(DataSource.KUBELET, str(error)))
             return reading
         if activity and sees_host and pods is not None:
             grants = GrantReader(activity.devices, slices, self._policy).read(pods, allocations)

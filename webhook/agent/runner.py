@@ -12,14 +12,14 @@ from webhook.agent.events import Announcer
 from webhook.agent.grants import DRA_DRIVER, uuids_in_slice
 from webhook.agent.history import History, node_report
 from webhook.agent.metrics import AgentMetrics
-from webhook.agent.node.publish import annotation_of
-from webhook.agent.observations import Blindness, GrantUse, Observation, Sense
+from webhook.agent.node.publish import annotate, annotation_of
+from webhook.agent.observations import Blindness, DataSource, GrantUse, Observation
 from webhook.agent.pods import LocalPod, read_local_pod
 from webhook.agent.reading import NodeReader, Reading
 from webhook.analysis.fleet.collections import SLICES
 from webhook.analysis.fleet.hardware import PROBE
 from webhook.analysis.inventory.agent_report import USAGE
-from webhook.kube.client import MERGE_PATCH, ApiError, Client
+from webhook.kube.client import ApiError, Client
 from webhook.kube.watch import Watch
 from webhook.model.policy.settings import Policy
 
@@ -72,7 +72,7 @@ class Agent:
         pods = None if self._pods.error else list(self._pods.items.values())
         reading = await self._reader.read(pods, list(self._slices.items.values()))
         if pods is None:
-            reading.observations.append(Blindness(Sense.API_SERVER, str(self._pods.error)))
+            reading.observations.append(Blindness(DataSource.API_SERVER, str(self._pods.error)))
         now = time.time()
         observations = self._history.add(reading.observations, now)
         self._readings += 1
@@ -80,9 +80,9 @@ class Agent:
             return
         self.metrics.update(observations, reading.activity if reading.compared else None, now)
         troubles = await self._announcer.announce(observations, now)
-        inventory = reading.activity.inventory if reading.activity else None
+        detected = reading.activity.detected if reading.activity else None
         wanted = {
-            PROBE: annotation_of(inventory) if inventory else None,
+            PROBE: annotation_of(detected) if detected else None,
             USAGE: node_report(observations, self._settings.pod_uid).annotation(),
         }
         try:
@@ -95,18 +95,16 @@ class Agent:
         self._log_news([*troubles, *self._gaps(observations, reading, pods or ())])
 
     async def _annotate(self, annotations: dict[str, str | None]) -> None:
-        patch = {"metadata": {"annotations": annotations}}
-        path = f"/api/v1/nodes/{self._settings.node}"
-        await self._client.request("PATCH", path, patch, content_type=MERGE_PATCH, timeout=10)
+        await annotate(self._client, self._settings.node, annotations, timeout=10)
 
     def _gaps(self, observations: list[Observation], reading: Reading, pods: Sequence[LocalPod]) -> list[str]:
         names = {pod.uid: f"{pod.namespace}/{pod.name}" for pod in pods}
-        gaps = list(reading.activity.inventory.gaps) if reading.activity else []
+        gaps = list(reading.activity.detected.gaps) if reading.activity else []
         if self._slices.error:
             gaps.append(f"cannot read ResourceSlices: {self._slices.error}")
         for each in observations:
             if isinstance(each, Blindness):
-                gaps.append(f"cannot read the {each.sense}: {each.cause}")
+                gaps.append(f"cannot read the {each.source}: {each.cause}")
             elif isinstance(each, GrantUse) and each.doubt and each.uid in names:
                 gaps.append(f"the state of {names[each.uid]} is unknown: {each.doubt}")
         return gaps

@@ -7,11 +7,10 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from webhook.cli.options import add_cluster_options, add_policy_option, given_policy
-from webhook.kube.client import Client
-from webhook.kube.installation import read_installation
+from webhook.cli import kubectl_style
+from webhook.cli.options import add_cluster_options, add_policy_option
 from webhook.model.policy.modes import Mode
-from webhook.model.text.terminal import printable
+from webhook.model.text.terminal import warn
 from webhook.tools.audit import reports
 from webhook.tools.audit.scan import Scan
 
@@ -35,13 +34,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _scan(args: argparse.Namespace) -> Scan:
-    chosen = given_policy(args)
     columns = ("Reading Pods", BarColumn(), MofNCompleteColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    async with await Client.connect(args.kubeconfig, args.context) as client:
-        scan = Scan(
-            client, await read_installation(client, chosen), args.mode and Mode(args.mode), args.namespace
-        )
+    async with kubectl_style.connect(args) as (client, installed):
+        scan = Scan(client, installed, args.mode and Mode(args.mode), args.namespace)
         with bar:
             task = bar.add_task("pods", total=None)
             await scan.run(lambda seen, total: bar.update(task, completed=seen, total=total))
@@ -51,7 +47,7 @@ async def _scan(args: argparse.Namespace) -> Scan:
 def run(args: argparse.Namespace) -> int:
     scan = asyncio.run(_scan(args))
     for gap in scan.gaps:
-        print(printable(f"gpu-warden: {gap}"), file=sys.stderr)
+        warn(gap)
     if args.output == "table":
         reports.print_text(scan, verbose=args.verbose)
     elif args.output == "json":

@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import sys
 
-from webhook.analysis.fleet.collections import NODES, SLICES
+from webhook.analysis.fleet.collections import CLAIMS, NODES, SLICES
 from webhook.analysis.inventory import capacity
 from webhook.cli import kubectl_style
 from webhook.kube.listing import list_all, read_inventory
 from webhook.model.pod.model import Json
-from webhook.model.text.terminal import print_table
+from webhook.model.text.terminal import print_table, warn
 
 _COUNTS = ("total", "used", "free", "usedInNamespace")
 _COLUMNS = {
@@ -32,17 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _rows(args: argparse.Namespace) -> list[Json]:
-    async with kubectl_style.connect(args) as (client, policy):
-        inventory = await read_inventory(client, policy, await list_all(client, NODES))
-    fleet = inventory.fleet
-    lacks_claims = inventory.claims is None and fleet.dra_devices.slices
-    for what, unknown in (("Pods", not inventory.has_every_pod), ("ResourceClaims", lacks_claims)):
-        if unknown:
-            print(
-                f"gpu-warden: use is unknown, as you may not list {what} in all namespaces", file=sys.stderr
-            )
-    if fleet.dra_classes and SLICES.kind in fleet.unreadable:
-        print("gpu-warden: DRA devices are left out, as you may not list ResourceSlices", file=sys.stderr)
+    async with kubectl_style.connect(args) as (client, installed):
+        inventory = await read_inventory(client, installed.policy, await list_all(client, NODES))
+    fleet, failures = inventory.fleet, inventory.failures
+    if not inventory.has_every_pod:
+        warn("use is unknown, as you may not list Pods in all namespaces")
+    if inventory.claims is None and fleet.dra_devices.slices and CLAIMS.resource not in failures:
+        warn("use is unknown, as you may not list ResourceClaims in all namespaces")
+    if fleet.dra_classes and SLICES.kind in fleet.unreadable and SLICES.resource not in failures:
+        warn("DRA devices are left out, as you may not list ResourceSlices")
+    for failure in failures.values():
+        warn(failure)
     return capacity.rows(inventory, args.namespace)
 
 

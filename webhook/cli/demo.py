@@ -14,13 +14,14 @@ from rich.console import Console
 
 from webhook.admission.engine.catalog import policy_in
 from webhook.cli.options import add_policy_option
+from webhook.model.policy.modes import MODE_LABEL
 from webhook.model.text.source import read
 from webhook.model.text.terminal import printable
 from webhook.tools.demo import tour
 from webhook.tools.demo.before_after import tell
-from webhook.tools.demo.control_plane import MODE_LABEL, ControlPlane
-from webhook.tools.demo.processes import SandboxError
-from webhook.tools.demo.tools import ToolUnavailableError, kubernetes_version, tool
+from webhook.tools.demo.control_plane import ControlPlane
+from webhook.tools.demo.processes import SandboxError, gpu_warden_output
+from webhook.tools.demo.tools import ToolUnavailableError, fetch_control_plane, kubernetes_version, tool
 from webhook.tools.demo.warden import Warden
 
 _NAMESPACE = "default"
@@ -53,8 +54,7 @@ def run(args: argparse.Namespace) -> int:
     console = _Console(highlight=False, markup=False, emoji=False)
     console.width = min(console.width, 110)
     try:
-        for name in ("kube-apiserver", "etcd", "kubectl"):
-            tool(name)
+        fetch_control_plane()
     except ToolUnavailableError as error:
         console.print(printable(f"No control plane can run here: {error}."), soft_wrap=True)
         console.print("These are the same examples through `gpu-warden check`.")
@@ -77,7 +77,8 @@ def run(args: argparse.Namespace) -> int:
         console.print(f"The namespace is labelled {MODE_LABEL}=enforce.")
         _show(console, partial(tour.through_api_server, plane, _NAMESPACE))
         console.print("\nWho holds the GPUs now: gpu-warden top -A", style="bold")
-        console.print(tour.output_of(plane, "top", "-A"), soft_wrap=True, end="")
+        holders = gpu_warden_output(["top", "-A"], "`gpu-warden top`", plane.environment())
+        console.print(holders, soft_wrap=True, end="")
         if args.keep:
             _keep(console, plane, warden)
     console.print("\nThe cluster is gone. To try your own manifests: gpu-warden demo --keep")

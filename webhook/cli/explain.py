@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import re
-import sys
 from contextlib import suppress
 
 from webhook.cli import kubectl_style
@@ -11,9 +10,18 @@ from webhook.kube.client import ApiError, Client
 from webhook.kube.discovery import served_kinds
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
-from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, print_table, printable, styled, wrapped
-from webhook.tools.explain.cluster_reads import Explainer, Explanation
-from webhook.tools.explain.status import phase, scheduler_message
+from webhook.model.pod.status import phase, scheduler_message
+from webhook.model.text.terminal import (
+    BOLD,
+    GREEN,
+    RED,
+    YELLOW,
+    print_table,
+    styled,
+    warn,
+    wrapped,
+)
+from webhook.tools.explain.explainer import Explainer, Explanation
 
 _MOST_HOLDERS = 20
 _INDENT = 11
@@ -38,7 +46,7 @@ def _checked(name: str, kind: str) -> str:
 async def _explain_one(client: Client, namespace: str, target: str, explainer: Explainer) -> Explanation:
     typed, _, name = target.rpartition("/")
     kinds = await served_kinds(client)
-    served = next((each for each in kinds if each.is_called(typed or "pod")), None)
+    served = next((each for each in kinds.values() if each.is_called(typed or "pod")), None)
     if served is None:
         raise UserError(f'"{typed}" is no kind of workload here; `kubectl api-resources` lists the kinds')
     raw = await client.get(f"{served.path(namespace)}/{_checked(name, served.kind)}")
@@ -53,8 +61,7 @@ async def _explain_one(client: Client, namespace: str, target: str, explainer: E
             with suppress(ApiError):  # to get one Pod takes fewer rights than to list them
                 explainer.add_holders(found, await explainer.owner_graph(kinds))
         return found
-    graph = await explainer.owner_graph(kinds)
-    return await explainer.of_workload(raw, graph)
+    return await explainer.of_workload(raw, await explainer.owner_graph(kinds))
 
 
 async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> list[Explanation]:
@@ -69,15 +76,15 @@ async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> 
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
-    async with kubectl_style.connect(args) as (client, policy):
+    async with kubectl_style.connect(args) as (client, installed):
         namespace = _checked(args.namespace or client.namespace, "namespace")
-        explainer = Explainer(client, namespace, policy)
+        explainer = Explainer(client, namespace, installed.policy)
         if args.target:
             found = [await _explain_one(client, namespace, "/".join(args.target), explainer)]
         else:
             found = await _explain_all(client, namespace, explainer)
     for gap in explainer.gaps.values():
-        print(printable(f"gpu-warden: {gap}"), file=sys.stderr)
+        warn(gap)
     return namespace, found
 
 

@@ -7,9 +7,8 @@ from contextlib import asynccontextmanager
 
 from webhook.cli.options import add_cluster_options, add_policy_option, given_policy
 from webhook.kube.client import Client
-from webhook.kube.installation import read_installation
+from webhook.kube.installation import Installation, read_installation
 from webhook.model.pod.model import Json
-from webhook.model.policy.settings import Policy
 from webhook.model.text.writing import as_yaml
 
 
@@ -21,11 +20,11 @@ def add_options(parser: argparse.ArgumentParser, namespace_help: str) -> None:
 
 
 @asynccontextmanager
-async def connect(args: argparse.Namespace) -> AsyncIterator[tuple[Client, Policy]]:
-    """With the policy that was given, or else the installed one."""
+async def connect(args: argparse.Namespace) -> AsyncIterator[tuple[Client, Installation]]:
+    """A policy that was given takes the place of the installed one."""
     given = given_policy(args)
     async with await Client.connect(args.kubeconfig, args.context) as client:
-        yield client, (await read_installation(client, given)).policy
+        yield client, await read_installation(client, given)
 
 
 def print_data(data: Json, output: str) -> None:

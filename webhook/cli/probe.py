@@ -5,14 +5,13 @@ import asyncio
 import json
 import sys
 from collections.abc import Iterator
-from functools import partial
 
-from webhook.agent.node.nvml import Gpu, driver, read_inventory
+from webhook.agent.node.nvml import Gpu, detect_gpus, driver
 from webhook.agent.node.publish import publish_forever
 from webhook.analysis.fleet.hardware import PROBE
 from webhook.cli.daemon import check_node_name, run_until_terminated, seconds
 from webhook.cli.options import add_cluster_options
-from webhook.kube.client import MERGE_PATCH, Client
+from webhook.kube.client import Client
 from webhook.model.errors import UserError
 from webhook.model.text.terminal import print_table
 
@@ -42,22 +41,21 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("the probe reads only the machine that it runs on; drop --node, or add --publish")
 
     with driver():
-        inventory = read_inventory()
+        detected = detect_gpus()
     if args.output == "json":
-        print(json.dumps(inventory.document(), indent=2))
-    elif inventory.gpus:
-        print_table([row for gpu in inventory.gpus for row in _rows(gpu)])
-    elif not inventory.failures:
+        print(json.dumps(detected.document(), indent=2))
+    elif detected.gpus:
+        print_table([row for gpu in detected.gpus for row in _rows(gpu)])
+    elif not detected.failures:
         print("The NVIDIA driver is loaded, but shows no GPU. A Pod must ask for one in its limits.")
-    for line in (*inventory.failures, *inventory.gaps):
+    for line in (*detected.failures, *detected.gaps):
         print(line, file=sys.stderr)
-    return 1 if inventory.failures else 0
+    return 1 if detected.failures else 0
 
 
 async def _publish(args: argparse.Namespace) -> None:
     async with await Client.connect(args.kubeconfig, args.context) as client:
-        patch_node = partial(client.request, "PATCH", f"/api/v1/nodes/{args.node}", content_type=MERGE_PATCH)
-        await run_until_terminated(publish_forever(patch_node, args.interval))
+        await run_until_terminated(publish_forever(client, args.node, args.interval))
 
 
 def _rows(gpu: Gpu) -> Iterator[dict[str, object]]:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from webhook.cli import kubectl_style
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
-from webhook.model.text.terminal import print_table, printable
+from webhook.model.text.terminal import print_table, warn
 from webhook.tools.top import text
 from webhook.tools.top.overview import read_overview
 from webhook.tools.top.rows import Grouping
@@ -23,11 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def _read(args: argparse.Namespace) -> Json:
-    async with kubectl_style.connect(args) as (client, policy):
+    async with kubectl_style.connect(args) as (client, installed):
         namespace = None if args.all_namespaces else args.namespace or client.namespace
         if namespace and not re.fullmatch(r"[a-z0-9-]{1,63}", namespace):
             raise UserError(f"{namespace!r} is not a namespace's name; `kubectl get namespaces` lists them")
-        return await read_overview(client, policy, namespace or "", Grouping(args.by))
+        return await read_overview(client, installed.policy, namespace or "", Grouping(args.by))
 
 
 def _tables(found: Json) -> Iterator[text.Table]:
@@ -53,5 +53,5 @@ def run(args: argparse.Namespace) -> int:
             print()
         print_table(table, text.OPTIONAL_COLUMNS)
     for warning in found["warnings"]:
-        print(printable(f"gpu-warden: {warning}"), file=sys.stderr)
+        warn(warning)
     return 0

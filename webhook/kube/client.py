@@ -51,6 +51,16 @@ class ApiError(UserError):
         return self.status in (0, 401, 410, 429) or self.status >= 500
 
 
+@contextmanager
+def ignoring(status: int) -> Iterator[None]:
+    """Ends the block quietly if a call in it is answered with this status."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
+
+
 def in_cluster() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ and _OWN_NAMESPACE.exists()
 
@@ -165,20 +175,20 @@ class Client:
         async with self._open("GET", path, None, query, {}, 10) as response:
             return (await response.read()).decode(errors="replace")
 
-    async def items(self, path: str, query: Query | None = None) -> list[Json]:
-        return [item async for page in self.pages(path, query) for item in page["items"]]
+    async def items(
+        self, path: str, query: Query | None = None, *, accept: str = "application/json"
+    ) -> AsyncIterator[Json]:
+        async for page in self.pages(path, query, accept=accept):
+            for item in page["items"]:
+                yield item
 
     async def require_namespace(self, name: str) -> Json | None:
         """The Namespace, or None if the user may not read it. Raises if there is none."""
-        try:
-            found = await self.get(f"/api/v1/namespaces/{quote(name, safe='')}")
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
-        if found is None:
+        with ignoring(403):
+            if found := await self.get(f"/api/v1/namespaces/{quote(name, safe='')}"):
+                return found
             raise UserError(f'there is no namespace "{name}"; `kubectl get namespaces` lists them')
-        return found
+        return None
 
     async def is_ready(self, *, timeout: float) -> bool:
         """Whether the API server has finished starting. Until then it refuses what RBAC would allow."""
@@ -214,7 +224,9 @@ class Client:
         position = ""
         while True:
             page = await self.request("GET", path, query={**query, "continue": position}, accept=accept)
-            page["items"] = page.get("items") or []
+            # The items of a built-in list carry no kind.
+            typed = {"apiVersion": page.get("apiVersion"), "kind": page.get("kind", "").removesuffix("List")}
+            page["items"] = [typed | item for item in page.get("items") or ()]
             position = page["metadata"].get("continue")
             if not position:
                 return packed, page

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from webhook.analysis.fleet.collections import list_path
 from webhook.kube.client import Client
 from webhook.model.pod.model import Json
 
@@ -23,13 +24,7 @@ class ServedKind:
         return in_group and name in (self.resource, self.kind.lower(), *self.aliases)
 
     def path(self, namespace: str) -> str:
-        root = f"/apis/{self.group}" if self.group else "/api"
-        within = f"/namespaces/{namespace}" if namespace else ""
-        return f"{root}/{self.version}{within}/{self.resource}"
-
-    def typed(self, raw: Json) -> Json:
-        """The items of a list carry no kind."""
-        return raw | {"apiVersion": f"{self.group}/{self.version}".removeprefix("/"), "kind": self.kind}
+        return list_path(self.resource, namespace, self.group, self.version)
 
 
 def _may_own_pods(resource: Json) -> bool:
@@ -39,8 +34,8 @@ def _may_own_pods(resource: Json) -> bool:
     )
 
 
-async def served_kinds(client: Client) -> list[ServedKind]:
-    """Each kind once, in its best version, and the built-in ones first."""
+async def served_kinds(client: Client) -> dict[tuple[str, str], ServedKind]:
+    """By group and kind, each in its best version, and the built-in ones first."""
     found: dict[tuple[str, str], ServedKind] = {}
     for root in ("/api", "/apis"):
         for group in (await client.request("GET", root, accept=_ALL_AT_ONCE)).get("items") or ():
@@ -51,4 +46,4 @@ async def served_kinds(client: Client) -> list[ServedKind]:
                         kind, aliases = each["responseKind"]["kind"], tuple(each.get("shortNames") or ())
                         served = ServedKind(name, version["version"], kind, each["resource"], aliases)
                         found.setdefault((name, kind), served)
-    return list(found.values())
+    return found

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.admission.engine.catalog import policy_in
-from webhook.kube.client import ApiError, Client
+from webhook.kube.client import ApiError, Client, ignoring
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, objects
@@ -40,19 +40,16 @@ async def read_installation(client: Client, chosen: Policy | None) -> Installati
 
     The webhook's configuration says where to look. A search for ConfigMaps could find a tenant's.
     """
-    found, refusal = Installation(), None
-    try:
-        listed = await client.items(_CONFIGURATIONS, {"labelSelector": f"app.kubernetes.io/name={_NAME}"})
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        listed, refusal = [], error
-    entries = [entry for each in listed[:1] for entry in objects(each.get("webhooks"))]
+    found, listed = Installation(), None
+    with ignoring(403):
+        ours = {"labelSelector": f"app.kubernetes.io/name={_NAME}"}
+        listed = [each async for each in client.items(_CONFIGURATIONS, ours)]
+    entries = objects(listed[0].get("webhooks")) if listed else []
     if entries:
         found.never_checked |= set.intersection(*map(_excluded, entries))
     if chosen is not None:
         found.policy = chosen
-    elif entries or refusal:
+    elif entries or listed is None:
         service = mapping(entries[0], "clientConfig", "service") if entries else {}
         await _read_policy(client, service.get("namespace", _NAME), service.get("name", _NAME), found)
     return found

@@ -1,12 +1,23 @@
 """One reading of the cluster, for the commands that run once."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 
-from webhook.analysis.fleet.collections import CLAIMS, COLLECTIONS, NODES, QUOTAS, Collection, key_of
+from webhook.analysis.fleet.collections import (
+    CLAIMS,
+    COLLECTIONS,
+    KINDS,
+    NODES,
+    QUOTAS,
+    Collection,
+    key_of,
+    list_path,
+)
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.cluster import Inventory
-from webhook.kube.client import ApiError, Client
+from webhook.kube.client import ApiError, Client, ignoring
 from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 
@@ -15,83 +26,77 @@ KARPENTER = "/apis/karpenter.sh"
 _NOT_ENDED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 
 
+Failures = dict[str, str]
+"""By resource, what to tell the user of a list that failed for another reason than a lack of permission."""
+
+
 async def list_all(client: Client, collection: Collection, namespace: str = "") -> list[Json]:
     """Empty if the cluster does not serve it."""
     for path in collection.paths(namespace):
-        try:
+        with ignoring(404):
             # Nothing here reads managedFields, which can be half of an object.
             return [
-                {**item, "kind": collection.kind, "metadata": {**item["metadata"], "managedFields": None}}
-                async for page in client.pages(path, collection.query)
-                for item in page["items"]
+                {**item, "metadata": {**item["metadata"], "managedFields": None}}
+                async for item in client.items(path, collection.query)
             ]
-        except ApiError as error:
-            if error.status != 404:
-                raise
     return []
 
 
 async def list_permitted(client: Client, collection: Collection, namespace: str = "") -> list[Json] | None:
     """None if the user may not list it."""
-    try:
+    with ignoring(403):
         return await list_all(client, collection, namespace)
+    return None
+
+
+@contextmanager
+def _optional(resource: str, failures: Failures) -> Iterator[None]:
+    """A user may well be refused it, and an API such as Karpenter's may be broken for days."""
+    try:
+        with ignoring(403):
+            yield
+            failures.pop(resource, None)
     except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
+        failures[resource] = f"{resource} were not read, as {error}"
 
 
-async def _read_around(client: Client, nodes: list[Json] | None, namespace: str) -> Fleet:
-    """The fleet of these nodes. A user may well be refused the other kinds."""
-    found, unreadable = list(nodes or ()), {NODES.kind} if nodes is None else set()
-    for collection in COLLECTIONS:
-        try:
-            found += await list_all(client, collection) if collection is not NODES else ()
-        except ApiError:
-            unreadable.add(collection.kind)
-    if namespace and QUOTAS.kind in unreadable:
-        with suppress(ApiError):
-            found += await list_all(client, QUOTAS, namespace)
-            unreadable.remove(QUOTAS.kind)
-    fleet = Fleet.from_objects(found, complete=True)
-    karpenter = None
-    with suppress(ApiError):
-        karpenter = await client.get(KARPENTER)
-    return replace(
-        fleet, autoscaler_seen=fleet.autoscaler_seen or bool(karpenter), unreadable=frozenset(unreadable)
-    )
-
-
-async def read_fleet(client: Client, namespace: str = "") -> Fleet:
-    """One reading of what the view watches. What the user may not list is in `unreadable`.
+async def read_fleet(client: Client, nodes: list[Json] | None, namespace: str) -> tuple[Fleet, Failures]:
+    """One reading of what the view watches around these nodes. What was not listed is in `unreadable`.
 
     Quotas that cannot be listed everywhere are read in `namespace`.
     """
-    return await _read_around(client, await list_permitted(client, NODES), namespace)
+    listed = {} if nodes is None else {NODES.kind: nodes}
+    failures: Failures = {}
+    for collection in COLLECTIONS:
+        if collection is not NODES:
+            with _optional(collection.resource, failures):
+                listed[collection.kind] = await list_all(client, collection)
+    if namespace and QUOTAS.kind not in listed:
+        with _optional(QUOTAS.resource, failures):
+            listed[QUOTAS.kind] = await list_all(client, QUOTAS, namespace)
+    fleet = Fleet.from_objects(chain(*listed.values()), complete=True)
+    with _optional("Karpenter's API versions", failures):
+        if await client.get(KARPENTER):
+            fleet = replace(fleet, autoscaler_seen=True)
+    return replace(fleet, unreadable=frozenset(KINDS.keys() - listed.keys())), failures
 
 
 async def read_inventory(
     client: Client, policy: Policy, nodes: list[Json] | None, namespace: str = ""
 ) -> Inventory:
     """Who holds what on these nodes, as far as the user may see. A `namespace` narrows the claims."""
-    fleet = await _read_around(client, nodes, namespace or client.namespace)
-    claims = await list_permitted(client, CLAIMS, namespace)
-    inventory = Inventory(
-        fleet.with_policy(policy),
-        {key_of(each): each for each in nodes or ()},
-        None if claims is None else {key_of(each): each for each in claims},
-    )
-    try:
+    fleet, failures = await read_fleet(client, nodes, namespace or client.namespace)
+    claims = None
+    with _optional(CLAIMS.resource, failures):
+        claims = {key_of(each): each for each in await list_all(client, CLAIMS, namespace)}
+    raw_nodes = {key_of(each): each for each in nodes or ()}
+    inventory = Inventory(fleet.with_policy(policy), raw_nodes, claims, failures=failures)
+    with ignoring(403):
         await add_pods(client, inventory)
-    except ApiError as error:
-        if error.status != 403:
-            raise
     return inventory
 
 
 async def add_pods(client: Client, inventory: Inventory, namespace: str = "") -> None:
-    scope = f"/namespaces/{namespace}" if namespace else ""
-    async for page in client.pages(f"/api/v1{scope}/pods", _NOT_ENDED):
-        for pod in page["items"]:
-            inventory.add(pod)
+    async for pod in client.items(list_path("pods", namespace), _NOT_ENDED):
+        inventory.add(pod)
     inventory.has_every_pod = not namespace

@@ -26,19 +26,17 @@ class Owners:
         while owner and owner["uid"] not in found:
             found[owner["uid"]] = owner
             if self._unlisted is None:
-                self._unlisted = {(each.group, each.kind): each for each in await served_kinds(self._client)}
+                self._unlisted = await served_kinds(self._client)
             if kind := self._unlisted.pop((group_of(owner), owner["kind"]), None):
                 await self._list(kind)
             owner = self._parents.get(owner["uid"])
         return list(found.values())
 
     async def _list(self, kind: ServedKind) -> None:
-        path = kind.path(self._namespace)
         try:
-            async for page in self._client.pages(path, accept=_METADATA_ONLY):
-                for item in page["items"]:
-                    if parent := owner_of(item):
-                        self._parents[item["metadata"]["uid"]] = parent
+            async for item in self._client.items(kind.path(self._namespace), accept=_METADATA_ONLY):
+                if parent := owner_of(item):
+                    self._parents[item["metadata"]["uid"]] = parent
         except ApiError as error:
             if error.status in (0, 401):
                 raise

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Need
+from webhook.analysis.fleet.collections import CLAIMS
 from webhook.kube.client import ApiError, Client
 from webhook.kube.fair_queue import FairQueue
 from webhook.model.pod.kinds import SCALABLE
@@ -22,7 +23,7 @@ Objects = dict[Need, Json | None]
 """None for an object that is absent. One that could not be read has no entry."""
 
 # Secrets are absent on purpose. A cluster serves DRA in whichever of these versions it has.
-_DRA = [f"/apis/resource.k8s.io/{version}" for version in ("v1", "v1beta2", "v1beta1")]
+_DRA = [f"/apis/{CLAIMS.group}/{version}" for version in CLAIMS.versions]
 _APIS = {
     "ConfigMap": ["/api/v1"],
     **{each.kind: [each.api] for each in SCALABLE.values()},

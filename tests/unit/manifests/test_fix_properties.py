@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.faulty_manifests import faulty_file
-from webhook.tools.check.reader import read_objects
+from webhook.tools.check.reader import read_manifests
 
 
 def amounts_as_text(objects):
@@ -23,7 +23,7 @@ def test_fix_mends_every_fault_once_and_touches_nothing_else(repository, seed):
     fixed = repository.fixed(file.text.encode(file.encoding))
 
     text = fixed.decode(file.encoding)
-    assert amounts_as_text(read_objects("in.yaml")) == amounts_as_text(file.meant)
+    assert amounts_as_text([each.raw for each in read_manifests("in.yaml")]) == amounts_as_text(file.meant)
     assert repository.check("in.yaml", "--fix", "--fail-on", "warn")[::2] == (0, "")
     assert Path("in.yaml").read_bytes() == fixed
     assert re.findall("^\ufeff|# note.*", text) == re.findall("^\ufeff|# note.*", file.text)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pynvml
 
-from webhook.agent.node.nvml import MIG_ACCESS, Gpu, Inventory, cause_of, driver, read_inventory
+from webhook.agent.node.nvml import MIG_ACCESS, DetectedGpus, Gpu, cause_of, detect_gpus, driver
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class GpuDevice:
 
 @dataclass(slots=True)
 class Activity:
-    inventory: Inventory
+    detected: DetectedGpus
     devices: list[GpuDevice] = field(default_factory=list)
     processes: dict[GpuDevice, dict[int, int]] = field(default_factory=dict)
     """Bytes of GPU memory by pid. A device whose processes cannot be listed has no entry."""
@@ -34,8 +34,8 @@ class Activity:
 
 def read_activity() -> Activity:
     with driver():
-        activity = Activity(read_inventory())
-        for gpu in activity.inventory.gpus:
+        activity = Activity(detect_gpus())
+        for gpu in activity.detected.gpus:
             try:
                 _read_card(gpu, activity)
             except pynvml.NVMLError as error:

@@ -55,7 +55,7 @@ class Gpu(TypedDict):
     migInstances: list[MigInstance]
 
 
-class Inventory(NamedTuple):
+class DetectedGpus(NamedTuple):
     gpus: list[Gpu]
     gaps: list[str]
     """Details that a working GPU does not give."""
@@ -86,15 +86,15 @@ def driver() -> Iterator[None]:
         ) from None
 
 
-def read_inventory() -> Inventory:
+def detect_gpus() -> DetectedGpus:
     """Call it within `driver()`."""
-    inventory = Inventory([], [], [])
+    detected = DetectedGpus([], [], [])
     for index in range(pynvml.nvmlDeviceGetCount()):
         try:
-            inventory.gpus.append(_GpuReader(index, inventory.gaps).gpu())
+            detected.gpus.append(_GpuReader(index, detected.gaps).gpu())
         except pynvml.NVMLError as error:
-            inventory.failures.append(f"GPU {index} cannot be read: {cause_of(error)}")
-    return inventory
+            detected.failures.append(f"GPU {index} cannot be read: {cause_of(error)}")
+    return detected
 
 
 def cause_of(error: Any) -> str:

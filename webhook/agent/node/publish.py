@@ -3,33 +3,35 @@
 import asyncio
 import json
 import sys
-from collections.abc import Awaitable, Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from webhook.agent.node.nvml import Inventory, NoDriverError, driver, read_inventory
+from webhook.agent.node.nvml import DetectedGpus, NoDriverError, detect_gpus, driver
 from webhook.analysis.fleet.hardware import PROBE
-from webhook.model.errors import UserError
-
-PatchNode = Callable[[dict[str, Any]], Awaitable[object]]
+from webhook.kube.client import MERGE_PATCH, ApiError, Client
 
 
-async def publish_forever(patch_node: PatchNode, interval: float) -> NoReturn:
+async def annotate(client: Client, node: str, annotations: dict[str, str | None], timeout: float) -> None:
+    patch = {"metadata": {"annotations": annotations}}
+    await client.request("PATCH", f"/api/v1/nodes/{node}", patch, content_type=MERGE_PATCH, timeout=timeout)
+
+
+async def publish_forever(client: Client, node: str, interval: float) -> NoReturn:
     """Outlasts a missing driver and an absent API server, and logs only when its news changes."""
     previous: list[str] = []
     while True:
-        news = await _publish(patch_node)
+        news = await _publish(client, node)
         if news != previous:
             print(*news, sep="\n", file=sys.stderr, flush=True)
             previous = news
         await asyncio.sleep(interval)
 
 
-async def _publish(patch_node: PatchNode) -> list[str]:
+async def _publish(client: Client, node: str) -> list[str]:
     value, news = _current_value()
     try:
         # The API server stores nothing for a patch that changes nothing, so this needs no read first.
-        await patch_node({"metadata": {"annotations": {PROBE: value}}})
-    except UserError as error:
+        await annotate(client, node, {PROBE: value}, timeout=30)
+    except ApiError as error:
         return [*news, f"cannot publish, and will try again: {error}"]
     return [*news, f"published {value}" if value else "no GPU to publish"]
 
@@ -37,12 +39,12 @@ async def _publish(patch_node: PatchNode) -> list[str]:
 def _current_value() -> tuple[str | None, list[str]]:
     try:
         with driver():
-            inventory = read_inventory()
+            detected = detect_gpus()
     except NoDriverError as error:
         return None, [str(error)]
-    return annotation_of(inventory), [*inventory.failures, *inventory.gaps]
+    return annotation_of(detected), [*detected.failures, *detected.gaps]
 
 
-def annotation_of(inventory: Inventory) -> str | None:
+def annotation_of(detected: DetectedGpus) -> str | None:
     """None removes the annotation: a stale list would promise GPUs that are gone."""
-    return json.dumps(inventory.document(), separators=(",", ":")) if inventory.gpus else None
+    return json.dumps(detected.document(), separators=(",", ":")) if detected.gpus else None

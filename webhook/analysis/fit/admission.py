@@ -6,7 +6,14 @@ from typing import TypeVar
 import orjson
 
 from webhook.analysis.fit import autoscaling, gates, needs, replicas
-from webhook.analysis.fit.demand import AVOID_TYPE, USE_TYPE, Demand, gpu_requests, read_demand
+from webhook.analysis.fit.demand import (
+    AVOID_TYPE,
+    USE_TYPE,
+    Demand,
+    gpu_requests,
+    read_demand,
+    resource_names,
+)
 from webhook.analysis.fit.nearest_node import Misfit, diagnose
 from webhook.analysis.fleet.node_index import NodeSet
 from webhook.analysis.fleet.snapshot import Fleet
@@ -62,8 +69,7 @@ def _is_invalid(name: str, container: Container, fleet: Fleet) -> bool:
 
 def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     """None where fit has nothing to say."""
-    asked = {name for container in pod.containers for name in (*container.limits, *container.requests)}
-    if not is_modelled(pod, fleet) or len(asked) > _MOST_RESOURCES:
+    if not is_modelled(pod, fleet) or len(set(resource_names(pod))) > _MOST_RESOURCES:
         return None
     for container in pod.containers:
         if any(_is_invalid(name, container, fleet) for name in (*container.limits, *container.requests)):

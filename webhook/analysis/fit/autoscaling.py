@@ -11,7 +11,6 @@ from webhook.analysis.fleet.selectors import Requirement
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.unvalidated import integer
 
-NODE_POOL_LABEL = "karpenter.sh/nodepool"
 # Karpenter learns these labels from the instance type. Any other must be in the pool's template.
 _WELL_KNOWN = ("kubernetes.io", "karpenter.", "k8s.aws", "eks.amazonaws.com", "azure.com")
 _MOST_GPUS = 1024

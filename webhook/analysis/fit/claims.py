@@ -95,7 +95,7 @@ def _missing_class(options: list[Option], fleet: Fleet) -> Misfit | None:
         fix += f", or name one of {listing(sorted(fleet.dra_classes))}"
     elif plain:
         fix += f", or ask for {plain[0]} in place of the claim"
-    return Misfit(cause, fix, "", _PATH)
+    return Misfit(cause, fix, path=_PATH)
 
 
 def _too_many(option: Option, fleet: Fleet) -> Misfit | None:
@@ -105,13 +105,11 @@ def _too_many(option: Option, fleet: Fleet) -> Misfit | None:
     devices = counted(option.devices, "device")
     asked = f"no node can run this Pod: it claims {devices} of class {option.device_class}"
     if not most:
-        return Misfit(f"{asked}, and no ResourceSlice holds one", "check that its DRA driver runs", "", _PATH)
-    return Misfit(
-        f"{asked}, and the most on any node is {most}",
-        f"claim {most} in all, or add a larger node",
-        "",
-        _PATH,
-    )
+        return Misfit(
+            f"{asked}, and no ResourceSlice holds one", "check that its DRA driver runs", path=_PATH
+        )
+    fix = f"claim {most} in all, or add a larger node"
+    return Misfit(f"{asked}, and the most on any node is {most}", fix, path=_PATH)
 
 
 def claim_misfit(pod: Pod, fleet: Fleet, known: Mapping[ObjectName, Json | None]) -> Misfit | None:

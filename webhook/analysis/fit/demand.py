@@ -60,6 +60,15 @@ class Demand:
         return (USE_TYPE not in self.card_types or listed(USE_TYPE)) and not listed(AVOID_TYPE)
 
 
+def resource_names(pod: Pod) -> list[str]:
+    return [name for container in pod.containers for name in (*container.limits, *container.requests)]
+
+
+def passing_tolerations(fleet: Fleet) -> list[Json]:
+    """For the taints that tell of a node's condition."""
+    return [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+
+
 def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
     """The vendor of each GPU resource that the Pod asks for."""
     return {name: vendor for name in demand.totals() if (vendor := fleet.gpu_vendor(name))}
@@ -156,8 +165,7 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
     runtime = fleet.runtime_classes.get(class_name) or RuntimeClass()
     imposed.update(dict.fromkeys(runtime.selector, f"RuntimeClass {class_name}"))
     if kind_of(pod.workload).per_node:
-        # Its controller adds tolerations for the taints that tell of a node's condition.
-        tolerations += [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+        tolerations += passing_tolerations(fleet)  # its controller adds them
     parts = [_as_placed(part, fleet) for part in _parts(pod)]
     card_types = {key: (pod.annotations.get(key) or "").strip() for key in (USE_TYPE, AVOID_TYPE)}
     return Demand(

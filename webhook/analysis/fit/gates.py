@@ -4,7 +4,7 @@ from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.unvalidated import dig, mapping
 
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 
 
@@ -17,7 +17,7 @@ def _switches(pod: Pod) -> list[Json]:
 
 def is_queued(pod: Pod) -> bool:
     own, workloads = pod.metadata.get("labels") or (), mapping(pod.workload, "metadata", "labels")
-    return _QUEUE_LABEL in own or _QUEUE_LABEL in workloads
+    return QUEUE_LABEL in own or QUEUE_LABEL in workloads
 
 
 def _runs_elsewhere(pod: Pod) -> bool:

@@ -31,7 +31,7 @@ _PATHS: dict[str, FieldPath] = {
 class Misfit(NamedTuple):
     cause: str
     fix: str
-    advice: str
+    advice: str = ""
     path: FieldPath = ("spec",)
 
 
@@ -173,13 +173,13 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
     if serving := autoscaling.serving_pools(demand, fleet):
         pools = listing(pool.name for pool in serving)
         return Misfit(
-            f"no node fits it yet, and NodePool {pools} may add one", "wait, or read Karpenter's events", ""
+            f"no node fits it yet, and NodePool {pools} may add one", "wait, or read Karpenter's events"
         )
     if fleet.unhealthy_nodes and (recovered := needs.fitting(demand, fleet.healed)):
         # A node keeps its place in the index when it is replaced, so the two fleets' sets agree.
         unhealthy = advice.unhealthy_devices(demand.totals(), fleet, recovered)
         fix = "ask your administrator to repair them, starting with the device plugin's log"
-        return Misfit(f"no node can run this Pod while its cards are unhealthy: {unhealthy}", fix, "")
+        return Misfit(f"no node can run this Pod while its cards are unhealthy: {unhealthy}", fix)
     # Nobody should shrink a request to what is left of a node, so the sizes told are the healthy ones.
     misfit = _nearest_node(demand, fleet.healed)
     totals = demand.totals()

@@ -32,8 +32,10 @@ def _surely_in_scope(pod: Pod, asked: Amounts, scope: Requirement) -> bool:
 def charges(pod: Pod, quotas: Sequence[Quota], policy: Policy) -> Iterator[tuple[QuotaLimit, int]]:
     """Each limit on a GPU resource that the Pod counts against, and with how much."""
     asked = requests_of(pod) if quotas else {}
+    # A name that only a DeviceClass serves is known by the grant that it gave.
+    granted = {name for each in pod.gpu_containers if each.grant for name in each.grant.resources}
     for quota in quotas:
         if all(_surely_in_scope(pod, asked, scope) for scope in quota.scopes):
             for name, hard in quota.hard.items():
-                if name in asked and names.granting(name, policy.resources):
+                if name in asked and (name in granted or names.granting(name, policy.resources)):
                     yield QuotaLimit(quota.name, name, hard), asked[name]

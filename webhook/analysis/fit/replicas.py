@@ -8,6 +8,7 @@ from webhook.analysis.fit.demand import Demand, gpu_requests, share_phases
 from webhook.analysis.fleet import hami
 from webhook.analysis.fleet.node import UNLIMITED
 from webhook.analysis.fleet.node_index import AMOUNT, CARDS, LABEL, TRAIT, NodeSet, union
+from webhook.analysis.fleet.node_pools import NODE_POOL_LABEL
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
 
@@ -84,7 +85,7 @@ def room(demand: Demand, fleet: Fleet, nodes: NodeSet) -> Room | None:
     if not serving:
         return _on_nodes(demand, fleet, nodes)._replace(may_grow=autoscaling.may_grow(demand, fleet))
     # A pool's limit covers the nodes that it has added already.
-    own = union(fleet.nodes.having(LABEL, autoscaling.NODE_POOL_LABEL, pool.name) for pool in serving)
+    own = union(fleet.nodes.having(LABEL, NODE_POOL_LABEL, pool.name) for pool in serving)
     others = _on_nodes(demand, fleet, nodes & ~own)
     total = others.total + sum(pool.limits[resource] // totals[resource] for pool in serving)
     may_grow = len(serving) < len(autoscaling.open_pools(demand, fleet))

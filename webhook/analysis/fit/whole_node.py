@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from webhook.analysis.fit import needs
 from webhook.analysis.fit.admission import remembered
-from webhook.analysis.fit.demand import read_demand
+from webhook.analysis.fit.demand import passing_tolerations, read_demand
 from webhook.analysis.fleet.node_index import DEVICES, union
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
@@ -18,10 +18,8 @@ _LARGEST_USUAL_NODE = 8
 def _cards_per_node(pod: Pod, fleet: Fleet) -> int | None:
     """How many whole, unshared cards each node that the Pod fits has. None if unknown, or if they differ."""
     demand = read_demand(pod, fleet)
-    recovered = [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
-    nodes = needs.fitting(
-        replace(demand, tolerations=[*demand.tolerations, *recovered]), fleet, as_scheduler=True
-    )
+    recovered = replace(demand, tolerations=[*demand.tolerations, *passing_tolerations(fleet)])
+    nodes = needs.fitting(recovered, fleet, as_scheduler=True)
     with_others = union(fleet.nodes.offering(name) for name in fleet.gpu_resources if name != names.GPU)
     if fleet.served_by_dra(names.GPU) or nodes & with_others:
         return None

@@ -32,13 +32,19 @@ class Collection:
     name: str = ""
 
     def paths(self, namespace: str = "") -> list[str]:
-        root = f"/apis/{self.group}" if self.group else "/api"
-        scope = f"namespaces/{chosen}/" if (chosen := self.namespace or namespace) else ""
-        return [f"{root}/{version}/{scope}{self.resource}" for version in self.versions]
+        chosen = self.namespace or namespace
+        return [list_path(self.resource, chosen, self.group, version) for version in self.versions]
 
     @property
     def query(self) -> dict[str, str]:
         return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
+
+
+def list_path(resource: str, namespace: str = "", group: str = "", version: str = "v1") -> str:
+    """With no namespace, that of the whole cluster."""
+    root = f"/apis/{group}" if group else "/api"
+    within = f"/namespaces/{namespace}" if namespace else ""
+    return f"{root}/{version}{within}/{resource}"
 
 
 def key_of(raw: Json) -> str:

@@ -9,6 +9,7 @@ from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import integer, mapping, objects, text, texts
 
+NODE_POOL_LABEL = "karpenter.sh/nodepool"
 # The providers' labels: karpenter.k8s.aws/instance-gpu-count, karpenter.azure.com/sku-gpu-name, and so on.
 _GPU_LABEL = ("/instance-gpu-", "/sku-gpu-")
 
@@ -49,7 +50,7 @@ def _requirement(entry: Json) -> Requirement:
 
 def read_node_pool(raw: Json) -> NodePool:
     name, template = text(mapping(raw, "metadata").get("name")), mapping(raw, "spec", "template")
-    labels = {**texts(mapping(template, "metadata").get("labels")), "karpenter.sh/nodepool": name}
+    labels = {**texts(mapping(template, "metadata").get("labels")), NODE_POOL_LABEL: name}
     requirements = [Requirement(key, "In", (value,)) for key, value in labels.items()]
     requirements += map(_requirement, objects(mapping(template, "spec").get("requirements")))
     limits = {text(key): milli(amount) for key, amount in mapping(raw, "spec", "limits").items()}

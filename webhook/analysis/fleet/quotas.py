@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.analysis.fleet.selectors import Requirement
+from webhook.analysis.fleet.selectors import Requirement, read_requirement
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, objects, sequence, text
@@ -33,14 +33,11 @@ def read_quota(raw: Json) -> Quota | None:
         and amount >= 0
     }
     scopes = [Requirement(text(name), "Exists", ()) for name in sequence(spec.get("scopes"))]
-    for entry in objects(mapping(spec, "scopeSelector").get("matchExpressions")):
-        values = tuple(map(text, sequence(entry.get("values"))))
-        scopes.append(Requirement(text(entry.get("scopeName")), text(entry.get("operator")), values))
-    return (
-        Quota(text(metadata.get("namespace")), text(metadata.get("name")), hard, tuple(scopes))
-        if hard
-        else None
-    )
+    selected = objects(mapping(spec, "scopeSelector").get("matchExpressions"))
+    scopes += [read_requirement({**each, "key": each.get("scopeName")}) for each in selected]
+    if not hard:
+        return None
+    return Quota(text(metadata.get("namespace")), text(metadata.get("name")), hard, tuple(scopes))
 
 
 def by_namespace(quotas: Mapping[str, Quota]) -> Mapping[str, Sequence[Quota]]:

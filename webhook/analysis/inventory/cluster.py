@@ -16,10 +16,12 @@ class Inventory:
     fleet: Fleet
     raw_nodes: Mapping[str, Json]
     claims: Claims | None
-    """None if they may not be listed."""
+    """None if they were not listed."""
     by_node: dict[str, list[Holding]] = field(default_factory=dict)
     """The Pods that wait are under the empty name."""
     has_every_pod: bool = False
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """By resource, why it was not listed, where that was not for lack of permission."""
 
     def add(self, pod: Json) -> None:
         """Of the Pods without a GPU it keeps those that take room beside one, or that an agent may name."""

@@ -12,6 +12,7 @@ from webhook.analysis.inventory.dra import taken_devices
 from webhook.model.gpu.bypasses import KAI_AMOUNTS
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import INIT, NOTHING, Json, Pod, controller_of
+from webhook.model.pod.status import condition, is_terminating
 from webhook.model.pod.unvalidated import mapping, objects
 
 _ALLOCATED = "hami.io/vgpu-devices-allocated"
@@ -106,8 +107,7 @@ def _portions(pod: Pod, requests: Amounts, fleet: Fleet, claims: Claims) -> Iter
 def read_holding(raw: Json, fleet: Fleet, claims: Claims = NOTHING) -> Holding:
     pod, status = Pod(raw, raw["metadata"]["namespace"]), mapping(raw, "status")
     node = pod.spec.get("nodeName") or ""
-    conditions = {each["type"]: each for each in objects(status.get("conditions"))}
-    scheduled = mapping(conditions, "PodScheduled").get("lastTransitionTime")
+    scheduled = mapping(condition(raw, "PodScheduled")).get("lastTransitionTime")
     requests = requests_of(pod)
     for each in objects(mapping(status, "extendedResourceClaimStatus").get("requestMappings")):
         requests.pop(each["resourceName"], None)  # its claim counts instead
@@ -118,8 +118,8 @@ def read_holding(raw: Json, fleet: Fleet, claims: Claims = NOTHING) -> Holding:
         owner=owner_of(raw),
         node=node,
         since=(node and scheduled) or pod.metadata["creationTimestamp"],
-        ready=mapping(conditions, "Ready").get("status") == "True",
-        terminating="deletionTimestamp" in pod.metadata,
+        ready=bool(condition(raw, "Ready")),
+        terminating=is_terminating(raw),
         requests=requests,
         portions=list(_portions(pod, requests, fleet, claims)),
         shares=hami_shares(pod),

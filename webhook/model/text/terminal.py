@@ -22,6 +22,10 @@ def printable(text: object) -> str:
     return _CI_COMMAND.sub(lambda command: f"{command[0][:-1]}\\{command[0][-1]}", line)
 
 
+def warn(text: object) -> None:
+    print(printable(f"gpu-warden: {text}"), file=sys.stderr)
+
+
 def columns() -> int:
     return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else _PIPE_COLUMNS
 

@@ -10,20 +10,21 @@ from webhook.admission.engine.request import MIRROR, Request
 from webhook.admission.engine.review import needs, review
 from webhook.admission.rules.config_maps import WITHHELD
 from webhook.admission.rules.rule import Facts
+from webhook.analysis.fleet.collections import NODES
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.holdings import owner_of
 from webhook.kube.client import ApiError, Client
 from webhook.kube.installation import Installation
-from webhook.kube.listing import read_fleet
+from webhook.kube.listing import list_permitted, read_fleet
 from webhook.kube.owners import Owners
 from webhook.kube.reads import Objects, Reader
 from webhook.model.pod.annotations import CHANGES
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import BUILT_IN_WORKLOADS
 from webhook.model.pod.model import Json
+from webhook.model.pod.status import afresh, has_ended, has_failed, has_succeeded
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
-from webhook.tools.explain.status import afresh, has_ended, has_failed, has_succeeded
 
 _OBJECT_RULE_IDS = {rule.id for rule in OBJECT_RULES}
 # Release 0.1.0 did not mark which of a Pod's recorded changes were more than routine.
@@ -104,7 +105,7 @@ class Scan:
         async for page in self._client.pages(f"/api/v1{self._scope}/pods"):
             self._read.clear()
             for pod in page["items"]:
-                await self._review_pod({**pod, "apiVersion": "v1", "kind": "Pod"})
+                await self._review_pod(pod)
             seen += len(page["items"])
             remaining = page["metadata"].get("remainingItemCount")
             on_progress(seen, None if remaining is None else seen + remaining)
@@ -125,11 +126,7 @@ class Scan:
             async for page in self._client.pages(path):
                 self._read.clear()
                 for item in page["items"]:
-                    yield {
-                        "apiVersion": page["apiVersion"],
-                        "kind": page["kind"].removesuffix("List"),
-                        **item,
-                    }
+                    yield item
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -154,8 +151,10 @@ class Scan:
             self._mode_of(self.namespace)  # so that even an empty one is named if it is passed over
 
     async def _read_fleet(self) -> None:
-        self._fleet = await read_fleet(self._client, self.namespace or "")
-        if not self._fleet.knows_nodes:
+        nodes = await list_permitted(self._client, NODES)
+        self._fleet, failures = await read_fleet(self._client, nodes, self.namespace or "")
+        self.gaps |= dict.fromkeys(failures.values())
+        if nodes is None:
             self.gaps["placement and fit were not judged, as you may not list nodes"] = None
 
     def _mode_of(self, namespace: str) -> Mode | None:

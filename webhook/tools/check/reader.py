@@ -83,7 +83,3 @@ def manifests_in(document: Document) -> list[Manifest]:
 
 def read_manifests(path: str) -> list[Manifest]:
     return [manifest for document in parse(read(path)) for manifest in manifests_in(document)]
-
-
-def read_objects(path: str) -> list[Json]:
-    return [manifest.raw for manifest in read_manifests(path)]

@@ -7,9 +7,8 @@ import ssl
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from webhook.model.pod.model import Json
 from webhook.tools.demo.processes import SandboxError
-
-Json = dict[str, Any]
 
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 

@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from webhook.tools.demo.api import Json
+from webhook.analysis.fit.old_fork import flow
+from webhook.model.pod.model import Json
 from webhook.tools.demo.mounted import config_files
 from webhook.tools.demo.tour import Example, ExampleOutcome
 
@@ -36,7 +37,7 @@ def _essentials(workload: Json, config_maps: list[Json]) -> Iterator[str]:
     spec = workload["spec"].get("template", workload)["spec"]
     (container,) = spec["containers"]
     kind = "limits" if "limits" in container["resources"] else "requests"
-    yield f"{kind}: {_flow(container['resources'][kind])}"
+    yield f"{kind}: {flow(container['resources'][kind])}"
     if container.get("securityContext", {}).get("privileged"):
         yield "privileged: true"
     if "args" in container:
@@ -47,8 +48,4 @@ def _essentials(workload: Json, config_maps: list[Json]) -> Iterator[str]:
     if "runtimeClassName" in spec:
         yield f"runtimeClassName: {spec['runtimeClassName']}"
     if "nodeSelector" in spec:
-        yield f"nodeSelector: {_flow(spec['nodeSelector'])}"
-
-
-def _flow(mapping: Json) -> str:
-    return "{" + ", ".join(f"{key}: {value}" for key, value in mapping.items()) + "}"
+        yield f"nodeSelector: {flow(spec['nodeSelector'])}"

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from webhook.tools.demo.api import Api, Json
+from webhook.model.pod.model import Json
+from webhook.model.policy.modes import MODE_LABEL
+from webhook.tools.demo.api import Api
 from webhook.tools.demo.credentials import Credentials
 from webhook.tools.demo.processes import Process, SandboxError, Supervisor, free_port
-from webhook.tools.demo.tools import tool
+from webhook.tools.demo.tools import fetch_control_plane, tool
 
-MODE_LABEL = "gpu-warden.io/mode"
 CONTROLLER_MANAGER = "kube-controller-manager"
 SCHEDULER = "kube-scheduler"
 
@@ -40,8 +41,7 @@ class ControlPlane:
         self.processes: dict[str, Process] = {}
 
     def __enter__(self) -> Self:
-        for name in ("kube-apiserver", "etcd", "kubectl"):
-            tool(name)
+        fetch_control_plane()
         self.supervisor = Supervisor()
         try:
             self._start()

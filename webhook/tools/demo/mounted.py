@@ -1,13 +1,11 @@
 """What a container would find in its ConfigMap mounts, with a temporary folder in a kubelet's place."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from webhook.admission.init_step import names
-from webhook.tools.demo.api import Json
-from webhook.tools.demo.processes import SandboxError
+from webhook.model.pod.model import Json
+from webhook.tools.demo.processes import gpu_warden_output
 
 
 def config_files(spec: Json, config_maps: list[Json]) -> dict[str, str]:
@@ -43,7 +41,4 @@ def _run(step: Json, volumes: Path) -> None:
     arguments = [*step["command"][1:], *step["args"]]
     for path, folder in _mounts(step, volumes).items():
         arguments = [argument.replace(path, str(folder)) for argument in arguments]
-    command = [sys.executable, "-m", "webhook", *arguments]
-    run = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    if run.returncode:
-        raise SandboxError("the init step failed:").with_details(run.stderr)
+    gpu_warden_output(arguments, "the init step")

@@ -38,6 +38,15 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60
     return result
 
 
+def gpu_warden_output(arguments: Sequence[str], what: str, env: Mapping[str, str] | None = None) -> str:
+    """Runs one of our commands to its end. `what` names it if it fails."""
+    command = [sys.executable, "-m", "webhook", *arguments]
+    run = subprocess.run(command, env=env, capture_output=True, encoding="utf-8", check=False)
+    if run.returncode:
+        raise SandboxError(f"{what} failed:").with_details(run.stderr)
+    return run.stdout
+
+
 def free_port() -> int:
     for port in random.SystemRandom().sample(_PORTS, 100):
         with socket.socket() as listener, suppress(OSError):

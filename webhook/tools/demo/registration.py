@@ -4,8 +4,8 @@ import base64
 import secrets
 
 from webhook.admission.engine import scope
+from webhook.model.pod.model import Json
 from webhook.model.policy.modes import Mode
-from webhook.tools.demo.api import Json
 from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import wait_until
 

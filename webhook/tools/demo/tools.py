@@ -44,6 +44,11 @@ def tool(name: str) -> Path:
     return fetched(_OTHER_PACKAGES[name], name)
 
 
+def fetch_control_plane() -> None:
+    for name in ("kube-apiserver", "etcd", "kubectl"):
+        tool(name)
+
+
 def fetched(spec: str, name: str) -> Path:
     """The path of a program in a conda-forge package, downloaded first if the cache lacks it."""
     if sys.platform == "win32":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
-from webhook.tools.demo.api import Json
+from webhook.model.pod.model import Json
 from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import SandboxError, wait_until
 
@@ -67,15 +67,6 @@ def _placement(plane: ControlPlane, pod: Json) -> str:
 
     node = wait_until(decided, "the scheduler")["spec"].get("nodeName")
     return f"scheduled on {node}" if node else "left Pending by the scheduler"
-
-
-def output_of(plane: ControlPlane, *arguments: str) -> str:
-    """Of one of our commands, against the demo's cluster."""
-    command = [sys.executable, "-m", "webhook", *arguments]
-    run = subprocess.run(command, env=plane.environment(), capture_output=True, encoding="utf-8", check=False)
-    if run.returncode:
-        raise SandboxError(f"`gpu-warden {arguments[0]}` failed:").with_details(run.stderr)
-    return run.stdout
 
 
 def through_check(policy: str | None, example: Example) -> ExampleOutcome:

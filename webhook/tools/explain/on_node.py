@@ -7,10 +7,17 @@ from datetime import datetime, timedelta
 from webhook.admission.init_step.names import STEP_PREFIX
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import INIT, Container, Json, Pod
-from webhook.model.pod.unvalidated import mapping, objects, text
+from webhook.model.pod.status import (
+    condition,
+    container_statuses,
+    is_active,
+    is_terminating,
+    latest_message,
+    phase,
+)
+from webhook.model.pod.unvalidated import mapping, text
 from webhook.tools.explain import gpu_errors
 from webhook.tools.explain.answer import Answer, first_of
-from webhook.tools.explain.status import condition, is_active, latest_message, phase
 
 # The kubelet forgets a container's back-off after it has run this long.
 _STABLE_AFTER = timedelta(minutes=10)
@@ -57,8 +64,7 @@ class Failure:
 
 
 def first_failure(pod: Json, now: datetime) -> Failure | None:
-    status = mapping(pod, "status")
-    for each in objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses")):
+    for each in container_statuses(pod):
         waiting, ended = mapping(each, "state", "waiting"), mapping(each, "state", "terminated")
         last = mapping(each, "lastState", "terminated")
         if ended.get("exitCode") and phase(pod) != "Succeeded":
@@ -107,7 +113,7 @@ def _init_step(failure: Failure, said: str) -> Answer:
     return Answer("InitStepFailed", f"{subject} failed: {cause or 'it left no message'}", fix)
 
 
-def _why_no_device(container: Container, pod: Pod) -> tuple[str, str] | None:
+def _why_no_device(container: Container) -> tuple[str, str] | None:
     if not container.grant:
         return "it asks for none", 'add "nvidia.com/gpu: 1" under its resources.limits'
     for at in container.positions("CUDA_VISIBLE_DEVICES")[-1:]:
@@ -127,7 +133,7 @@ def _gpu_error(output: str, container: Container, pod: Pod, findings: list[Findi
     own = [each for each in findings if each.container and each.container.name == container.name]
     # CUDA also calls a driver too old where it finds none at all.
     blind = reason == gpu_errors.NO_DEVICE or "version is insufficient" in line
-    if blind and (why := _why_no_device(container, pod)):
+    if blind and (why := _why_no_device(container)):
         reason, cause, fix = gpu_errors.NO_DEVICE, f"it found no GPU, as {why[0]}", why[1]
     elif finding := first_of(own, *error.rules):
         cause, fix = f"{cause}: {finding.cause}", finding.fix
@@ -164,7 +170,7 @@ def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding])
     return Answer("Crashing", f"{container} ended with status {code}, and {seen}", fix, evidence=said)
 
 
-def missing_handler(pod: Json, handler: str, evidence: str = "") -> Answer:
+def _missing_handler(pod: Json, handler: str, evidence: str) -> Answer:
     cause = f'the container runtime on node {pod["spec"]["nodeName"]} has no handler "{handler}"'
     fix = (
         "have NVIDIA's container toolkit configured there; where GPUs work without that RuntimeClass, "
@@ -179,11 +185,10 @@ def starting(pod: Json, warnings: list[Json]) -> Answer:
     """For a Pending Pod that has a node, and no failed container."""
     sandbox = latest_message(warnings, "FailedCreatePodSandBox")
     if not condition(pod, "PodReadyToStartContainers") and (found := re.search(_NO_HANDLER, sandbox)):
-        return missing_handler(pod, found[1] or found[2], gpu_errors.excerpt(sandbox))
-    status = mapping(pod, "status")
+        return _missing_handler(pod, found[1] or found[2], gpu_errors.excerpt(sandbox))
     waiting = [
         f'container "{each["name"]}": {state.get("reason", "waiting")} {state.get("message", "")}'.strip()
-        for each in objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses"))
+        for each in container_statuses(pod)
         if (state := mapping(each, "state", "waiting"))
     ]
     progress = "; ".join(waiting) or "no word from the kubelet yet"
@@ -200,7 +205,7 @@ def starting(pod: Json, warnings: list[Json]) -> Answer:
 
 
 def is_troubled(pod: Json, now: datetime) -> bool:
-    if "deletionTimestamp" in pod["metadata"] or phase(pod) == "Succeeded":
+    if is_terminating(pod) or phase(pod) == "Succeeded":
         return False
     return bool(phase(pod) != "Running" or condition(pod, "Ready", "False") or first_failure(pod, now))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from webhook.analysis.fit import autoscaling, needs
 from webhook.analysis.fit.admission import is_modelled
-from webhook.analysis.fit.demand import Demand, fits_cards, gpu_requests, read_demand
+from webhook.analysis.fit.demand import Demand, fits_cards, gpu_requests, read_demand, resource_names
 from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL, diagnose
 from webhook.analysis.fit.phrases import counted, listing, quantity
 from webhook.analysis.fit.replicas import HAMI_ROOM
@@ -17,10 +17,10 @@ from webhook.analysis.inventory.holdings import Holding, requested
 from webhook.model.gpu import names
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json, Pod
+from webhook.model.pod.status import latest_message, scheduler_message
 from webhook.model.pod.unvalidated import objects
 from webhook.tools.explain import scheduler
 from webhook.tools.explain.answer import Answer, first_of
-from webhook.tools.explain.status import latest_message, scheduler_message
 
 
 def gated(raw: Json) -> Answer | None:
@@ -132,10 +132,6 @@ def from_cluster(pod: Pod, inventory: Inventory, findings: list[Finding]) -> Ans
     return answer
 
 
-def _asked(pod: Pod) -> list[str]:
-    return [name for container in pod.containers for name in (*container.limits, *container.requests)]
-
-
 def _misspelt(asked: Iterable[str]) -> Answer | None:
     for name in asked:
         if meant := names.near_miss(name):
@@ -145,14 +141,14 @@ def _misspelt(asked: Iterable[str]) -> Answer | None:
 
 def _without_gpu_request(pod: Pod, fleet: Fleet, findings: list[Finding]) -> Answer:
     told = scheduler.by_tally(scheduler_message(pod.raw), ())
-    if pod.spec.get("resourceClaims") or any(map(fleet.served_by_dra, _asked(pod))):
+    if pod.spec.get("resourceClaims") or any(map(fleet.served_by_dra, resource_names(pod))):
         if finding := first_of(findings, "gpu-fit"):
             return Answer.of_finding("CannotFit", finding)
         fix = f"see `kubectl describe resourceclaims -n {pod.namespace}`"
         return replace(
             told or Answer("", "it waits for its DRA claims to be allocated", fix), reason="Claims"
         )
-    return _misspelt(name for name in _asked(pod) if not fleet.offers(name)) or replace(
+    return _misspelt(name for name in resource_names(pod) if not fleet.offers(name)) or replace(
         told or Answer("", "it asks for no GPU, and the scheduler has not said why it waits"), reason="NoGpu"
     )
 
@@ -160,7 +156,7 @@ def _without_gpu_request(pod: Pod, fleet: Fleet, findings: list[Finding]) -> Ans
 def from_scheduler(pod: Pod) -> Answer:
     """The same for a user who may not list the nodes."""
     message = scheduler_message(pod.raw)
-    short = [name for name in _asked(pod) if "/" in name and f"Insufficient {name}" in message]
+    short = [name for name in resource_names(pod) if "/" in name and f"Insufficient {name}" in message]
     if answer := _misspelt(short) or scheduler.by_tally(message, short):
         return answer
     if pod.spec.get("schedulerName", "default-scheduler") != "default-scheduler":

@@ -2,6 +2,7 @@
 
 from webhook.admission.engine import grants
 from webhook.admission.rules.rule import Context, Facts
+from webhook.analysis.fit.demand import resource_names
 from webhook.model.gpu import mig, names
 from webhook.model.pod import field_types
 from webhook.model.pod.model import Json, Pod
@@ -19,7 +20,7 @@ def mentions_gpus(template: Json, policy: Policy) -> bool:
     if field_types.faults(template):  # a custom resource may hold anything
         return False
     pod = with_grants(template, "", policy)
-    asked = [name for each in pod.containers for name in (*each.limits, *each.requests)]
+    asked = resource_names(pod)
     tries = any(
         "gpu" in name.lower() or names.near_miss(name) or mig.attempted_profile(name) for name in asked
     )

@@ -6,10 +6,10 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.holdings import gpu_amounts
 from webhook.model.pod import surge
 from webhook.model.pod.model import Json, Pod
+from webhook.model.pod.status import is_a, uid_of
 from webhook.model.pod.unvalidated import integer, mapping
 from webhook.tools.explain.answer import Answer
-from webhook.tools.explain.ownership import OwnerGraph
-from webhook.tools.explain.status import is_a, uid_of
+from webhook.tools.explain.owner_graph import OwnerGraph
 
 _STUCK = Answer(
     "StuckRollout",

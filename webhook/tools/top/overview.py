@@ -63,7 +63,7 @@ async def read_overview(client: Client, policy: Policy, namespace: str, grouping
             (CLAIMS, inventory.claims, "GPUs from DRA"),
             (QUOTAS, quotas, "quotas"),
         )
-        if found is None
+        if found is None and collection.resource not in inventory.failures
     ]
     return {
         "namespace": namespace or None,
@@ -74,5 +74,5 @@ async def read_overview(client: Client, policy: Policy, namespace: str, grouping
             {key: row[key] for key in ("node", "resource", "total", "used")}
             for row in device_plugin_rows(inventory)
         ],
-        "warnings": [*refusals, *owners.gaps, *node_warnings],
+        "warnings": [*refusals, *inventory.failures.values(), *owners.gaps, *node_warnings],
     }

@@ -2,16 +2,13 @@
 
 import re
 
+from webhook.analysis.fit.gates import QUEUE_LABEL
 from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import group_of, kind_of
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import dig, mapping, text
-from webhook.tools.explain.answer import Answer, first_of
-from webhook.tools.explain.gpu_errors import excerpt
-from webhook.tools.explain.ownership import OwnerGraph
-from webhook.tools.explain.status import (
+from webhook.model.pod.status import (
     condition,
     created_at,
     has_failed,
@@ -22,6 +19,10 @@ from webhook.tools.explain.status import (
     latest_message,
     seen_at,
 )
+from webhook.model.pod.unvalidated import dig, mapping, text
+from webhook.tools.explain.answer import Answer, first_of
+from webhook.tools.explain.gpu_errors import excerpt
+from webhook.tools.explain.owner_graph import OwnerGraph
 
 _QUOTA = r"exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: (\S+)"
 _OUR_DENIAL = r'gpu-warden\.io" denied the request:[^\[]*(\[.*)'
@@ -112,7 +113,7 @@ def without_pods(raw: Json) -> Answer:
             "Failed", "it has failed, and no Pod is left that shows why", fix, evidence=excerpt(said)
         )
     if is_suspended(raw):
-        if queue := mapping(raw, "metadata", "labels").get("kueue.x-k8s.io/queue-name"):
+        if queue := mapping(raw, "metadata", "labels").get(QUEUE_LABEL):
             fix = f"see its place in `kubectl describe workloads -n {raw['metadata']['namespace']}`"
             return Answer("Queued", f'it waits in the Kueue queue "{queue}"', fix)
         return Answer("Suspended", "it is suspended", "set suspend to false")

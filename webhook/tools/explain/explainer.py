@@ -1,8 +1,8 @@
 """Reads what `explain` needs, and no more than it needs. A read that is refused costs only its detail."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from enum import Enum, auto
 
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import needs, review
@@ -20,13 +20,7 @@ from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json
-from webhook.model.policy.settings import Policy
-from webhook.tools.explain import on_node, owners, pending, rollout
-from webhook.tools.explain.answer import Answer
-from webhook.tools.explain.owner_reads import read_owner_graph
-from webhook.tools.explain.ownership import OwnerGraph
-from webhook.tools.explain.requests import mentions_gpus, with_grants
-from webhook.tools.explain.status import (
+from webhook.model.pod.status import (
     afresh,
     created_at,
     has_ended,
@@ -34,20 +28,19 @@ from webhook.tools.explain.status import (
     has_succeeded,
     is_active,
     is_pod,
+    is_terminating,
     phase,
     uid_of,
 )
+from webhook.model.policy.settings import Policy
+from webhook.tools.explain import missing_pods, on_node, pending, rollout
+from webhook.tools.explain.answer import Answer
+from webhook.tools.explain.owner_graph import OwnerGraph, read_owner_graph
+from webhook.tools.explain.requests import mentions_gpus, with_grants
 
 _LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
 _PASSING = ("Starting", "NotReady", "Terminating")
 _PATIENCE = timedelta(minutes=10)
-
-
-class Unread(Enum):
-    NODES = auto()
-    WORKLOADS = auto()
-    EVENTS = auto()
-    LOGS = auto()
 
 
 @dataclass
@@ -69,32 +62,32 @@ class Explainer:
         self._now = datetime.now(UTC)
         self._inventory: Inventory | None = None
         self._events: list[Json] | None = None
-        self.gaps: dict[Unread, str] = {}
-        """By what could not be read, what the user should know of that."""
+        self.gaps: dict[str, str] = {}
+        """By the resource that could not be read, what the user should know of that."""
 
     async def _read_inventory(self) -> Inventory | None:
-        if self._inventory is None and Unread.NODES not in self.gaps:
+        if self._inventory is None and NODES.resource not in self.gaps:
             if (nodes := await list_permitted(self._client, NODES)) is None:
-                self.gaps[Unread.NODES] = "you may not list Nodes, so what fits where was not judged"
+                self.gaps[NODES.resource] = "you may not list Nodes, so what fits where was not judged"
             else:
                 self._inventory = await read_inventory(self._client, self._policy, nodes, self._namespace)
+                self.gaps |= self._inventory.failures
         return self._inventory
 
-    async def owner_graph(self, kinds: list[ServedKind]) -> OwnerGraph:
+    async def owner_graph(self, kinds: Mapping[tuple[str, str], ServedKind]) -> OwnerGraph:
         graph = await read_owner_graph(self._client, self._namespace, kinds)
         if graph.refused:
-            self.gaps[Unread.WORKLOADS] = f"you may not list {', '.join(graph.refused)}, so they are left out"
+            self.gaps["workloads"] = f"you may not list {', '.join(graph.refused)}, so they are left out"
         return graph
 
     async def _warnings(self, raw: Json) -> list[Json]:
         if self._events is None:
             self._events = []
             try:
-                self._events = await self._client.items(
-                    f"{self._path}/events", {"fieldSelector": "type=Warning"}
-                )
+                listed = self._client.items(f"{self._path}/events", {"fieldSelector": "type=Warning"})
+                self._events = [each async for each in listed]
             except ApiError as error:
-                self.gaps[Unread.EVENTS] = f"Events were not read, as {error}"
+                self.gaps["events"] = f"Events were not read, as {error}"
         return [each for each in self._events if each["involvedObject"].get("uid") == uid_of(raw)]
 
     async def _log(self, pod: Json, failure: on_node.Failure) -> str | None:
@@ -104,7 +97,7 @@ class Explainer:
                 f"{self._path}/pods/{pod['metadata']['name']}/log", {**query, **_LOG_TAIL}
             )
         except ApiError as error:
-            self.gaps.setdefault(Unread.LOGS, f"a log was not read, as {error}")
+            self.gaps.setdefault("pods/log", f"a log was not read, as {error}")
             return None
 
     async def _findings(self, raw: Json, inventory: Inventory | None = None) -> list[Finding]:
@@ -115,7 +108,7 @@ class Explainer:
 
     async def of_pod(self, raw: Json) -> Answer:
         pod = with_grants(raw, self._namespace, self._policy)
-        if "deletionTimestamp" in raw["metadata"]:
+        if is_terminating(raw):
             return on_node.terminating(raw)
         if answer := on_node.rejected(raw) or pending.gated(raw):
             return answer
@@ -155,24 +148,24 @@ class Explainer:
 
     async def _first_trouble(self, head: Json, graph: OwnerGraph) -> Explanation:
         members, pods = list(graph.members(head)), graph.pods_of(head)
-        short = [each for each in members if owners.lacks_pods(each, graph)]
+        short = [each for each in members if missing_pods.lacks_pods(each, graph)]
         for each in short:
-            if refusal := owners.refusal(each, await self._warnings(each), graph.dependents(each)):
-                return Explanation(head, owners.not_created(refusal), controller=each)
+            if refusal := missing_pods.refusal(each, await self._warnings(each), graph.dependents(each)):
+                return Explanation(head, missing_pods.not_created(refusal), controller=each)
         failed, active = list(filter(has_failed, members)), list(filter(is_active, pods))
         # A failed Pod that has been replaced is history.
         current = pods if short or failed or is_pod(head) else active
         troubled = [each for each in current if on_node.is_troubled(each, self._now)]
         if short or not active:
-            troubled = troubled or [each for each in pods if "deletionTimestamp" in each["metadata"]]
+            troubled = troubled or list(filter(is_terminating, pods))
         if troubled:
             pod = min(troubled, key=lambda each: on_node.urgency(each, self._now))
             return Explanation(head, await self.of_pod(pod), pod)
         if failed:
-            return Explanation(head, owners.without_pods(failed[0]))
-        if held := short or list(filter(owners.is_suspended, members)):
+            return Explanation(head, missing_pods.without_pods(failed[0]))
+        if held := short or list(filter(missing_pods.is_suspended, members)):
             findings = await self._findings(head, await self._read_inventory())
-            return Explanation(head, owners.foreseen(findings) or owners.without_pods(held[0]))
+            return Explanation(head, missing_pods.foreseen(findings) or missing_pods.without_pods(held[0]))
         return Explanation(
             head, Answer("Healthy", f"nothing is wrong: it runs {counted(len(active), 'Pod')}")
         )

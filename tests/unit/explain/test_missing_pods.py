@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.builders import gpu_pod, workload
 from tests.support.custom_kinds import ray_cron_job, volcano_cron_job
-from webhook.tools.explain import owners
-from webhook.tools.explain.ownership import OwnerGraph
+from webhook.tools.explain import missing_pods
+from webhook.tools.explain.owner_graph import OwnerGraph
 
 
 def stored(raw, uid, owner=None, **status):
@@ -43,7 +43,7 @@ def test_whether_a_controller_should_have_more_pods(raw, status, running, lacks)
     controller = stored(raw, "owner", **status)
     pods = [stored(gpu_pod(), f"p{number}", "owner", phase="Running") for number in range(running)]
 
-    assert owners.lacks_pods(controller, OwnerGraph([controller, *pods])) == lacks
+    assert missing_pods.lacks_pods(controller, OwnerGraph([controller, *pods])) == lacks
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_whether_a_controller_should_have_more_pods(raw, status, running, lacks)
 def test_a_refusal_from_before_the_newest_pod_is_history(seen, counts):
     event = {"metadata": {}, "reason": "FailedCreate", "message": "no", "lastTimestamp": f"2030-01-01T{seen}"}
 
-    assert bool(owners.refusal(stored(job(), "owner"), [event], [stored(gpu_pod(), "p")])) == counts
+    assert bool(missing_pods.refusal(stored(job(), "owner"), [event], [stored(gpu_pod(), "p")])) == counts
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_refusal_from_before_the_newest_pod_is_history(seen, counts):
     ],
 )
 def test_a_refusal_gets_its_own_cause(message, reason, words):
-    answer = owners.not_created(message)
+    answer = missing_pods.not_created(message)
 
     assert (answer.reason, words in answer.cause, "\n" in answer.fix) == (reason, True, False)
 

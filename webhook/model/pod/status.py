@@ -27,6 +27,11 @@ def condition(raw: Json, kind: str, status: str = "True") -> Json | None:
     )
 
 
+def container_statuses(pod: Json) -> list[Json]:
+    status = mapping(pod, "status")
+    return objects(status.get("initContainerStatuses")) + objects(status.get("containerStatuses"))
+
+
 def _ended_as(workload: Json, *words: str) -> bool:
     """Most kinds end with a condition. Ray's, Volcano's and Argo's jobs have a field instead."""
     status = mapping(workload, "status")
@@ -50,8 +55,12 @@ def has_ended(pod: Json) -> bool:
     return phase(pod) in ("Succeeded", "Failed")
 
 
+def is_terminating(pod: Json) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
+
+
 def is_active(pod: Json) -> bool:
-    return not has_ended(pod) and "deletionTimestamp" not in pod["metadata"]
+    return not has_ended(pod) and not is_terminating(pod)
 
 
 def afresh(raw: Json) -> Json:
@@ -68,10 +77,6 @@ def scheduler_message(pod: Json) -> str:
 
 def created_at(raw: Json) -> str:
     return text(raw["metadata"].get("creationTimestamp"))
-
-
-def newest_first(raws: Iterable[Json]) -> list[Json]:
-    return sorted(raws, key=created_at, reverse=True)
 
 
 def seen_at(event: Json) -> str:
