@@ -10,7 +10,7 @@ import pytest
 
 from webhook.tools.demo.tools import ToolUnavailableError, tool
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RATTLER = """
 import os, pathlib, signal, sys, types
 
