@@ -71,7 +71,7 @@ def test_the_tries_are_bounded(proxy, fault, calls, ending):
     proxy.fault = lambda _: fault
 
     with pytest.raises(ApiError) as failure:
-        with_client(proxy, lambda client: client.items(NODES))
+        with_client(proxy, lambda client: anext(client.items(NODES)))
 
     assert (len(proxy.calls), str(failure.value)) == (
         calls,
