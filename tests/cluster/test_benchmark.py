@@ -54,7 +54,7 @@ def test_the_benchmark_prints_every_row(tmp_path):
 
     assert result.returncode == 0, result.stderr
     with_target = [line for line in result.stdout.splitlines() if "| at " in line]
-    assert [sum(load in line for line in with_target) for load in ("built-in:", "own.jsonl:")] == [4, 4]
+    assert [sum(load in line for line in with_target) for load in ("built-in:", "own.jsonl:")] == [4, 7]
     for measure in (
         "index to rewrite",
         "mount a ConfigMap",
