@@ -77,7 +77,7 @@ def test_we_say_cannot_fit_exactly_when_the_scheduler_does_and_our_changes_get_s
         if not fits:
             untouched = oracle.api.create(manifest, oracle.plain)
             assert not oracle.schedules(untouched, False), f"seed {seed}: an injection took a node away"
-        if not warning or "add such a node" in warning:
+        if not warning or "which no node offers" in warning:
             continue
 
         changed, changed_nodes = follow(warning, manifest, nodes)

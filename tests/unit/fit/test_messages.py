@@ -68,9 +68,9 @@ SLICED = node("sliced", {GPU: 8}, discovered(count=2, replicas=4))
         (
             pod_asking(),
             [gpu_node(count=0)],
-            "it asks for nvidia.com/gpu, which no node offers (there is no GPU node); "
-            "add such a node with its device plugin, or declare its pool under fit.pools in the policy. "
-            "Node gpu is labelled as a GPU node and offers none: check its device plugin.",
+            "it asks for nvidia.com/gpu, which no node offers "
+            "(node gpu has the label nvidia.com/gpu.present=true, yet offers no GPU); "
+            "ask your administrator to run gpu-warden doctor, which says why",
         ),
         (
             pod_asking(affinity=affinity([f"{GPU}.memory Gt 20000"])),

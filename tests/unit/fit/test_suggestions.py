@@ -8,7 +8,7 @@ from tests.support.suggestions import ZONED_CLASS, follow, random_fleet, random_
 
 def follows_to_a_fit(manifest, nodes):
     warning = said("gpu-fit", manifest, [*nodes, ZONED_CLASS])
-    if not warning or "add such a node" in warning:
+    if not warning or "which no node offers" in warning:
         return False
     changed, changed_nodes = follow(warning, manifest, nodes)
     assert said("gpu-fit", changed, [*changed_nodes, ZONED_CLASS]) == "", warning

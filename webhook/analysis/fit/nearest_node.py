@@ -8,16 +8,17 @@ from webhook.analysis.fit import advice, autoscaling, needs
 from webhook.analysis.fit.causes import Causes
 from webhook.analysis.fit.demand import Demand, gpu_requests
 from webhook.analysis.fit.needs import NodeNeed
-from webhook.analysis.fit.phrases import listing
+from webhook.analysis.fit.phrases import counted, listing
 from webhook.analysis.fit.resize import resize, substitute
-from webhook.analysis.fleet.node_index import CARDS, DEVICES, LABEL, TRAIT, NodeSet, union
+from webhook.analysis.fleet.node_index import CARDS, DEVICES, GPU_VENDOR, LABEL, TRAIT, NodeSet, union
 from webhook.analysis.fleet.selectors import Requirement
-from webhook.analysis.fleet.snapshot import GPU_LABELS, Fleet
+from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.model import FieldPath
 from webhook.model.pod.unvalidated import integer
 
 MIG_STATE_LABEL = "nvidia.com/mig.config.state"
 
+_DOCTOR = "ask your administrator to run gpu-warden doctor, which says why"
 _MOST_CLAUSES = 12
 _MOST_COMPARED = 200  # a label with more values names single nodes
 _PATHS: dict[str, FieldPath] = {
@@ -93,22 +94,56 @@ def _worth_telling(unmet: Sequence[NodeNeed]) -> list[NodeNeed]:
     return [need for need in unmet if need.kind != needs.ENOUGH or need.subject not in worse]
 
 
-def _idle_gpu_nodes(fleet: Fleet) -> str:
+def _idle_gpu_nodes(demand: Demand, fleet: Fleet) -> str:
+    """Says which nodes have the right vendor's GPUs and offer none. Empty if there are none."""
+    vendors = gpu_requests(demand, fleet).values()
+    idle = fleet.idle_gpu_nodes & union(fleet.nodes.having(TRAIT, GPU_VENDOR, each) for each in vendors)
+    node = next(fleet.nodes.members(idle), None)
+    if node is None or node.gpu_sign is None:
+        return ""
+    others = idle.bit_count() - 1
+    more = f", like {counted(others, 'other node')}" if others else ""
+    return f"{node.name} has {node.gpu_sign.seen}, yet offers no GPU{more}"
+
+
+def _mig_change(fleet: Fleet) -> str:
     nodes = fleet.nodes
     for state, verb in (("failed", "has failed"), ("pending", "is pending"), ("rebooting", "is pending")):
         if found := next(nodes.members(nodes.having(LABEL, MIG_STATE_LABEL, state)), None):
             return f"A MIG reconfiguration of node {found.name} {verb}."
-    labelled = union(nodes.having(LABEL, key, value) for key, value in GPU_LABELS if value)
-    if found := next(nodes.members(labelled & ~fleet.gpu_nodes), None):
-        return f"Node {found.name} is labelled as a GPU node and offers none: check its device plugin."
     return ""
 
 
-def _advice(demand: Demand, fleet: Fleet, lacks_resource: bool) -> str:
+def _growth(demand: Demand, fleet: Fleet) -> str:
+    return "An autoscaler may yet add a node that fits." if autoscaling.may_grow(demand, fleet) else ""
+
+
+def _advice(demand: Demand, fleet: Fleet, unmet: Sequence[NodeNeed]) -> str:
+    """A node that offers no GPU may be the very one that the Pod is meant for."""
+    chosen = union(need.nodes for need in unmet if need.kind in (needs.SELECTOR, needs.AFFINITY, needs.NAME))
+    is_short = any(need.kind == needs.OFFER for need in unmet) or chosen & fleet.idle_gpu_nodes
+    idle = _idle_gpu_nodes(demand, fleet) if is_short else ""
     return advice.sentences(
-        _idle_gpu_nodes(fleet) if lacks_resource else "",
-        "An autoscaler may yet add a node that fits." if autoscaling.may_grow(demand, fleet) else "",
+        _mig_change(fleet) if is_short else "", idle and f"Node {idle}: {_DOCTOR}.", _growth(demand, fleet)
     )
+
+
+def _without_candidates(demand: Demand, fleet: Fleet) -> Misfit:
+    cause = (
+        f"no node can run this Pod: it asks for {listing(gpu_requests(demand, fleet))}, which no node offers"
+    )
+    further = advice.sentences(_mig_change(fleet), _growth(demand, fleet))
+    if idle := _idle_gpu_nodes(demand, fleet):
+        return Misfit(f"{cause} (node {idle})", _DOCTOR, further)
+    if renamed := fleet.unknown_gpu_resources:
+        fix = f"ask for {renamed[0]} instead, if that is this cluster's name for a GPU"
+        return Misfit(f"{cause} (they offer {listing([*fleet.gpu_resources, *renamed])})", fix, further)
+    if any(map(fleet.dra_nodes.get, gpu_requests(demand, fleet).values())):
+        fix = "ask for the GPU with a ResourceClaim, or set extendedResourceName in its DeviceClass"
+        return Misfit(f"{cause} (their GPUs are served by DRA)", fix, further)
+    others = f"they offer {listing(fleet.gpu_resources)}" if fleet.gpu_nodes else "none shows such a GPU"
+    fix = "add such a node with its device plugin, or declare its pool under fit.pools in the policy"
+    return Misfit(f"{cause} ({others})", fix, further)
 
 
 def _joined(clauses: Iterable[str], untold: int = 0) -> str:
@@ -125,12 +160,7 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     if demand.node_name:
         candidates &= ~fleet.pools
     if not candidates:
-        others = f"they offer {listing(fleet.gpu_resources)}" if fleet.gpu_nodes else "there is no GPU node"
-        return Misfit(
-            f"no node can run this Pod: it asks for {listing(requests)}, which no node offers ({others})",
-            "add such a node with its device plugin, or declare its pool under fit.pools in the policy",
-            _advice(demand, fleet, lacks_resource=True),
-        )
+        return _without_candidates(demand, fleet)
     common = needs.common_needs(demand, fleet)
     options: list[tuple[Sequence[Requirement], list[NodeNeed]]] = [
         (term, common + needs.term_needs(term, fleet)) for term in demand.terms
@@ -162,7 +192,7 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
         fix,
         advice.sentences(
             advice.on_whole_cards(demand) if too_few_cards else "",
-            _advice(demand, fleet, any(need.kind == needs.OFFER for need in unmet)),
+            _advice(demand, fleet, unmet),
         ),
         _PATHS.get(unmet[0].kind, ("spec",)),
     )

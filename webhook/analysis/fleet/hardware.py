@@ -67,6 +67,10 @@ def _probed(resource: str, annotation: str) -> Devices:
     return Devices(len(found), product, memory or None, slices=slices)
 
 
+def has_probed_cards(annotation: str) -> bool:
+    return bool(_probed(names.GPU, annotation).physical)
+
+
 def _from_hami(cards: Sequence[Card]) -> Devices:
     if not cards:
         return Devices(sharing=HAMI)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from webhook.analysis.fleet import hami, hardware
+from webhook.analysis.fleet.gpu_signs import GpuSign, gpu_sign
 from webhook.analysis.fleet.selectors import CORDON, NO_EXECUTE, NO_SCHEDULE, Taint
 from webhook.model.gpu import names
 from webhook.model.gpu.quantity import milli
@@ -42,6 +43,8 @@ class Node(NamedTuple):
     """Thousandths of an extended resource that are in its capacity and are not allocatable."""
     handlers: frozenset[str] | None
     """Its runtime handlers. None with an older runtime, which lists none."""
+    gpu_sign: GpuSign | None
+    """What shows that it has a GPU, whether or not it offers one."""
 
     def healed(self) -> "Node":
         restored = {name: self.allocatable.get(name, 0) + lost for name, lost in self.unhealthy.items()}
@@ -102,6 +105,7 @@ def read_node(raw: Json, *, pool: bool = False) -> Node:
     keys = (*labels, *annotations, *(taint.key for taint in taints))
     autoscaled = any(key.startswith(_AUTOSCALER_MARKS) for key in keys)
     handlers = frozenset(text(each.get("name")) for each in objects(status.get("runtimeHandlers")))
+    listed = (*mapping(status, "capacity"), *mapping(status, "allocatable"))
     return Node(
         text(metadata.get("name")),
         labels,
@@ -113,4 +117,5 @@ def read_node(raw: Json, *, pool: bool = False) -> Node:
         pool,
         unhealthy,
         interned(handlers or None),
+        interned(gpu_sign(labels, annotations, map(text, listed))),
     )

@@ -27,6 +27,7 @@ AUTOSCALED = "autoscaled"
 POOL = "pool"
 UNHEALTHY = "unhealthy"
 HANDLERS = "handlers"
+GPU_VENDOR = "gpu-vendor"
 
 _Table = dict[str, dict[Any, NodeSet]]
 
@@ -42,6 +43,7 @@ def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
     yield TRAIT, [(TAINT, taint) for taint in node.taints]
     yield TRAIT, [(CARDS, node.cards), (AUTOSCALED, node.autoscaled), (POOL, node.pool)]
     yield TRAIT, [(UNHEALTHY, bool(node.unhealthy)), (HANDLERS, node.handlers)]
+    yield TRAIT, [(GPU_VENDOR, node.gpu_sign.vendor)] if node.gpu_sign else []
 
 
 @dataclass(eq=False)

@@ -15,6 +15,7 @@ from webhook.analysis.fleet.collections import (
     SLICES,
     key_of,
 )
+from webhook.analysis.fleet.gpu_signs import GPU_LABELS, OPERATOR_LABEL
 from webhook.analysis.fleet.hardware import REPLICATED, STRATEGY_LABEL
 from webhook.analysis.fleet.node import read_node
 from webhook.analysis.fleet.node_index import (
@@ -22,6 +23,7 @@ from webhook.analysis.fleet.node_index import (
     AUTOSCALED,
     CARDS,
     DEVICES,
+    GPU_VENDOR,
     HANDLERS,
     LABEL,
     POOL,
@@ -41,20 +43,6 @@ from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, text
 from webhook.model.policy.settings import Policy
 
-_OPERATOR_LABEL = "nvidia.com/gpu.present"
-# Labels that platforms put on NVIDIA nodes, best first. None stands for a value that names the model.
-GPU_LABELS = (
-    (_OPERATOR_LABEL, "true"),
-    ("com.docker.ucp.gpu.nvidia", "true"),
-    ("gpu", "on"),
-    ("accelerator", "nvidia"),
-    ("kubernetes.azure.com/accelerator", "nvidia"),
-    ("karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia"),
-    ("eks.amazonaws.com/instance-gpu-manufacturer", "nvidia"),
-    ("cloud.google.com/gke-gpu", "true"),
-    ("cloud.google.com/gke-accelerator", None),
-    ("k8s.amazonaws.com/accelerator", None),
-)
 _MOST_REMEMBERED = 1024
 
 Answer = TypeVar("Answer")
@@ -175,7 +163,7 @@ class Fleet:
         if self.listed_runtime_classes is not None:
             return self.listed_runtime_classes
         # Only nodes were given. The GPU Operator, which sets this label, also creates `nvidia`.
-        operator = self.nodes.having(LABEL, _OPERATOR_LABEL, "true")
+        operator = self.nodes.having(LABEL, OPERATOR_LABEL, "true")
         assumed = (self.policy.runtime_class, "nvidia" if operator else None)
         return {name: RuntimeClass(handler=name if name == "nvidia" else "") for name in assumed if name}
 
@@ -217,6 +205,29 @@ class Fleet:
     def nvidia_nodes(self) -> NodeSet:
         resources = (name for name, vendor in self.gpu_resources.items() if vendor == names.NVIDIA)
         return union(map(self.nodes.offering, resources))
+
+    @cached_property
+    def dra_nodes(self) -> Mapping[str, NodeSet]:
+        """By vendor, the nodes for which a DRA driver publishes GPUs."""
+        vendors = {each.driver: self.device_classes[name] for name, each in self.dra_classes.items()}
+        found: dict[str, NodeSet] = {}
+        for each in self.dra_devices.slices:
+            if each.devices and (vendor := names.DEVICE_CLASSES.get(each.driver) or vendors.get(each.driver)):
+                found[vendor] = found.get(vendor, 0) | self.nodes.named(each.node)
+        return found
+
+    @cached_property
+    def unknown_gpu_resources(self) -> list[str]:
+        """What the nodes offer under a name that reads like a GPU's, and that we do not know."""
+        offered = sorted(self.nodes.keys(AMOUNT))
+        return [name for name in offered if "/" in name and names.says_gpu(name) and not self.kind_of(name)]
+
+    @cached_property
+    def idle_gpu_nodes(self) -> NodeSet:
+        """The nodes that show a GPU and offer none, by a plugin or by DRA. See their `gpu_sign`."""
+        renamed = map(self.nodes.offering, self.unknown_gpu_resources)
+        working = union([self.gpu_nodes, self.pools, *self.dra_nodes.values(), *renamed])
+        return union(self.nodes.groups(TRAIT, GPU_VENDOR).values()) & ~working
 
     @cached_property
     def hami_nodes(self) -> NodeSet:
