@@ -87,6 +87,8 @@ properties:
       enabled: *boolean
       namespace: {type: string, pattern: '^([a-z0-9]([a-z0-9-]*[a-z0-9])?)?$'}
       mig: *boolean
+      privileged: *boolean
+      hostDriverDir: {type: string, pattern: '^(/.+)?$'}
       runtimeClassName: *string
       nodeSelector: *labels
       tolerations: *objects

@@ -123,6 +123,10 @@ probe:
   namespace: ""
   # Lets it list MIG instances, which takes SYS_ADMIN. Pod Security "baseline" forbids that, so set a namespace too.
   mig: false
+  # For GKE and OpenShift (docs/agent.md#platforms).
+  privileged: false
+  # Where no NVIDIA runtime mounts the driver: the node's folder that holds its lib64. Needs privileged.
+  hostDriverDir: ""
   podAnnotations: {}
   # Empty where NVIDIA's runtime is the default.
   runtimeClassName: nvidia
@@ -153,6 +157,10 @@ agent:
   podAnnotations: {}
   # Lets it see into MIG cards, which takes SYS_ADMIN.
   mig: false
+  # For GKE and OpenShift (docs/agent.md#platforms).
+  privileged: false
+  # Where no NVIDIA runtime mounts the driver: the node's folder that holds its lib64. Needs privileged.
+  hostDriverDir: ""
   intervalSeconds: 10
   idleAfterSeconds: 1800
   # The folder pod-resources under each is mounted, and made where it is missing. Keep the ones that your nodes use.

@@ -1,16 +1,23 @@
 """`gpu-warden agent` with the chart's own arguments and permissions, on a simulated node."""
 
+import asyncio
 import json
+import re
 import sys
 import urllib.request
 
 import pytest
+import yaml
 
 from tests.support import builders
-from tests.support.chart import Release
+from tests.support.chart import ROOT, Release, render
 from tests.support.gpu_node import GpuNode, claimed, devices, running_status
 from tests.support.nvml.driver import gpu_uuid
+from webhook.agent.reading import NodeReader
+from webhook.agent.runner import Agent, AgentSettings
 from webhook.cli.main import main
+from webhook.kube.client import Client
+from webhook.model.policy.settings import Policy
 from webhook.tools.demo.api import Api
 from webhook.tools.demo.processes import free_port, wait_until
 
@@ -169,6 +176,92 @@ def test_it_reports_a_trespass_once_and_top_shows_it(plane, agent_pod, as_agent,
             process.kill()
             if has_dra:
                 plane.api.delete(plane.api.path_of(SLICE))
+
+
+def own_annotations(plane):
+    return plane.api.get("/api/v1/nodes/own")["metadata"].get("annotations", {})
+
+
+def test_a_node_that_registers_again_gets_its_annotations_back(plane, agent_pod, as_agent):
+    def register_again():
+        wait_until(lambda: "gpu-warden.io/usage" in own_annotations(plane), "the report")
+        before = own_annotations(plane)
+        plane.api.delete("/api/v1/nodes/own")
+        plane.api.create(builders.node("own", GPU_NODES, {"nvidia.com/gpu": "2"}))
+        wait_until(lambda: own_annotations(plane) == before, "the same annotations")
+        return before
+
+    async def beside_the_agent(node):
+        settings = AgentSettings("own", "uid", 0.02, 1800, Policy(), republish_after=0.5)
+        reader = NodeReader([node.root / "var/lib/kubelet"], node.proc, settings.policy)
+        async with await Client.connect(str(plane.kubeconfig_for(AGENT, AGENT, agent_pod)), None) as client:
+            running = asyncio.create_task(Agent(client, reader, settings).run())
+            try:
+                return await asyncio.to_thread(register_again)
+            finally:
+                running.cancel()
+                await asyncio.wait([running])
+
+    plane.api.patch("/api/v1/nodes/own", {"metadata": {"annotations": None}})
+    with GpuNode() as node:
+        assert set(asyncio.run(beside_the_agent(node))) == {"gpu-warden.io/gpus", "gpu-warden.io/usage"}
+
+
+def test_after_a_driver_upgrade_it_exits_and_leaves_word_that_it_is_blind(plane, agent_pod, as_agent):
+    def blind():
+        return json.loads(own_annotations(plane).get("gpu-warden.io/usage", "{}")).get("blind")
+
+    with GpuNode(kubelet_root="host/var/lib/kubelet") as node:
+        process = launch(plane, agent_pod, node, free_port())
+        try:
+            process.wait_until(lambda: blind() == [])
+            node.show("9")
+            process.wait_until(lambda: blind() == ["driver"])
+            node.show("18")
+
+            assert process.popen.wait(60) == 2
+            assert process.log().splitlines()[-1].startswith("gpu-warden: exiting, so that the kubelet")
+            assert "Traceback" not in process.log()
+            assert blind() == ["driver"]
+        finally:
+            process.kill()
+            plane.api.patch("/api/v1/nodes/own", {"metadata": {"annotations": None}})
+
+
+@pytest.mark.parametrize("platform", ["GKE", "Bottlerocket", "OpenShift"])
+def test_the_manuals_values_for_a_platform_are_admitted(plane, agent_pod, platform):
+    block = re.search(
+        rf"### {platform}\n.*?```yaml\n(.*?)```", (ROOT / "docs/agent.md").read_text(), re.DOTALL
+    )
+    values = yaml.safe_load(block[1])["agent"]
+    for_probe = {key: value for key, value in values.items() if key != "kubeletRoots"} | {"namespace": AGENT}
+
+    objects = render({"agent": values, "probe": for_probe})
+
+    for name in (AGENT, "gpu-warden-probe"):
+        own = {each["kind"]: each for each in objects if each["metadata"]["name"] == name}
+        spec = own["DaemonSet"]["spec"]["template"]["spec"]
+        for each in (
+            own["DaemonSet"],
+            own["ClusterRole"],
+            builders.pod(**spec | {"serviceAccountName": AGENT}),
+        ):
+            each["metadata"]["name"] = "trial"
+            answer = plane.api.submit(each, AGENT, dry_run=True)
+            assert answer.ok, answer.message
+        (container,) = spec["containers"]
+        security = container["securityContext"]
+        may_use = [rule["resourceNames"] for rule in own["ClusterRole"]["rules"] if rule["verbs"] == ["use"]]
+        assert spec.get("runtimeClassName") == ("nvidia" if platform == "OpenShift" else None)
+        if platform == "Bottlerocket":
+            assert (security["capabilities"]["add"], may_use) == (["SYS_ADMIN"], [])
+        else:
+            assert (security["privileged"], may_use) == (True, [["privileged"]])
+        if platform == "GKE":
+            sources = {each["name"]: each.get("hostPath", {}).get("path") for each in spec["volumes"]}
+            mounts = {each["mountPath"]: sources[each["name"]] for each in container["volumeMounts"]}
+            assert mounts["/usr/local/nvidia"] == "/home/kubernetes/bin/nvidia"
+            assert {"name": "LD_LIBRARY_PATH", "value": "/usr/local/nvidia/lib64"} in container["env"]
 
 
 def launch(plane, agent_pod, node, port):

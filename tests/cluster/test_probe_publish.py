@@ -48,6 +48,19 @@ def test_the_annotation_follows_the_driver(plane, fleet, driver, publisher):
     assert publisher.log().count("GPU 0 cannot be read") == 1
 
 
+def test_it_restores_a_new_node_and_exits_after_a_driver_upgrade(plane, fleet, driver, publisher):
+    for _ in range(2):
+        fleet([])
+        fleet([NODE])
+        wait_until(lambda: published(plane), "the annotation")
+
+    driver.show("18")
+
+    assert publisher.popen.wait(60) == 2
+    assert publisher.log().splitlines()[-1].startswith("gpu-warden: exiting, so that the kubelet starts")
+    assert annotations(plane) == {"other": "kept"}
+
+
 def test_it_outlasts_a_refusal_and_ends_cleanly(plane, fleet, publisher):
     publisher.wait_until(lambda: 'nodes "worker" not found' in publisher.log())
 

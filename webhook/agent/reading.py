@@ -23,6 +23,7 @@ _NO_GPU = "it shows no GPU; give the agent NVIDIA's runtime and NVIDIA_VISIBLE_D
 class Reading:
     observations: list[Observation] = field(default_factory=list)
     activity: Activity | None = None
+    driver_failure: NoDriverError | None = None
     compared: bool = False
     """Whether grants and processes could be put side by side at all."""
 
@@ -45,6 +46,7 @@ class NodeReader:
         try:
             reading.activity = await self._read_driver()
         except NoDriverError as error:
+            reading.driver_failure = error
             reading.observations.append(Blindness(DataSource.DRIVER, str(error)))
         activity = reading.activity
         if activity and (activity.detected.failures or not activity.devices):

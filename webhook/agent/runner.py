@@ -13,6 +13,7 @@ from webhook.agent.grants import DRA_DRIVER, uuids_in_slice
 from webhook.agent.history import History, node_report
 from webhook.agent.metrics import AgentMetrics
 from webhook.agent.node.publish import annotate, annotation_of
+from webhook.agent.node.restart import RestartNeededError, RestartRule
 from webhook.agent.observations import Blindness, DataSource, GrantUse, Observation
 from webhook.agent.pods import LocalPod, read_local_pod
 from webhook.agent.reading import NodeReader, Reading
@@ -33,6 +34,8 @@ class AgentSettings:
     interval: float
     idle_after: float
     policy: Policy
+    republish_after: float = 60
+    """A Node that registers again has no annotations, so unchanged ones are sent again this often."""
 
 
 class Agent:
@@ -45,6 +48,8 @@ class Agent:
         self._announcer = Announcer(client, settings.node, settings.policy)
         self._heard = asyncio.Event()
         self._published: dict[str, str | None] = {}
+        self._republish_at = 0.0
+        self._restart = RestartRule()
         self._logged: set[str] = set()
         self._readings = 0
         here = f"spec.nodeName={settings.node}"
@@ -54,7 +59,11 @@ class Agent:
         self._slices = Watch(client, SLICES.paths(), uuids_in_slice, lambda: None, own_slices)
 
     async def run(self) -> None:
-        """Until it is cancelled. It then withdraws its report, which would only grow stale."""
+        """Until it is cancelled. It then withdraws its report, which would only grow stale.
+
+        If it ends to be restarted, the report stays: it says that the agent is blind, which holds meanwhile.
+        """
+        restart: Exception | None = None
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._pods.run())
@@ -64,9 +73,14 @@ class Agent:
                     due = time.monotonic() + self._settings.interval
                     await self._step()
                     await asyncio.sleep(max(due - time.monotonic(), self._settings.interval / 2))
+        except* RestartNeededError as raised:
+            restart = raised.exceptions[0]
         finally:
-            with suppress(ApiError):
-                await self._annotate({USAGE: None})
+            if not restart:
+                with suppress(ApiError):
+                    await self._annotate({USAGE: None})
+        if restart:
+            raise restart
 
     async def _step(self) -> None:
         pods = None if self._pods.error else list(self._pods.items.values())
@@ -76,6 +90,7 @@ class Agent:
         now = time.time()
         observations = self._history.add(reading.observations, now)
         self._readings += 1
+        self._restart.check(reading.driver_failure, time.monotonic())
         if self._readings == 1:  # nothing is confirmed yet, and an empty report would mean that all is well
             return
         self.metrics.update(observations, reading.activity if reading.compared else None, now)
@@ -86,10 +101,11 @@ class Agent:
             USAGE: node_report(observations, self._settings.pod_uid).annotation(),
         }
         try:
-            if wanted != self._published:
+            if wanted != self._published or time.monotonic() >= self._republish_at:
                 self._published = {}  # a call that fails may still have been carried out
                 await self._annotate(wanted)
                 self._published = wanted
+                self._republish_at = time.monotonic() + self._settings.republish_after
         except ApiError as error:
             troubles.append(f"cannot annotate the Node, and will try again: {error}")
         self._log_news([*troubles, *self._gaps(observations, reading, pods or ())])

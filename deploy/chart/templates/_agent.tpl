@@ -14,6 +14,15 @@ labels:
 {{/* Takes the values of the agent or the probe. */}}
 {{- define "gpu-warden.nodePlacement" -}}
 {{- pick . "nodeSelector" "tolerations" | toYaml }}
+# Leaves a node while the GPU Operator replaces its driver. Older Operators have only the second label.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            {{- range list "client" "operator-validator" }}
+            - {key: nvidia.com/gpu.deploy.{{ . }}, operator: NotIn, values: [paused-for-driver-upgrade]}
+            {{- end }}
 {{- with .runtimeClassName }}
 runtimeClassName: {{ . | quote }}
 {{- end }}
@@ -31,12 +40,33 @@ runtimeClassName: {{ . | quote }}
 {{- if .mig }}
 - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
 {{- end }}
+{{- if .hostDriverDir }}
+- {name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}
+{{- end }}
+{{- end }}
+
+{{- define "gpu-warden.driverMounts" -}}
+- {name: driver, mountPath: /usr/local/nvidia, readOnly: true}
+- {name: driver-loaded, mountPath: /dev/nvidiactl}
+{{- end }}
+
+{{/* Takes the same values. A container gets only the devices that exist as it starts, so it waits for one. */}}
+{{- define "gpu-warden.driverVolumes" -}}
+{{- if not .privileged }}
+{{- fail "hostDriverDir gives the driver's library but no device; set privileged: true beside it" }}
+{{- end -}}
+- name: driver
+  hostPath: {path: {{ quote .hostDriverDir }}, type: Directory}
+- name: driver-loaded
+  hostPath: {path: /dev/nvidiactl, type: CharDevice}
 {{- end }}
 
 {{/* Takes the root and the values. NVIDIA's runtime refuses the MIG variable without SYS_ADMIN. */}}
 {{- define "gpu-warden.nodeContainerSettings" -}}
 {{- $settings := include "gpu-warden.containerSettings" (first .) | fromYaml }}
-{{- if (last .).mig }}
+{{- if (last .).privileged }}
+{{- $_ := set $settings "securityContext" (dict "privileged" true "readOnlyRootFilesystem" true) }}
+{{- else if (last .).mig }}
 {{- $_ := set $settings.securityContext.capabilities "add" (list "SYS_ADMIN") }}
 {{- end }}
 {{- toYaml $settings }}
@@ -63,6 +93,10 @@ metadata:
   labels: {{- $labels }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  {{- if (get .root.Values .component).privileged }}
+  # OpenShift admits a privileged Pod only with this. Elsewhere it grants nothing.
+  - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [privileged], verbs: [use]}
+  {{- end }}
   {{- range .rules }}
   - {{ . }}
   {{- end }}

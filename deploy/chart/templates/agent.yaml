@@ -88,6 +88,9 @@ spec:
               mountPath: {{ printf "/host%s/pod-resources" $root | clean | quote }}
               readOnly: true
             {{- end }}
+            {{- if $agent.hostDriverDir }}
+            {{- include "gpu-warden.driverMounts" . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: policy
           configMap:
@@ -98,6 +101,9 @@ spec:
           hostPath:
             path: {{ print $root "/pod-resources" | clean | quote }}
             type: DirectoryOrCreate
+        {{- end }}
+        {{- if $agent.hostDriverDir }}
+        {{- include "gpu-warden.driverVolumes" $agent | nindent 8 }}
         {{- end }}
 {{- if .Values.networkPolicy.enabled }}
 ---

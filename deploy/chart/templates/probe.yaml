@@ -36,4 +36,10 @@ spec:
             {{- include "gpu-warden.nodeEnv" .Values.probe | nindent 12 }}
           resources:
             {{- toYaml .Values.probe.resources | nindent 12 }}
+      {{- if .Values.probe.hostDriverDir }}
+          volumeMounts:
+            {{- include "gpu-warden.driverMounts" . | nindent 12 }}
+      volumes:
+        {{- include "gpu-warden.driverVolumes" .Values.probe | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -5,14 +5,22 @@
  *   u  reports no memory size            m  such an A30, for a caller without the monitor capability
  *   n  lists no processes                o  lists only compute processes
  *   l  lost                              e  fails with an unknown error
+ *   x  a name that is not UTF-8          y  an A30 like a, with such names     z  such a UUID
  * or else the number of the error that nvmlInit is to return, or H to make it wait for another file.
  *
  * Each further line is a process: GPU index, list (c compute, g graphics, m MPS), pid and GPU instance.
+ *
+ * -DDRIVER=440, 470 or 53543 gives the process calls of that driver's nvml.h in place of today's.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#ifndef DRIVER
+#define DRIVER 580
+#endif
+#define NOT_UTF8 "\xf8\x95\xa0\x81\x8e"
 
 enum { OK = 0, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, TOO_SMALL = 7, LOST = 15, UNKNOWN = 999 };
 enum { MOST_GPUS = 8, MOST_PROCESSES = 1024, SLOTS = 4 };
@@ -28,7 +36,7 @@ static Device devices[MOST_GPUS], instances[MOST_GPUS][SLOTS];
 static Process processes[MOST_PROCESSES];
 static unsigned process_count;
 
-static int is_a30(Device *device) { return device->kind == 'a' || device->kind == 'm'; }
+static int is_a30(Device *device) { return device->kind == 'a' || device->kind == 'm' || device->kind == 'y'; }
 
 static void load(void) {
     FILE *file = fopen(getenv("SIMULATED_GPUS"), "r");
@@ -48,9 +56,9 @@ int nvmlInitWithFlags(unsigned flags) {
         Device *device = &devices[index];
         *device = (Device){kinds[index], index, index};
         device->mib = is_a30(device) ? 24576 : 10240;
-        if (device->kind == 'a') {
-            instances[index][0] = (Device){'a', index, 100 * (index + 1) + 1, 1, "2g.12gb", 11968};
-            instances[index][2] = (Device){'a', index, 100 * (index + 1) + 3, 3, "1g.6gb", 5952};
+        if (device->kind == 'a' || device->kind == 'y') {
+            instances[index][0] = (Device){device->kind, index, 100 * (index + 1) + 1, 1, "2g.12gb", 11968};
+            instances[index][2] = (Device){device->kind, index, 100 * (index + 1) + 3, 3, "1g.6gb", 5952};
         }
     }
     open_clients += !atoi(kinds);
@@ -76,6 +84,7 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device **device) {
 
 int nvmlDeviceGetUUID(Device *device, char *text, unsigned size) {
     snprintf(text, size, "%s-00000000-0000-0000-0000-%012u", device->profile ? "MIG" : "GPU", device->number);
+    if (device->kind == 'z') snprintf(text, size, NOT_UTF8);
     return OK;
 }
 
@@ -88,6 +97,7 @@ int nvmlDeviceGetMinorNumber(Device *device, unsigned *minor) {
 int nvmlDeviceGetName(Device *device, char *text, unsigned size) {
     if (device->profile) snprintf(text, size, "NVIDIA A30 MIG %s", device->profile);
     else snprintf(text, size, is_a30(device) ? "NVIDIA A30" : "NVIDIA GeForce RTX 3080");
+    if (device->kind == 'x' || device->kind == 'y') snprintf(text, size, NOT_UTF8);
     return device->kind == 'e' ? UNKNOWN : OK;
 }
 
@@ -96,31 +106,38 @@ int nvmlDeviceGetMemoryInfo(Device *device, Memory *memory) {
     return device->kind == 'u' ? NOT_SUPPORTED : OK;
 }
 
-static int list_processes(Device *device, char list, unsigned *count, ProcessInfo *found) {
+static int list_processes(Device *device, char list, unsigned *count, char *found, size_t record_size) {
     if (device->kind == 'm') return NO_PERMISSION;
     if (device->kind == 'n' || (device->kind == 'o' && list != 'c')) return NOT_SUPPORTED;
     unsigned room = *count;
     *count = 0;
     for (Process *each = processes; each < processes + process_count; each++) {
         if (each->gpu != device->index || each->list != list) continue;
-        if (*count < room && is_a30(device)) found[*count] = (ProcessInfo){each->pid, 1 << 30, each->instance, 0};
-        else if (*count < room) found[*count] = (ProcessInfo){each->pid, 1 << 30, 0xFFFFFFFF, 0xFFFFFFFF};
+        ProcessInfo record = {each->pid, 1 << 30, 0xFFFFFFFF, 0xFFFFFFFF};
+        if (is_a30(device)) record = (ProcessInfo){each->pid, 1 << 30, each->instance, 0};
+        if (*count < room) memcpy(found + *count * record_size, &record, sizeof record);
         ++*count;
     }
     return *count > room ? TOO_SMALL : OK;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Device *device, unsigned *count, ProcessInfo *found) {
-    return list_processes(device, 'c', count, found);
-}
+#define LISTING(name, list, version, record_size) \
+    int nvmlDeviceGet##name##RunningProcesses_##version(Device *device, unsigned *count, char *found) { \
+        return list_processes(device, list, count, found, record_size); \
+    }
+#define LISTINGS(version, record_size) \
+    LISTING(Compute, 'c', version, record_size) \
+    LISTING(Graphics, 'g', version, record_size) \
+    LISTING(MPSCompute, 'm', version, record_size)
 
-int nvmlDeviceGetGraphicsRunningProcesses_v3(Device *device, unsigned *count, ProcessInfo *found) {
-    return list_processes(device, 'g', count, found);
-}
-
-int nvmlDeviceGetMPSComputeRunningProcesses_v3(Device *device, unsigned *count, ProcessInfo *found) {
-    return list_processes(device, 'm', count, found);
-}
+#if DRIVER != 440
+LISTINGS(v2, sizeof(ProcessInfo))
+#endif
+#if DRIVER == 53543
+LISTINGS(v3, sizeof(ProcessInfo) + sizeof(unsigned long long))
+#elif DRIVER > 470
+LISTINGS(v3, sizeof(ProcessInfo))
+#endif
 
 #ifndef BEFORE_MIG
 int nvmlDeviceGetMigMode(Device *device, unsigned *current, unsigned *pending) {

@@ -50,6 +50,21 @@ def test_mig_adds_sys_admin_and_the_monitor_variable_in_the_chosen_namespace():
     assert "Namespace" not in {each["kind"] for each in objects}
 
 
+def test_both_leave_a_node_while_the_operator_replaces_its_driver():
+    paused = {"operator": "NotIn", "values": ["paused-for-driver-upgrade"]}
+    wanted = [{"key": f"nvidia.com/gpu.deploy.{name}", **paused} for name in ("client", "operator-validator")]
+
+    agent, probe = daemon_sets(render({"agent": ON, "probe": ON}))
+
+    for spec in (agent, probe):
+        required = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        assert required == {"nodeSelectorTerms": [{"matchExpressions": wanted}]}
+
+
+def test_the_hosts_driver_needs_privileged():
+    assert "set privileged: true" in helm_template({"probe": ON | {"hostDriverDir": "/opt/nvidia"}}).stderr
+
+
 def test_the_agent_needs_a_node_selector():
     assert "set agent.nodeSelector" in helm_template({"agent": {"enabled": True}}).stderr
 

@@ -73,11 +73,13 @@ def _instance(card: GpuDevice, uuid: str) -> tuple[tuple[int, int], GpuDevice]:
 
 
 def _running(handle: object) -> list[Any]:
-    processes = list(pynvml.nvmlDeviceGetComputeRunningProcesses(handle))
+    # Every driver since 450.66 has _v2, with one record. pynvml's default, _v3, is missing before 510 and
+    # in 535.98, and 535.43 to 535.86 give it a larger record, which garbles every pid after the first.
+    processes = list(pynvml.nvmlDeviceGetComputeRunningProcesses_v2(handle))
     # Cards without graphics, and those older than Volta, lack these lists.
     for listing in (
-        pynvml.nvmlDeviceGetGraphicsRunningProcesses,
-        pynvml.nvmlDeviceGetMPSComputeRunningProcesses,
+        pynvml.nvmlDeviceGetGraphicsRunningProcesses_v2,
+        pynvml.nvmlDeviceGetMPSComputeRunningProcesses_v2,
     ):
         with suppress(pynvml.NVMLError_NotSupported, pynvml.NVMLError_FunctionNotFound):
             processes += listing(handle)

@@ -67,7 +67,10 @@ class DetectedGpus(NamedTuple):
 
 
 class NoDriverError(UserError):
-    pass
+    def __init__(self, message: str, code: int | None = None) -> None:
+        """`code` is NVML's, if it answered."""
+        super().__init__(message)
+        self.code = code
 
 
 @contextmanager
@@ -82,7 +85,8 @@ def driver() -> Iterator[None]:
     except pynvml.NVMLError as error:
         raise NoDriverError(
             _START_FAILURES.get(error.value)
-            or f"the NVIDIA driver does not answer ({error}); try `nvidia-smi`"
+            or f"the NVIDIA driver does not answer ({error}); try `nvidia-smi`",
+            error.value,
         ) from None
 
 
@@ -92,12 +96,14 @@ def detect_gpus() -> DetectedGpus:
     for index in range(pynvml.nvmlDeviceGetCount()):
         try:
             detected.gpus.append(_GpuReader(index, detected.gaps).gpu())
-        except pynvml.NVMLError as error:
+        except (pynvml.NVMLError, UnicodeDecodeError) as error:
             detected.failures.append(f"GPU {index} cannot be read: {cause_of(error)}")
     return detected
 
 
 def cause_of(error: Any) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return "the driver's answer is not UTF-8 text; update the driver"
     return _CAUSES.get(error.value) or f'the driver says "{error}"'
 
 
@@ -115,7 +121,7 @@ class _GpuReader:
         return {
             "index": self._index,
             "uuid": pynvml.nvmlDeviceGetUUID(self._handle),
-            "product": self._optional("product name", lambda: pynvml.nvmlDeviceGetName(self._handle)),
+            "product": self._name("product name", self._handle),
             "memoryMiB": self._memory("memory size", self._handle),
             "migEnabled": mig_enabled,
             "migInstances": instances,
@@ -124,11 +130,14 @@ class _GpuReader:
     def _optional(self, detail: str, read: Callable[[], Any]) -> Any:
         try:
             return read()
-        except pynvml.NVMLError as error:
-            if error.value not in _NOT_OFFERED:
+        except (pynvml.NVMLError, UnicodeDecodeError) as error:
+            if isinstance(error, pynvml.NVMLError) and error.value not in _NOT_OFFERED:
                 raise
             self._gaps.append(f"GPU {self._index}: no {detail}, as {cause_of(error)}")
             return None
+
+    def _name(self, detail: str, handle: object) -> str | None:
+        return self._optional(detail, lambda: pynvml.nvmlDeviceGetName(handle)) or None
 
     def _memory(self, detail: str, handle: object) -> int | None:
         memory = self._optional(detail, lambda: pynvml.nvmlDeviceGetMemoryInfo(handle))
@@ -149,7 +158,8 @@ class _GpuReader:
             except pynvml.NVMLError_NotFound:
                 continue  # an empty slot
             # An instance's name is its GPU's with the profile added: "NVIDIA A30 MIG 1g.6gb".
-            _, _, profile = pynvml.nvmlDeviceGetName(handle).partition(" MIG ")
+            name = self._name(f"profile for MIG instance {slot}", handle) or ""
+            _, _, profile = name.partition(" MIG ")
             instances.append(
                 {
                     "uuid": pynvml.nvmlDeviceGetUUID(handle),

@@ -3,9 +3,11 @@
 import asyncio
 import json
 import sys
+import time
 from typing import NoReturn
 
 from webhook.agent.node.nvml import DetectedGpus, NoDriverError, detect_gpus, driver
+from webhook.agent.node.restart import RestartRule
 from webhook.analysis.fleet.hardware import PROBE
 from webhook.kube.client import MERGE_PATCH, ApiError, Client
 
@@ -18,31 +20,28 @@ async def annotate(client: Client, node: str, annotations: dict[str, str | None]
 async def publish_forever(client: Client, node: str, interval: float) -> NoReturn:
     """Outlasts a missing driver and an absent API server, and logs only when its news changes."""
     previous: list[str] = []
+    restart = RestartRule()
     while True:
-        news = await _publish(client, node)
+        try:
+            with driver():
+                detected, failure = detect_gpus(), None
+        except NoDriverError as error:
+            detected, failure = DetectedGpus([], [], [str(error)]), error
+        news = [*detected.failures, *detected.gaps, await _publish(client, node, annotation_of(detected))]
         if news != previous:
             print(*news, sep="\n", file=sys.stderr, flush=True)
             previous = news
+        restart.check(failure, time.monotonic())
         await asyncio.sleep(interval)
 
 
-async def _publish(client: Client, node: str) -> list[str]:
-    value, news = _current_value()
+async def _publish(client: Client, node: str, value: str | None) -> str:
     try:
         # The API server stores nothing for a patch that changes nothing, so this needs no read first.
         await annotate(client, node, {PROBE: value}, timeout=30)
     except ApiError as error:
-        return [*news, f"cannot publish, and will try again: {error}"]
-    return [*news, f"published {value}" if value else "no GPU to publish"]
-
-
-def _current_value() -> tuple[str | None, list[str]]:
-    try:
-        with driver():
-            detected = detect_gpus()
-    except NoDriverError as error:
-        return None, [str(error)]
-    return annotation_of(detected), [*detected.failures, *detected.gaps]
+        return f"cannot publish, and will try again: {error}"
+    return f"published {value}" if value else "no GPU to publish"
 
 
 def annotation_of(detected: DetectedGpus) -> str | None:
