@@ -81,25 +81,6 @@ def test_unknown_gpu_resources(submit, fleet):
         assert f'"{{name: {name}}}" to resources' in about("gpu-wanted", strict.warnings)
 
 
-def test_privileged_with_another_use(submit, fleet):
-    fleet([node(labels={"nvidia.com/gpu.count": "4"}, offers={"nvidia.com/gpu": "4"})])
-    part, whole = (
-        {
-            path: mounting(path, limits={"nvidia.com/gpu": count}, securityContext=PRIVILEGED)
-            for path in ("/dev/bus/usb", "/dev/infiniband")
-        }
-        for count in ("2", "4")
-    )
-
-    stripped = submit(part["/dev/infiniband"])
-
-    assert not is_privileged(stripped)
-    assert all(word in about("privileged", stripped.warnings) for word in ("/dev/infiniband", "IPC_LOCK"))
-    assert all(is_privileged(submit(sent)) for sent in whole.values())
-    for denied in (submit(part["/dev/bus/usb"]), submit(whole["/dev/bus/usb"], "strict")):
-        assert "/dev/bus/usb" in about("privileged-needed", [denied.message])
-
-
 def test_what_a_repair_leaves_behind_still_works(submit):
     referring = gpu_pod(env={NVD: "0", "CUDA_VISIBLE_DEVICES": f"$({NVD})"})
     beside = submit(pod(container(env={NVD: "none"}), container("main", GPU))).json()
@@ -123,7 +104,7 @@ def test_a_pod_with_a_dangling_reference_can_be_applied_twice(plane, namespace):
 def test_advice_fits_the_pod(submit, fleet):
     fleet([node(offers={"gpu.intel.com/i915": "1"})])
 
-    assert "granted" not in about("host-path", submit(mounting("/")).warnings)
+    assert "granted" not in about("host-path", submit(mounting("/", image="cuda")).warnings)
     assert '"gpu.intel.com/i915: 1"' in about("host-path", submit(mounting("/dev/dri/renderD128")).warnings)
 
 

@@ -6,6 +6,8 @@ from webhook.model.pod.annotations import CHANGES, NOTABLE
 from webhook.model.pod.patch import applied
 from webhook.model.policy.settings import Policy
 
+CUDA = container(image="cuda")
+
 
 def mutated(sent, mode="enforce"):
     return applied(sent, Answer(sent, mode).verdict.sent_patch)
@@ -20,7 +22,8 @@ def validated(sent):
     [
         (pod(container(limits=GPU), container("log")), "enforce", {CHANGES: ""}),
         (pod(container(limits=GPU), hostPID=True), "enforce", {NOTABLE: "warned"}),
-        (pod(container(), hostPID=True, annotations={"a": "b"}), "enforce", {"a": "b", NOTABLE: "warned"}),
+        (pod(CUDA, hostPID=True, annotations={"a": "b"}), "enforce", {"a": "b", NOTABLE: "warned"}),
+        (pod(container(), hostPID=True), "enforce", None),
         (pod(container()), "enforce", None),
         (gpu_pod(), "strict", None),
         (gpu_pod(), "warn", None),

@@ -258,7 +258,7 @@ def test_an_allocation_on_a_stored_pod_is_no_fault_in_audit():
     ],
 )
 def test_the_advice_on_a_host_path_fits_the_container(path, limits, offers, fix):
-    app = container(limits=limits, volumeMounts=[{"name": "v", "mountPath": "/mnt"}])
+    app = container(limits=limits, image="cuda", volumeMounts=[{"name": "v", "mountPath": "/mnt"}])
     sent = pod(app, volumes=[{"name": "v", "hostPath": {"path": path}}])
 
     messages = Answer(sent, facts=cluster(node(offers=offers))).messages

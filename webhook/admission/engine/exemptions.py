@@ -2,10 +2,11 @@
 
 from typing import TypeVar
 
+from webhook.admission.engine import kept_privilege, messages
 from webhook.admission.engine.catalog import BY_ID
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.verdict import Verdict
-from webhook.admission.rules.rule import ignored_rules
+from webhook.admission.rules.rule import ignored_rules, named_severity
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Pod
 from webhook.model.policy.patterns import image_matches, matches
@@ -54,16 +55,12 @@ def _note(noted: list[_Item], item: _Item) -> None:
         noted.append(item)
 
 
-def _severity_for(finding: Finding, namespace: str, policy: Policy) -> str | None:
-    """The last entry that matches wins."""
-    for entry in reversed(policy.severities):
-        if entry.rule in _ids(finding) and _selects(entry.namespaces, namespace):
-            return entry.severity
-    return None
-
-
 def _keeps_after_override(finding: Finding, namespace: str, policy: Policy, verdict: Verdict) -> bool:
-    severity = _severity_for(finding, namespace, policy)
+    severity = named_severity(policy, namespace, *_ids(finding))
+    if finding.quiet and severity is None:
+        finding.message, finding.routine, finding.silent = messages.message(finding), True, True
+        verdict.untold.append(finding)
+        return False
     # Nobody can be asked to make a silent repair by hand, so `deny` leaves it a repair.
     stays = severity == Severity.DENY and (finding.silent or not finding.raisable)
     if severity is None or severity == finding.severity or stays:
@@ -80,7 +77,8 @@ def remaining(
 ) -> list[Finding]:
     """The findings that stand, at the severity that the policy gives them."""
     ignored = ignored_rules(pod)
-    if not (ignored or policy.exemptions or policy.severities):
+    is_plain = not any(each.quiet or each.rule in kept_privilege.RULES for each in findings)
+    if is_plain and not (ignored or policy.exemptions or policy.severities):
         return findings
     exemptions = _exemptions_for(request, pod, policy)
     kept = []
@@ -91,4 +89,4 @@ def remaining(
             is_advice = finding.severity == Severity.WARN and BY_ID[finding.rule].advisory
             if not (is_advice and finding.rule in ignored):
                 kept.append(finding)
-    return kept
+    return kept if is_plain else kept_privilege.without_its_indices(findings, kept)

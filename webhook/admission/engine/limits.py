@@ -23,6 +23,7 @@ COMMAND_STEPS = 150_000
 
 Objects = Mapping[Need, Json | None]
 _FITTING = 400
+_COMMAND_FIELDS = ("command", "args", "lifecycle", "startupProbe", "livenessProbe", "readinessProbe")
 _FIELDS = "its containers, variables, volumes and other fields"
 _MOUNTS = "the volumes that its GPU containers mount"
 _KEYS = "the ConfigMap keys that its GPU containers get"
@@ -47,7 +48,7 @@ def _own_fields(pod: Pod) -> int:
     for container in pod.containers:
         size += 6 * (len(container.limits) + len(container.requests))
         if container.privileged:  # searched for what it needs that for
-            size += 10 * size_of([container.raw.get(key) for key in ("command", "args", "lifecycle")])
+            size += 10 * size_of([container.raw.get(key) for key in _COMMAND_FIELDS])
     if affinity := pod.spec.get("affinity"):  # each term is tried on the nodes
         size += 4 * size_of(affinity)
     if listed := pod.annotations.get(CONFIG_FILES):  # each is looked for in each container

@@ -17,6 +17,8 @@ class Verdict:
     allowed: bool = True
     findings: list[Finding] = field(default_factory=list)
     """Their paths lead from the top of the reviewed object."""
+    untold: list[Finding] = field(default_factory=list)
+    """The quiet ones, for whoever asks for more than an author hears. Their paths lead from the Pod."""
     told: list[str] = field(default_factory=list)
     """Every message for the client but the denials."""
     patch: list[Json] = field(default_factory=list)

@@ -11,6 +11,7 @@ from webhook.analysis.indices.searches import Searches
 from webhook.model.pod.annotations import IGNORE
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json, Pod
+from webhook.model.policy.patterns import matches
 from webhook.model.policy.settings import Policy
 
 Need = tuple[str, str, str]
@@ -114,6 +115,14 @@ rule = Registry[Pod]()
 """For a rule on one Pod or Pod template. Its findings' paths lead from the top of that Pod."""
 object_rule = Registry[WholeObject]()
 """For a rule on a whole object. Its findings' paths lead from the top of that object."""
+
+
+def named_severity(policy: Policy, namespace: str, *rule_ids: str) -> str | None:
+    """What the policy sets for any of those ids. The last entry that matches wins."""
+    for entry in reversed(policy.severities):
+        if entry.rule in rule_ids and (not entry.namespaces or matches(namespace, entry.namespaces)):
+            return entry.severity
+    return None
 
 
 def ignored_rules(pod: Pod) -> list[str]:

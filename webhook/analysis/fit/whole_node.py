@@ -5,33 +5,73 @@ from dataclasses import replace
 from webhook.analysis.fit import needs
 from webhook.analysis.fit.admission import remembered
 from webhook.analysis.fit.demand import passing_tolerations, read_demand
-from webhook.analysis.fleet.node_index import DEVICES, union
+from webhook.analysis.fleet.node_index import AMOUNT, DEVICES, NodeSet, union
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
 from webhook.model.gpu.quantity import whole
+from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.model import Container, Pod
+from webhook.model.policy.settings import Policy
 
-# Few nodes have more, so a container of this size is unlikely to share one that an autoscaler adds.
+# Few nodes have more, so a container of this size is unlikely to share one that we cannot see.
 _LARGEST_USUAL_NODE = 8
 
 
-def _cards_per_node(pod: Pod, fleet: Fleet) -> int | None:
-    """How many whole, unshared cards each node that the Pod fits has. None if unknown, or if they differ."""
+def _possible_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
+    """A node that is cordoned today may take the Pod tomorrow."""
     demand = read_demand(pod, fleet)
     recovered = replace(demand, tolerations=[*demand.tolerations, *passing_tolerations(fleet)])
-    nodes = needs.fitting(recovered, fleet, as_scheduler=True)
-    with_others = union(fleet.nodes.offering(name) for name in fleet.gpu_resources if name != names.GPU)
-    if fleet.served_by_dra(names.GPU) or nodes & with_others:
-        return None
-    kinds = fleet.nodes.values(DEVICES, names.GPU, nodes)
-    counts = {None if each.sharing or each.slices else each.physical for each in kinds}
-    return counts.pop() if len(counts) == 1 else None
+    return needs.fitting(recovered, fleet, as_scheduler=True)
 
 
-def holds_whole_node(pod: Pod, container: Container, fleet: Fleet | None) -> bool:
-    """True only if it does so on every node that the Pod fits, and there is one."""
-    limit = whole(container.limits.get(names.GPU))
-    if fleet is None or not limit or (fleet.may_gain_unknown_nodes and limit < _LARGEST_USUAL_NODE):
+def _held(container: Container, policy: Policy) -> dict[str, int]:
+    """Its GPU limits. Empty if any is for a part of a card."""
+    held = {}
+    for name in container.limits:
+        if (kind := names.granting(name, policy.resources)) and (count := whole(container.limits[name])):
+            if kind.unit == Unit.SHARE or name.startswith((names.MIG_PREFIX, names.DRA_PREFIX)):
+                return {}
+            held[name] = count
+    return held
+
+
+def _possible_gpus(fleet: Fleet) -> list[str]:
+    """With the shares of a card, and the names that we do not know."""
+    return [
+        name
+        for name in fleet.offered
+        if fleet.gpu_vendor(name) or (not fleet.kind_of(name) and names.says_gpu(name))
+    ]
+
+
+def _has_all_capacity(held: dict[str, int], nodes: NodeSet, fleet: Fleet) -> bool:
+    index = fleet.nodes
+    others = (name for name in fleet.remember(_possible_gpus, _possible_gpus, fleet) if name not in held)
+    if not nodes or nodes & (fleet.hami_nodes | union(map(index.offering, others))):
         return False
-    # A node that is cordoned or has unhealthy cards today may take the Pod tomorrow.
-    return remembered(_cards_per_node, pod, fleet.healed) == limit
+    if any(map(fleet.served_by_dra, held)):
+        return False
+    if any(each.slices for name in held for each in index.values(DEVICES, name, nodes)):
+        return False
+    return not any(nodes & ~index.having(AMOUNT, name, count * 1000) for name, count in held.items())
+
+
+def holds_whole_node(pod: Pod, container: Container, fleet: Fleet | None, policy: Policy) -> bool:
+    """It must do so on every node that the Pod fits, and there must be one."""
+    if not (held := _held(container, policy)):
+        return False
+    is_large = max(held.values()) >= _LARGEST_USUAL_NODE
+    if fleet is None or not fleet.healed.gpu_nodes:
+        return is_large
+    if fleet.may_gain_unknown_nodes and not is_large:
+        return False
+    return _has_all_capacity(held, remembered(_possible_nodes, pod, fleet.healed), fleet.healed)
+
+
+def has_counted_cards(pod: Pod, fleet: Fleet | None) -> bool:
+    """Whether labels or the probe show that each unit on the Pod's nodes is an NVIDIA card of its own."""
+    if fleet is None:
+        return False
+    nodes = remembered(_possible_nodes, pod, fleet.healed)
+    kinds = fleet.healed.nodes.values(DEVICES, names.GPU, nodes)
+    return bool(kinds) and all(each.physical and not each.sharing for each in kinds)

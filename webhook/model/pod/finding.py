@@ -50,6 +50,8 @@ class Finding:
     """A repair that takes nothing from the Pod, and so draws no warning or Event."""
     silent: bool = False
     """A routine repair that is also left out of the Pod's annotation."""
+    quiet: bool = False
+    """A warning for a Pod that has nothing to do with GPUs. It is told only if the policy names its rule."""
     suggestion: Sequence[Edit] = ()
     """What `check --fix` writes, where there is one right answer."""
     config_texts: Mapping[tuple[str, str], str] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import offered_gpus, resource_to_ask_for
 from webhook.admission.rules.rule import Context, rule
 from webhook.model.gpu import names
@@ -66,6 +67,7 @@ def _in_place_of_devices(path: str, container: Container | None, context: Contex
     "A hostPath to GPUs or the runtime draws a warning; strict allows only listed ones",
     guard=True,
 )
+@general_purpose
 def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
     users = None
     for index, volume in enumerate(pod.spec.get("volumes") or ()):
@@ -93,6 +95,7 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
 
 
 @rule("host-pid", "hostPID draws a warning; strict denies it", guard=True)
+@general_purpose
 def host_pid(pod: Pod, context: Context) -> Iterator[Finding]:
     if pod.spec.get("hostPID"):
         # A debug container is judged on its own, since it joins a Pod that was admitted earlier.

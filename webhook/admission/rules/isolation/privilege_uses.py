@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from webhook.admission.rules.env import literal
+from webhook.admission.rules.isolation.privileged_commands import PrivilegedCommand, privileged_commands
 from webhook.analysis.commands.command_lines import POST_START, handlers_of, startup_of
 from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.model.pod.file_paths import cleaned
@@ -19,6 +20,7 @@ class Use(NamedTuple):
     """How to have that without `privileged`: an order if it is needed, and otherwise a statement."""
     needed: bool
     """It cannot work once `privileged` is gone."""
+    command: PrivilegedCommand | None = None
 
 
 class _Device(NamedTuple):
@@ -56,7 +58,7 @@ _DEVICES = (
     _FUSE,
     _RDMA,
 )
-_NEEDS_A_PLUGIN = "a host device now opens only if a device plugin supplies it"
+_NEEDS_A_PLUGIN = "without privileged a host device opens only if a device plugin supplies it"
 # Any container may open these.
 _OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
 
@@ -72,6 +74,21 @@ _FUSE_COMMAND = (
 _RDMA_SETTING = (
     r"\b(NCCL_IB_(?!DISABLE)[A-Z_]+=|NCCL_IB_DISABLE=0|NCCL_NET=IB|UCX_NET_DEVICES=mlx|FI_PROVIDER=efa)"
 )
+
+
+def image_of(container: Container) -> str:
+    return (container.raw.get("image") or "")[:LONGEST_IMAGE]
+
+
+def added_capabilities(container: Container) -> list[str]:
+    """Runtimes ignore case, and some accept the kernel's prefix."""
+    added = dig(container.security, ("capabilities", "add")) or ()
+    return list(dict.fromkeys(name.upper().removeprefix("CAP_") for name in added))
+
+
+def bidirectional_mount(container: Container) -> str | None:
+    mounts = container.raw.get("volumeMounts") or ()
+    return next((m.get("mountPath") for m in mounts if m.get("mountPropagation") == "Bidirectional"), None)
 
 
 def host_paths(pod: Pod) -> dict[str, str]:
@@ -94,12 +111,24 @@ def _command_text(container: Container) -> str:
     return " ".join(line.text for line in lines if line and line.text)
 
 
+def _command_uses(container: Container) -> Iterator[Use]:
+    added = added_capabilities(container)
+    for line in (startup_of(container), *handlers_of(container).values()):
+        for command, what in privileged_commands(line):
+            if command.capability not in added:
+                yield Use(what, command.instead, command.needed, command)
+
+
 def other_uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
     resources = " ".join(container.limits).lower()
     lacking = [device for device in _DEVICES if not re.search(device.resources, resources)]
     command = _command_text(container)
 
-    image = (container.raw.get("image") or "")[:LONGEST_IMAGE]
+    if mount := bidirectional_mount(container):
+        instead = 'write "mountPropagation: HostToContainer", or move that mount to a container without a GPU'
+        yield Use(f"has a Bidirectional mount at {mount}", instead, needed=True)
+
+    image = image_of(container)
     if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):
         yield Use("runs a container engine", "move the engine to a container without a GPU", needed=True)
 
@@ -134,3 +163,4 @@ def other_uses(container: Container, volumes: Mapping[str, str], offered: Collec
         and (found := re.search(_RDMA_SETTING, settings))
     ):
         yield _RDMA.use(f"sets {found[0].rstrip('=')}", offered)
+    yield from _command_uses(container)

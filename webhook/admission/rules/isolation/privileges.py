@@ -7,23 +7,31 @@ from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.mounts import mounts_of, owner
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules.apps.gpu_wanted import how_to_exempt
+from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import Use, host_paths, other_uses
+from webhook.admission.rules.isolation.privilege_uses import (
+    Use,
+    added_capabilities,
+    bidirectional_mount,
+    host_paths,
+    other_uses,
+)
 from webhook.admission.rules.resources.hami import is_limited_by_hami
-from webhook.admission.rules.rule import Context, rule
+from webhook.admission.rules.rule import Context, named_severity, rule
 from webhook.analysis.commands.command_lines import startup_of
-from webhook.analysis.fit.whole_node import holds_whole_node
+from webhook.analysis.fit.whole_node import has_counted_cards, holds_whole_node
 from webhook.analysis.injection import uses_nvidia
 from webhook.model.gpu.bypasses import CAPABILITIES
 from webhook.model.gpu.grant import GrantSource
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
-from webhook.model.pod.model import Container, Pod, config_map_sources
+from webhook.model.pod.model import INIT, Container, Pod, config_map_sources
 
 _CAUSE = "privileged shows it every GPU on its node"
 _SHARED = f"{_CAUSE}, so two such Pods would share GPU 0"
 _FIELD = ("securityContext", "privileged")
 _REMOVE = 'remove "privileged: true"'
 _HAMI_DENIES = "HAMi 2.10 denies a GPU Pod that has any privileged container."
+_KUBERAY_INIT = "wait-gcs-ready"
 _CONFIG_FILE = r"(?<![\w./:-])[\w./-]{1,200}\.(txt|ya?ml|ini|json|toml|pbtxt|cfg|conf)\b"
 
 # Pod Security's baseline, and IPC_LOCK for RDMA.
@@ -31,11 +39,6 @@ _ALLOWED_IN_STRICT = frozenset(
     "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE "  # noqa: SIM905
     "SETFCAP SETGID SETPCAP SETUID SYS_CHROOT IPC_LOCK".split()
 )
-
-
-def _bidirectional_mount(container: Container) -> str | None:
-    mounts = container.raw.get("volumeMounts") or ()
-    return next((m.get("mountPath") for m in mounts if m.get("mountPropagation") == "Bidirectional"), None)
 
 
 def _unlisted_file_advice(pod: Pod, container: Container, listed: Mapping[str, list[str]]) -> str:
@@ -50,6 +53,12 @@ def _unlisted_file_advice(pod: Pod, container: Container, listed: Mapping[str, l
     return f"If {file} names a GPU, list it in the annotation {CONFIG_FILES}."
 
 
+def _is_kuberays_copy(pod: Pod, container: Container) -> bool:
+    """KubeRay gives the init container that it adds the worker's securityContext, though it only waits."""
+    is_added = container.kind == INIT and container.name == _KUBERAY_INIT
+    return is_added and bool(pod.gpu_containers) and not bidirectional_mount(container)
+
+
 def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     under_hami = (fleet and fleet.has_hami and uses_nvidia(pod)) or any(
@@ -57,100 +66,125 @@ def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
         for each in pod.gpu_containers
     )
     for container in pod.containers:
-        if container.privileged and container.grant is None:
+        if not container.privileged or container.grant:
+            continue
+        path = (*container.path, *_FIELD)
+        if _is_kuberays_copy(pod, container):
+            cause, edits = f"{_CAUSE}, and KubeRay only copied it here", [Edit(Action.REMOVE, path)]
+            yield Finding(Severity.FIX, container, path, cause, _REMOVE, edits, routine=True, raisable=False)
+        else:
             yield Finding(
                 Severity.DENY if context.strict else Severity.WARN,
                 container,
-                (*container.path, *_FIELD),
+                path,
                 _CAUSE if unknown_gpu(container, context) else f"{_CAUSE}, though it asked for none",
                 f"{_REMOVE} and add only the capabilities that it needs",
                 advice=_HAMI_DENIES if under_hami else "",
             )
 
 
-def _uses(container: Container, volumes: Mapping[str, str], context: Context) -> list[Use]:
-    """Worked out once for both rules."""
-    if Use not in container.derived:
-        fleet = context.facts.fleet
-        container.derived[Use] = list(other_uses(container, volumes, fleet.offered if fleet else ()))
-    uses: list[Use] = container.derived[Use]
-    return uses
+def _is_raised(pod: Pod, context: Context) -> bool:
+    return named_severity(context.policy, pod.namespace, "privileged") == Severity.DENY
 
 
-def _cannot_keep_it(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]]]:
-    """The privileged GPU containers, each with its other uses, but for those that hide nothing by it."""
-    if not any(container.privileged for container in pod.gpu_containers):
-        return
-    volumes, fleet = host_paths(pod), context.facts.fleet
+def _hides_nothing(pod: Pod, container: Container, uses: list[Use], context: Context) -> bool:
+    fleet = context.facts.fleet
+    if context.strict or not holds_whole_node(pod, container, fleet, context.policy):
+        return False
+    # A policy that denies privileged takes less on trust.
+    has_reason = any(use.command is None for use in uses)
+    return not _is_raised(pod, context) or (has_reason and has_counted_cards(pod, fleet))
+
+
+def _exposing(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]]]:
+    """The privileged GPU containers that may see another Pod's GPU, each with its other uses."""
+    fleet = context.facts.fleet
     for container in pod.gpu_containers:
         if container.privileged:
-            uses = _uses(container, volumes, context)
-            may_keep = not context.strict and (uses or _bidirectional_mount(container))
-            if not (may_keep and holds_whole_node(pod, container, fleet)):
-                yield container, uses
+            if Use not in container.derived:  # worked out once for both rules
+                volumes = pod.derived[host_paths] = pod.derived.get(host_paths) or host_paths(pod)
+                container.derived[Use] = list(other_uses(container, volumes, fleet.offered if fleet else ()))
+            if not _hides_nothing(pod, container, container.derived[Use], context):
+                yield container, container.derived[Use]
 
 
-@rule("privileged", "privileged is stripped from GPU containers; others draw a warning", guard=True)
+def _is_left_to_privileged_needed(pod: Pod, uses: list[Use], context: Context) -> bool:
+    heeds_doubts = not (context.strict or _is_raised(pod, context))
+    return any(use.needed or heeds_doubts for use in uses)
+
+
+def _instead(use: Use, context: Context) -> str:
+    """strict would refuse a command's capability in its turn."""
+    is_refused = context.strict and use.needed and use.command and use.command.capability
+    return "drop that command" if is_refused else use.instead
+
+
+def _sentences(uses: list[Use], context: Context) -> str:
+    """One use stands for each way out, so that sixteen disks make one sentence."""
+    distinct: dict[str, Use] = {}
+    for use in uses:
+        distinct.setdefault(use.instead, use)
+    return " ".join(
+        f"It {use.what}, {'so' if use.needed else 'and'} {_instead(use, context)}."
+        for use in distinct.values()
+    )
+
+
+@rule("privileged", "privileged is stripped from a GPU container that shows no need for it", guard=True)
+@general_purpose
 def privileged(pod: Pod, context: Context) -> Iterator[Finding]:
     if not any(container.privileged for container in pod.containers):
         return
     listed = listing(pod, context.policy).paths
-    for container, uses in _cannot_keep_it(pod, context):
-        path = (*container.path, *_FIELD)
-        edits = [Edit(Action.REMOVE, path)]
-        if any(use.needed for use in uses):
-            continue
-        if mount := _bidirectional_mount(container):
+    for container, uses in _exposing(pod, context):
+        if not _is_left_to_privileged_needed(pod, uses, context):
+            path = (*container.path, *_FIELD)
+            edits = [Edit(Action.REMOVE, path)]
+            advice = _sentences(uses, context) or _unlisted_file_advice(pod, container, listed)
+            certain = () if uses else edits
             yield Finding(
-                Severity.DENY,
-                container,
-                path,
-                f"{_CAUSE}, and its Bidirectional mount at {mount} is not valid without it",
-                f'{_REMOVE} and write "mountPropagation: HostToContainer", '
-                "or move that mount to a container without a GPU",
-            )
-        elif uses:
-            # One use stands for each way out, so that sixteen disks make one sentence.
-            distinct = {use.instead: use for use in reversed(uses)}
-            advice = " ".join(f"It {use.what}, and {use.instead}." for use in reversed(distinct.values()))
-            yield Finding(Severity.FIX, container, path, _SHARED, _REMOVE, edits, advice=advice)
-        else:
-            advice = _unlisted_file_advice(pod, container, listed)
-            yield Finding(
-                Severity.FIX, container, path, _SHARED, _REMOVE, edits, advice=advice, suggestion=edits
+                Severity.FIX, container, path, _SHARED, _REMOVE, edits, advice=advice, suggestion=certain
             )
     yield from _without_a_grant(pod, context)
 
 
 @rule(
     "privileged-needed",
-    "A GPU container that cannot work without privileged is denied",
+    "A GPU container that needs privileged keeps it, with a warning; strict denies it",
     gpu_only=True,
     guard=True,
     part_of="privileged",
 )
 def privileged_needed(pod: Pod, context: Context) -> Iterator[Finding]:
-    for container, uses in _cannot_keep_it(pod, context):
-        if use := next((each for each in uses if each.needed), None):
-            yield Finding(
-                Severity.DENY,
-                container,
-                (*container.path, *_FIELD),
-                f"{_CAUSE}, yet it {use.what}, which fails without it",
-                f"{_REMOVE} and {use.instead}",
-                advice=f"Or {how_to_exempt(pod, container, 'privileged')}.",
-            )
+    for container, uses in _exposing(pod, context):
+        if not _is_left_to_privileged_needed(pod, uses, context):
+            continue
+        need = next((each for each in uses if each.needed), None)
+        if need:
+            cause = f"{_CAUSE}, yet it {need.what}, which fails without it"
+            fix = f"{_REMOVE} and {_instead(need, context)}"
+        else:
+            cause, fix = f"{_CAUSE}, and stays because it may need it", f"{_REMOVE} if it can do without"
+        others = _sentences([each for each in uses if not need or each.instead != need.instead], context)
+        yield Finding(
+            Severity.DENY if context.strict else Severity.WARN,
+            container,
+            (*container.path, *_FIELD),
+            cause,
+            fix,
+            advice=f"{others} Or {how_to_exempt(pod, container, 'privileged')}.".lstrip(),
+            raisable=need is not None,
+        )
 
 
 @rule(
     "capabilities", "SYS_ADMIN and ALL draw a warning; strict allows only baseline's and IPC_LOCK", guard=True
 )
+@general_purpose
 def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
-        if not (listed := container.security.get("capabilities")):
+        if not (container.security.get("capabilities") and (added := added_capabilities(container))):
             continue
-        # Runtimes ignore case, and some accept the kernel's prefix.
-        added = dict.fromkeys(name.upper().removeprefix("CAP_") for name in listed.get("add") or ())
         path = (*container.path, "securityContext", "capabilities", "add")
         if context.strict:
             if refused := [name for name in added if name not in _ALLOWED_IN_STRICT]:

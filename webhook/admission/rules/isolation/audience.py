@@ -1,0 +1,98 @@
+"""Who hears of a route to the node's GPUs, and what GPU tooling is told in place of giving it up."""
+
+import re
+from collections.abc import Iterator
+from functools import wraps
+
+from webhook.admission.rules.apps.gpu_wanted import gpu_wanted, how_to_exempt
+from webhook.admission.rules.env import literal
+from webhook.admission.rules.isolation.privilege_uses import host_paths, image_of
+from webhook.admission.rules.rule import Check, Context
+from webhook.analysis.commands.gpu_use import names_other_vendor
+from webhook.model.gpu import bypasses, names
+from webhook.model.pod.file_paths import cleaned
+from webhook.model.pod.finding import Finding
+from webhook.model.pod.model import Container, Pod
+from webhook.model.policy.patterns import image_matches
+from webhook.model.policy.presets import GPU_TOOLING
+
+_GPU_WORD = r"gpu|nvidia|cuda|rocm|dcgm"
+_TOOL_WORD = (
+    r"device-?plugin|gpu-plugin|(?:gpu|nvidia|rocm)[-/]driver|installer|exporter|dcgm|container-toolkit"
+    r"|feature-discovery"
+)
+_PLUGIN_SOCKETS = "/kubelet/device-plugins"
+_ANNOTATIONS = (
+    bypasses.DEVICE_ANNOTATIONS | bypasses.ALLOCATION_ANNOTATIONS | bypasses.NameSet(bypasses.KAI_AMOUNTS)
+)
+_VARIABLES = bypasses.RUNTIME_VARIABLES | bypasses.NameSet(tuple(bypasses.DEVICE_VARIABLES))
+
+
+def _is_gpu_tool(container: Container) -> bool:
+    image = image_of(container)
+    # Without the tag: an app's image may be tagged with the driver that it needs.
+    named = f"{container.name[:63]} {re.sub(r'[:@][^/]*$', '', image)}".lower()
+    is_own = re.search(_GPU_WORD, named) and re.search(_TOOL_WORD, named)
+    return bool(is_own) or any(image_matches(image, each) for each in GPU_TOOLING)
+
+
+def _is_tooling(pod: Pod) -> bool:
+    """A device plugin, a driver installer or a GPU exporter, whoever built it."""
+    if _is_tooling not in pod.derived:
+        is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
+        pod.derived[_is_tooling] = not pod.gpu_containers and (
+            is_plugin or any(map(_is_gpu_tool, pod.containers))
+        )
+    return bool(pod.derived[_is_tooling])
+
+
+def _shows_a_use(container: Container) -> bool:
+    image = image_of(container)
+    if re.search(_GPU_WORD, image) or _is_gpu_tool(container) or container.resources.get("claims"):
+        return True
+    return any(
+        literal(entry) not in ("", "none", bypasses.VOID)
+        for name, entry in zip(container.env_names, container.env, strict=True)
+        if name in _VARIABLES or (name.endswith("_VISIBLE_DEVICES") and names_other_vendor(name))
+    )
+
+
+def _is_gpu_path(path: str) -> bool:
+    """Not a folder above one: storage drivers mount /dev, and backups mount /."""
+    return "nvidia" in path or (path != "/dev" and bypasses.exposed_by(path) == bypasses.GPU_DEVICES)
+
+
+def _concerns_gpus(pod: Pod, context: Context) -> bool:
+    if _concerns_gpus not in pod.derived:
+        paths = host_paths(pod).values()
+        resources = (name for _, name, *_ in pod.extended_resources)
+        pod.derived[_concerns_gpus] = (
+            bool(pod.gpu_containers or _ANNOTATIONS.among(pod.annotations))
+            or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
+            or any(_is_gpu_path(cleaned(path)) for path in paths)
+            or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
+            or any(map(_shows_a_use, pod.containers))
+            or any(gpu_wanted(pod, context))
+        )
+    return bool(pod.derived[_concerns_gpus])
+
+
+def _to_exempt(pod: Pod, finding: Finding) -> Container | None:
+    """What is set on the whole Pod is exempt by image only if all of its containers are."""
+    if finding.container is None and len(set(map(image_of, pod.containers))) == 1:
+        return pod.containers[0]
+    return finding.container
+
+
+def general_purpose(check: Check[Pod]) -> Check[Pod]:
+    """For a rule on something that Pods also use for reasons other than GPUs."""
+
+    @wraps(check)
+    def addressed(pod: Pod, context: Context) -> Iterator[Finding]:
+        for finding in check(pod, context):
+            finding.quiet = not (context.strict or _concerns_gpus(pod, context))
+            if _is_tooling(pod) and (container := _to_exempt(pod, finding)):
+                finding.fix = f"a node's device tooling needs that, so {how_to_exempt(pod, container)}"
+            yield finding
+
+    return addressed
