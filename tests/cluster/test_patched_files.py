@@ -145,6 +145,36 @@ def test_the_steps_pass_a_quota_a_limit_range_and_restricted(plane, namespace, c
     assert plane.api.get(f"/api/v1/namespaces/{ns}/resourcequotas/a")["status"]["used"] == hard
 
 
+@pytest.mark.parametrize("bound", ["default", "max"])
+def test_a_limit_range_gives_the_steps_none_of_its_devices(plane, namespace, bound):
+    ns = namespace()
+    limits = [{"type": "Container", bound: {"nvidia.com/gpu": "4", "example.com/nic": "2"}}]
+    plane.api.create(
+        {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "a"}, "spec": {"limits": limits}}, ns
+    )
+
+    stored = plane.api.create(pod(app(1), listed="/opt/a.txt"), ns)["spec"]
+
+    assert stored["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "1", "example.com/nic": "2"}
+    nothing = {"nvidia.com/gpu": "0", "example.com/nic": "0"}
+    assert [each["resources"] for each in stored["initContainers"]] == [
+        {"limits": nothing, "requests": nothing}
+    ] * 2
+
+
+def test_a_windows_pod_is_admitted_and_told_of_its_files(plane, namespace):
+    ns = namespace()
+    plane.api.create(config_map({"a.txt": deepstream(1)}), ns)
+    container = app(mounts={"C:\\app": "config"}, args=["--gpu-id=1"])
+    manifest = pod(container, volumes=CONFIG, listed="C:\\data\\b.txt", os={"name": "windows"})
+
+    response = plane.api.submit(manifest, ns)
+
+    assert "initContainers" not in response.body["spec"]
+    assert response.body["spec"]["containers"][0]["args"] == ["--gpu-id=0"]
+    assert sum("does not run on Windows" in warning for warning in response.warnings) == 2
+
+
 def test_a_best_effort_pod_stays_so(plane, namespace):
     assert (
         plane.api.create(pod(app(), listed="/opt/a.txt"), namespace())["status"]["qosClass"] == "BestEffort"

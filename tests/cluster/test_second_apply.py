@@ -20,6 +20,16 @@ PODS = {
         container("quiet", env={"A": "1"}),
     ),
     "command": gpu_pod(command=["sh", "-c", "run --device cuda:3"], args=["--gpu-id=3"]),
+    "handlers": gpu_pod(
+        args=["--device", "cuda:3"],
+        livenessProbe={"exec": {"command": ["nvidia-smi", "-i", "3"]}},
+        lifecycle={"preStop": {"exec": {"command": ["sh", "-c", "drain --gpu-id 3"]}}},
+    ),
+    "reader": gpu_pod(
+        env={NVD: "2"},
+        command=["sh", "-c", f"serve --gpu-id ${NVD}"],
+        readinessProbe={"exec": {"command": ["nvidia-smi", "-i", f"$({NVD})"]}},
+    ),
     "placement": pod(container(limits=GPU), nodeSelector={"zone": "a"}, tolerations=[{"key": "mine"}]),
     "reference": gpu_pod(env=[BY_REFERENCE]),
     "files": pod(
@@ -52,6 +62,9 @@ def test_the_same_file_applies_twice(plane, webhook_with, namespace, side, mode)
 
     assert all("gpu-warden.io/replaced" in each["metadata"]["annotations"] for each in first)
     assert [each["spec"] for each in second] == [each["spec"] for each in first]
+    apps = {each["metadata"]["name"]: each["spec"]["containers"][0] for each in second}
+    assert apps["handlers"]["livenessProbe"]["exec"]["command"] == ["nvidia-smi", "-i", "0"]
+    assert apps["reader"]["command"][2] == "serve --gpu-id 0"
 
 
 def test_a_real_edit_is_neither_hidden_nor_reverted(plane, webhook, namespace):

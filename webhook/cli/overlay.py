@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     except UserError as error:
         # The kubelet provides this file. Elsewhere there is none, and none is made.
         with suppress(OSError), Path(args.termination_log).open("r+b") as file:
-            file.write(str(error).encode("utf-8", "replace"))
+            file.write("\n".join([str(error), *getattr(error, "__notes__", ())]).encode("utf-8", "replace"))
             file.truncate()
         raise
     sys.stdout.buffer.write("".join(f"{line}\n" for line in log).encode("utf-8", "replace"))

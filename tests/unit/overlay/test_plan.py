@@ -88,7 +88,8 @@ def test_each_step_runs_just_before_its_reader():
 @pytest.mark.parametrize(
     ("of_pod", "of_app", "identity", "capabilities"),
     [
-        ({}, {}, {"runAsUser": 0, "runAsGroup": 0}, ["CHOWN", "DAC_OVERRIDE", "FOWNER"]),
+        ({}, {}, {"runAsUser": 0, "runAsGroup": 0}, None),
+        ({"runAsUser": 0}, {"capabilities": {"drop": ["ALL"], "add": ["CHOWN", "KILL"]}}, {}, ["CHOWN"]),
         ({}, {"runAsUser": 0, "capabilities": {"drop": ["all"]}}, {"runAsUser": 0}, None),
         ({"runAsUser": 7}, {"runAsUser": 8, "runAsGroup": 9}, {"runAsUser": 8, "runAsGroup": 9}, None),
         ({"runAsUser": 7}, {}, {}, None),
@@ -103,6 +104,48 @@ def test_the_step_runs_as_the_app_does(of_pod, of_app, identity, capabilities):
 
     assert {key: value for key, value in security.items() if key.startswith("runAs")} == identity
     assert security["capabilities"].get("add") == capabilities
+
+
+@pytest.mark.parametrize(
+    ("dropped", "kept"),
+    [(["MKNOD"], {"CHOWN", "DAC_OVERRIDE", "FOWNER"}), (["CHOWN"], {"DAC_OVERRIDE", "FOWNER"})],
+)
+def test_as_root_it_keeps_the_file_capabilities_and_adds_none_as_anyuid_demands(dropped, kept):
+    of_containerd = {"CHOWN", "DAC_OVERRIDE", "FSETID", "FOWNER", "MKNOD", "NET_RAW", "SETGID", "SETUID"}
+    of_containerd |= {"SETFCAP", "SETPCAP", "NET_BIND_SERVICE", "SYS_CHROOT", "KILL", "AUDIT_WRITE"}
+    manifest = pod(app(securityContext={"capabilities": {"drop": dropped}}), listed="/opt/a.txt")
+
+    given = [each["securityContext"]["capabilities"] for each in Admission(manifest).init]
+
+    assert given == [{"drop": sorted(of_containerd - kept)}] * 2
+
+
+@pytest.mark.parametrize(
+    ("limit", "request_", "given"),
+    [("8", "8", "7999m"), ("1000m", "1", "999m"), ("2500m", "2500m", "2500m"), ("8", "4", "4")],
+)
+def test_the_steps_get_no_cpus_of_their_own(limit, request_, given):
+    limits = {"nvidia.com/gpu": 1, "cpu": limit, "memory": "1Gi"}
+    manifest = pod(app(resources={"limits": limits, "requests": {"cpu": request_}}), listed="/opt/a.txt")
+
+    assert [each["resources"]["requests"]["cpu"] for each in Admission(manifest).init] == [given] * 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "named"),
+    [
+        ({"nodeSelector": {"kubernetes.io/os": "windows"}}, "Windows"),
+        ({"runtimeClassName": "kata-qemu"}, "Kata"),
+    ],
+)
+def test_where_the_step_cannot_serve_the_author_is_told(spec, named):
+    manifest = mounting()
+    manifest["spec"] |= spec
+
+    result = Admission(manifest, ini(1))
+
+    assert result.init == []
+    assert [named in message for message in result.messages] == [True]
 
 
 def test_a_sub_path_expression_brings_its_variables():

@@ -115,8 +115,11 @@ def test_an_unlisted_reference_fails_with_the_annotation_to_write(on_claim):
         "gie/c.txt": ini(1, "config-file=../app/a.txt\n"),
     }
 
-    message = on_claim(contents, "/data/app/a.txt").start()
+    node = on_claim(contents, "/data/app/a.txt")
+    message = node.start()
 
+    assert "\\n" not in node.log
+    assert message.splitlines()[-1] in node.log
     assert message.splitlines() == [
         "/data/gie/b.yml refers to /data/gie/c.txt, whose GPU indices must change too",
         "Write this annotation on the Pod:",

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from webhook.admission.rules.isolation.visible_devices import no_gpu_env
+from webhook.analysis.commands.command_lines import handlers_of
 from webhook.model.pod.annotations import REPLACED, WRITTEN
 from webhook.model.pod.finding import Action, Edit
-from webhook.model.pod.model import FieldPath, Json
+from webhook.model.pod.model import CONTAINER, Container, FieldPath, Json, dotted
 from webhook.model.pod.unvalidated import dig
 
 _CONTAINER_LISTS = ("containers", "initContainers")
@@ -30,6 +31,16 @@ def _entry_mark(container: Json, field: str, entry: Json) -> str:
     return _mark(container.get("name"), field, entry.get(_KEYED_BY[field]), replaced)
 
 
+def _words_mark(container: Json, field: FieldPath) -> str:
+    return _mark(container.get("name"), dotted(field), dig(container, field))
+
+
+def _words_field(path: FieldPath) -> FieldPath:
+    """The command, args, probe or hook that the path leads to or into. Else empty."""
+    field = path[:-1] if isinstance(path[-1], int) else path
+    return field if field[-1:] in (("command",), ("args",)) else ()
+
+
 def _container_marks(container: Json, action: Action, path: FieldPath) -> Iterator[str]:
     field = str(path[0])
     original = container.get(field)
@@ -38,8 +49,8 @@ def _container_marks(container: Json, action: Action, path: FieldPath) -> Iterat
     if field in _KEYED_BY:
         for entry in [original[path[1]]] if len(path) > 1 else original:
             yield _entry_mark(container, field, entry)
-    elif field in ("command", "args"):
-        yield _mark(container.get("name"), field, original)
+    elif words := _words_field(path):
+        yield _words_mark(container, words)
     elif path == ("securityContext", "privileged"):
         yield _mark(container.get("name"), "privileged")
 
@@ -52,9 +63,9 @@ def marks(pod: Json, edits: Iterable[Edit]) -> Iterator[str]:
         field = path[1]
         if field in _CONTAINER_LISTS:
             # A command line has one mark, however many of its words change.
-            if len(path) > 3 and path[:4] not in rewritten:
-                if path[3] in ("command", "args"):
-                    rewritten.add(path[:4])
+            if len(path) > 3 and _words_field(path) not in rewritten:
+                if words := _words_field(path):
+                    rewritten.add(words)
                 yield from _container_marks(spec[field][path[2]], action, path[3:])
         elif field == "nodeSelector" and field in spec:
             for key in path[2:] or value:
@@ -89,15 +100,16 @@ def _container_edits(container: Json, stored: Json, at: FieldPath, known: set[st
     privileged = ("securityContext", "privileged")
     if dig(container, privileged) and dig(stored, privileged) is None and _mark(name, "privileged") in known:
         yield Edit(Action.REMOVE, at + privileged)
-    for field in ("command", "args", *_KEYED_BY):
-        if (container.get(field) or []) == (before := stored.get(field) or []):
+    handlers = handlers_of(Container(stored, CONTAINER, at))
+    for field in (("command",), ("args",), *handlers, *((key,) for key in _KEYED_BY)):
+        if (dig(container, field) or []) == (before := dig(stored, field) or []):
             continue
-        if field in _KEYED_BY:
-            ours = _only_undoes_ours(container, field, before, known)
+        if field[0] in _KEYED_BY:
+            ours = _only_undoes_ours(container, str(field[0]), before, known)
         else:
-            ours = _mark(name, field, container.get(field)) in known
+            ours = _words_mark(container, field) in known
         if ours:
-            yield Edit(Action.SET, (*at, field), before) if before else Edit(Action.REMOVE, (*at, field))
+            yield Edit(Action.SET, at + field, before) if before else Edit(Action.REMOVE, at + field)
 
 
 def _spec_edits(spec: Json, stored: Json, known: set[str]) -> Iterator[Edit]:

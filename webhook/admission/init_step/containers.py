@@ -5,12 +5,30 @@ from typing import Any
 
 from webhook.admission.init_step import names
 from webhook.admission.init_step.arguments import escaped
+from webhook.model.gpu.names import STANDARD
+from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.pod.unvalidated import dig
 from webhook.model.policy.settings import Policy
 
 _IDENTITY = ("runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions")
 # What root needs to read another user's file and to hand its copy back to that user.
 _FILE_CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER")
+# The rest of what a container has by default.
+_OTHER_CAPABILITIES = (
+    "AUDIT_WRITE", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP",
+    "SETUID", "SYS_CHROOT",
+)  # fmt: skip
+
+
+def obstacle(pod: Pod) -> str:
+    """Why the step cannot serve this Pod; empty if it can."""
+    if "windows" in (dig(pod.spec, ("os", "name")), pod.node_selector.get("kubernetes.io/os")):
+        return "the init step that patches files does not run on Windows"
+    if "kata" in (pod.spec.get("runtimeClassName") or ""):
+        # The step would write to the guest's memory, and the app's subPath would show the host's folder.
+        return "under Kata the app would not see the init step's patched copy"
+    return ""
 
 
 def step(
@@ -51,17 +69,32 @@ def copier(pod: Pod, app: Container, batch: int, paths: list[str], env: list[Jso
 
 
 def _common(app: Container, security: Json) -> Json:
-    # The app's own amounts keep the QoS class, satisfy the LimitRange that the app satisfies, and add
-    # nothing to the Pod's total, since an init container ends before the app starts.
-    resources = {
-        kind: {name: amounts[name] for name in ("cpu", "memory", "ephemeral-storage") if name in amounts}
-        for kind, amounts in (("limits", app.limits), ("requests", app.requests))
-    }
     return {
-        "resources": {kind: amounts for kind, amounts in resources.items() if amounts},
+        "resources": _resources(app),
         "securityContext": security,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
+
+
+def _resources(app: Container) -> Json:
+    """The app's own amounts keep the QoS class, satisfy the LimitRange that the app satisfies, and add
+    nothing to the Pod's total, since an init container ends before the app starts."""
+    # A LimitRange gives its default for whatever a container does not name. By now the app names all that.
+    own = {name: "0" for name in (*app.limits, *app.requests) if name not in STANDARD}
+    if cpus := _exclusive_cpus(app):
+        own["cpu"] = f"{cpus * 1000 - 1}m"
+    both = {"limits": app.limits, "requests": app.requests}
+    return {kind: {**amounts, **own} for kind, amounts in both.items() if amounts or own}
+
+
+def _exclusive_cpus(app: Container) -> int | None:
+    """Those that the static CPU manager would set aside. The app would inherit the step's, on a NUMA node
+    that was chosen with no regard to its GPU. A fraction of a CPU gets none."""
+    is_guaranteed = all(
+        name in app.limits and milli(app.requests.get(name, app.limits[name])) == milli(app.limits[name])
+        for name in ("cpu", "memory")
+    )
+    return whole(app.limits["cpu"]) if is_guaranteed else None
 
 
 def _inherited(pod: Pod, app: Container, key: str) -> Any:
@@ -73,25 +106,33 @@ def _may_be_root(pod: Pod, app: Container) -> bool:
     return not (_inherited(pod, app, "runAsUser") or _inherited(pod, app, "runAsNonRoot"))
 
 
+def _named_capabilities(app: Container, key: str) -> set[str]:
+    given = (app.security.get("capabilities") or {}).get(key) or ()
+    return {name.upper().removeprefix("CAP_") for name in given}
+
+
 def _capabilities(pod: Pod, app: Container) -> list[str]:
     """Those of the file capabilities that the app has itself."""
-    given = app.security.get("capabilities") or {}
-    add, drop = (
-        {name.upper().removeprefix("CAP_") for name in given.get(key) or ()} for key in ("add", "drop")
-    )
+    add, drop = _named_capabilities(app, "add"), _named_capabilities(app, "drop")
     held = [name for name in _FILE_CAPABILITIES if name not in drop and (name in add or "ALL" not in drop)]
     return held if _may_be_root(pod, app) else []
+
+
+def _only(held: list[str], app: Container) -> Json:
+    """Adds nothing that the app does not add: OpenShift's anyuid refuses even a default capability there."""
+    if _named_capabilities(app, "add").issuperset(held):
+        return {"drop": ["ALL"]} | ({"add": held} if held else {})
+    return {"drop": sorted({*_OTHER_CAPABILITIES, *_FILE_CAPABILITIES}.difference(held))}
 
 
 def _security(pod: Pod, app: Container) -> Json:
     security = {key: app.security[key] for key in _IDENTITY if app.security.get(key) is not None}
     if app.security.get("seccompProfile"):
         security["seccompProfile"] = {"type": "RuntimeDefault"}
-    capabilities = _capabilities(pod, app)
     return security | {
         "allowPrivilegeEscalation": False,
         "readOnlyRootFilesystem": True,
-        "capabilities": {"drop": ["ALL"]} | ({"add": capabilities} if capabilities else {}),
+        "capabilities": _only(_capabilities(pod, app), app),
     }
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from webhook.admission.init_step.containers import obstacle
 from webhook.admission.init_step.mounts import Mounts, mounts_of, owner
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.model.pod.file_paths import cleaned
@@ -22,7 +23,7 @@ class Listing(NamedTuple):
 
 def listing(pod: Pod, policy: Policy) -> Listing:
     found = Listing({container.name: [] for container in pod.gpu_containers}, [], [])
-    if not policy.config_files and CONFIG_FILES not in pod.annotations:
+    if not (policy.config_files or CONFIG_FILES in pod.annotations) or obstacle(pod):
         return found
     written = pod.annotations.get(CONFIG_FILES) or ""
     entries = [entry.strip() for entry in re.split(r"[,\n]", written)]

@@ -48,6 +48,7 @@ def check_references(app: AppFiles, configs: list[ConfigFile], index_map: IndexM
         prefix = f"{app.job.container}:" if app.job.container else ""
         entries = [*app.job.annotation.replace("\n", ",").split(","), *(prefix + path for path in missing)]
         annotation = ",".join(filter(None, map(str.strip, entries)))
-        causes = "\n".join(list(missing.values())[:5])
-        raise UserError(f'{causes}\nWrite this annotation on the Pod:\n{names.CONFIG_FILES}: "{annotation}"')
+        first, *others = list(missing.values())[:5]
+        fix = ["Write this annotation on the Pod:", f'{names.CONFIG_FILES}: "{annotation}"']
+        raise UserError(first).with_details("\n".join([*others, *fix]))
     return warnings

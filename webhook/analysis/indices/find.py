@@ -130,6 +130,7 @@ class _Search:
             return site._replace(role=Role.VISIBLE, target=variable[1] if variable else "?")
         if variable:
             names_gpu = keys.kind_of(name) == keys.KeyKind.SURE or text.startswith("cuda:", start)
+            names_gpu = names_gpu or naming_of(field) is Naming.GRANTED
             return site._replace(target=variable[1]) if names_gpu else None
         if (
             key in keys.REFERENCES

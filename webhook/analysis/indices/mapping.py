@@ -105,16 +105,39 @@ def extended(table: Table, numbers: Iterable[int], gpus: int) -> Table:
 
 def decide(documents: Sequence[NamedSites], gpus: int, earlier: IndexMap | None = None) -> Decision:
     """`earlier` is a map that has been applied to the env and args, and that the files must follow."""
-    in_env = [site for each in documents if not each.is_file for site in each.sites if not site.in_command]
-    inherited = inner_lists.lists_in(in_env)
-    documents = [each._replace(sites=inner_lists.linked(each.sites, inherited)) for each in documents]
-    return _Decider(documents, gpus, earlier).decision()
+    return _Decider(_linked(documents), gpus, earlier).decision()
+
+
+def follow(handler: Sequence[Site], app: Sequence[NamedSites], index_map: IndexMap) -> Decision:
+    """For a probe or a hook, which is document 0. It takes the app's map, and has no say in it.
+
+    It inherits the lists in the container's env, but none that the app's script or files set.
+    """
+    lists = [site for site in _in_env(app) if site.role == Role.VISIBLE]
+    documents = [NamedSites("", sites, is_file=False) for sites in (handler, lists)]
+    return _Decider(_linked(documents), index_map.gpus, None, index_map).decision()
+
+
+def _in_env(documents: Sequence[NamedSites]) -> list[Site]:
+    return [site for each in documents if not each.is_file for site in each.sites if not site.in_command]
+
+
+def _linked(documents: Sequence[NamedSites]) -> list[NamedSites]:
+    inherited = inner_lists.lists_in(_in_env(documents))
+    return [each._replace(sites=inner_lists.linked(each.sites, inherited)) for each in documents]
 
 
 class _Decider:
     """Sorts the sites by the list that they count within: None for the granted GPUs, else its length."""
 
-    def __init__(self, documents: Sequence[NamedSites], gpus: int, earlier: IndexMap | None) -> None:
+    def __init__(
+        self,
+        documents: Sequence[NamedSites],
+        gpus: int,
+        earlier: IndexMap | None,
+        followed: IndexMap | None = None,
+    ) -> None:
+        self.given = {followed.visible: followed.within, None: followed.granted} if followed else {}
         self.documents = documents
         self.gpus = gpus
         self.earlier = earlier
@@ -205,7 +228,8 @@ class _Decider:
             table = self.earlier.granted if length is None else self.earlier.within
             self.tables[length] = extended(table, numbers, length or self.gpus)
         else:
-            self.tables[length] = logical(numbers, length or self.gpus)
+            given = self.given.get(length, {})
+            self.tables[length] = logical(set(numbers) - given.keys(), length or self.gpus) | given
 
     def _measure_lists(self) -> None:
         lengths = [] if self.inherited is None else [self.inherited]

@@ -9,8 +9,8 @@ from webhook.model.text.changes import Splice, spliced
 _IN_A_GAP = r"(?:#|//)[^\r\n]*|/\*[\s\S]*?\*/|(?P<separator>[,-])"
 
 
-def apply(text: str, changes: Iterable[Change]) -> str:
-    return spliced(text, (splice for change in changes for splice in _splices(text, change)))
+def apply(text: str, changes: Iterable[Change], others: Iterable[Splice] = ()) -> str:
+    return spliced(text, [*others, *(splice for change in changes for splice in _splices(text, change))])
 
 
 def _splices(text: str, change: Change) -> Iterator[Splice]:

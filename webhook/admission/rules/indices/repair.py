@@ -5,20 +5,31 @@ from collections.abc import Iterator
 
 from webhook.admission.init_step import plan
 from webhook.admission.init_step.arguments import stored_map
+from webhook.admission.init_step.containers import obstacle
 from webhook.admission.init_step.mounts import owner, step_of
 from webhook.admission.init_step.names import HOW_TO_DECLARE, step_name
 from webhook.admission.rules.config_maps import need_of
 from webhook.admission.rules.indices.sources import Place, PlaceKind, Places
 from webhook.admission.rules.isolation.visible_devices import no_gpu_env
+from webhook.admission.rules.readers import planned
 from webhook.admission.rules.rule import Context
 from webhook.analysis.commands import command_lines
 from webhook.analysis.indices import messages, splice
-from webhook.analysis.indices.mapping import Change, Decision, NamedSites, NoFreeGpuError, decide, spell
-from webhook.analysis.indices.sites import REWRITTEN, Role
+from webhook.analysis.indices.mapping import (
+    Change,
+    Decision,
+    IndexMap,
+    NamedSites,
+    NoFreeGpuError,
+    decide,
+    follow,
+    spell,
+)
+from webhook.analysis.indices.sites import REWRITTEN, Role, Site
 from webhook.model.pod.annotations import LONGEST_RECORD, NOTABLE
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, FieldPath, Pod
-from webhook.model.pod.unvalidated import integer
+from webhook.model.pod.unvalidated import dig, integer
 
 _ONLY_INDICES = r"(?i)(?:[-0-9,;\s\[\]()\"']|(?:cuda|gpu|rocm):?|cpu|auto)*+"
 _MOST_TOLD = 3
@@ -63,29 +74,38 @@ class Repair:
         step, earlier = step_of(self.pod, self.container), None
         if step:
             earlier = stored_map(step.raw.get("args") or (), self.gpus)
-        found = self.sources.found
+        found = [source for source in self.sources.found if source.kind != PlaceKind.HANDLER]
+        documents = [self._document(source) for source in found]
         try:
-            decision = decide([self._document(source) for source in found], self.gpus, earlier)
+            decision = decide(documents, self.gpus, earlier)
         except NoFreeGpuError as error:
             yield self._warning(self.container.path, error.cause, error.fix)
             return
         # `check --fix` may write the new indices only if it can write all of them, and none are merged.
         self._is_fixable = not (step or decision.shared or self.sources.listed or self.sources.findings)
         changed = [each for each in zip(found, decision.changes, strict=True) if each[1]]
+        doubts = [(found[number], site) for number, site in decision.doubts]
+        for source in self.sources.found:
+            if source.kind == PlaceKind.HANDLER:
+                # The pass that added the step has mapped it already.
+                own = follow(source.sites, documents, IndexMap(self.gpus, {}) if earlier else decision.map)
+                changed += [(source, own.changes[0])] if own.changes[0] else []
+                doubts += [(source, site) for number, site in own.doubts if number == 0]
         files = [each for each in changed if each[0].kind == PlaceKind.FILE]
         for source, changes in changed:
             if source.kind != PlaceKind.FILE:
                 yield self._in_the_spec(source, changes)
         if files or self.sources.listed or step:
             yield from self._in_files(decision, files)
-        yield from self._doubts(decision)
+        yield from self._doubts(decision, doubts)
 
     def _warning(self, path: FieldPath, cause: str, fix: str) -> Finding:
         return Finding(Severity.WARN, self.container, path, cause, fix)
 
     def _path(self, source: Place) -> FieldPath:
-        if source.kind == PlaceKind.ARGUMENTS:
-            return *self.container.path, "args" if self.container.raw.get("args") else "command"
+        if source.line:
+            written = (field for field in reversed(source.line.fields) if dig(self.container.raw, field))
+            return self.container.path + next(written)
         return *self.container.path, "volumeMounts" if source.kind == PlaceKind.FILE else "env"
 
     def _unknown_count(self) -> Iterator[Finding]:
@@ -120,18 +140,20 @@ class Repair:
             and mount.expires
         ):
             return "its volume also holds a token, which would expire in a copy"
-        return ""
+        return obstacle(self.pod) if source.kind == PlaceKind.FILE else ""
 
     def _in_the_spec(self, source: Place, changes: list[Change]) -> Finding:
         here = self.container.path
-        text = splice.apply(source.text, changes)
+        # This edit replaces that of an earlier rule to the same text, and so must hold it too.
+        earlier = planned(self.container).get(source.line.fields if source.line else source.position, ())
+        text = splice.apply(source.text, changes, earlier)
         entry = {"name": source.name, "value": text}
         edits: list[Edit]
-        if source.kind == PlaceKind.ARGUMENTS:
+        if source.line:
             edits = [
-                Edit(Action.SET, (*here, key), after)
-                for key, after in zip(("command", "args"), command_lines.split(text), strict=True)
-                if after != (self.container.raw.get(key) or [""])
+                Edit(Action.SET, here + field, after)
+                for field, after in zip(source.line.fields, command_lines.split(text), strict=True)
+                if after != (dig(self.container.raw, field) or [""])
             ]
         elif source.kind == PlaceKind.LITERAL:
             edits = [Edit(Action.SET, (*here, "env", source.position or 0, "value"), text)]
@@ -140,7 +162,7 @@ class Repair:
         else:
             edits = [Edit(Action.SET, (*here, "env", source.position), entry)]
         path: FieldPath = (*here, "env")
-        if source.kind == PlaceKind.ARGUMENTS:
+        if source.line:
             path = here if len(edits) > 1 else edits[0].path
         fix = f"change {_few([*map(str, changes)])} in {source}"
         finding = Finding(
@@ -197,13 +219,12 @@ class Repair:
                 config_texts=self._corrected(changed),
             )
 
-    def _doubts(self, decision: Decision) -> Iterator[Finding]:
+    def _doubts(self, decision: Decision, doubts: list[tuple[Place, Site]]) -> Iterator[Finding]:
         told: dict[tuple[str, str], FieldPath] = {}
-        for number, site in decision.doubts:
-            source = self.sources.found[number]
+        for source, site in doubts:
             cause, fix = messages.doubt_and_fix(site, self.gpus, HOW_TO_DECLARE, str(source))
-            if site.role == Role.OPAQUE and (obstacle := self._obstacle(source)):
-                cause = f"{site.key} {spell(site.numbers)} in {source} was left as it is: {obstacle}"
+            if site.role == Role.OPAQUE and (reason := self._obstacle(source)):
+                cause = f"{site.key} {spell(site.numbers)} in {source} was left as it is: {reason}"
             told[cause, fix] = self._path(source)
         for (cause, fix), path in list(told.items())[: 2 * _MOST_TOLD]:
             yield self._warning(path, cause, fix)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.admission.init_step.containers import obstacle
 from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.names import CONFIG_FILES, INDEX_KEYS
 from webhook.admission.init_step.plan import pull_secrets
@@ -20,6 +21,9 @@ def config_files(pod: Pod, context: Context) -> Iterator[Finding]:
         return
     found = listing(pod, context.policy)
     path = ("metadata", "annotations", CONFIG_FILES)
+    if reason := obstacle(pod):
+        cause = f"the files in {CONFIG_FILES} were left as they are: {reason}"
+        yield Finding(Severity.WARN, None, path, cause, "count their GPUs from 0, and remove the annotation")
     for cause, fix in found.faults:
         yield Finding(Severity.DENY, None, path, cause, fix)
     for name in dict.fromkeys(found.idle):

@@ -8,13 +8,13 @@ from webhook.admission.init_step.mounts import Mount, Mounts, mounts_of, owner, 
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Context
-from webhook.analysis.commands.command_lines import startup_of
-from webhook.analysis.indices import find, keys
+from webhook.analysis.commands.command_lines import CommandLine, handlers_of, startup_of
+from webhook.analysis.indices import find, keys, telltales
 from webhook.analysis.indices.searches import Searches, SearchResult, as_text
 from webhook.analysis.indices.sites import Role, Site
 from webhook.model.gpu.bypasses import RUNTIME_VARIABLES
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import Container, Json, Pod, config_map_sources
+from webhook.model.pod.model import Container, Json, Pod, config_map_sources, dotted
 
 _ISOLATION_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_", "NVIDIA_IMEX_", *RUNTIME_VARIABLES.prefixes)
 _MOST_UNSEARCHED_TOLD = 5
@@ -22,6 +22,7 @@ _MOST_UNSEARCHED_TOLD = 5
 
 class PlaceKind(Enum):
     ARGUMENTS = auto()
+    HANDLER = auto()  # the command of a probe or a lifecycle hook
     LITERAL = auto()  # an env entry with its own value
     BORROWED = auto()  # a variable whose value is in a ConfigMap
     FILE = auto()
@@ -29,15 +30,17 @@ class PlaceKind(Enum):
 
 class Place(NamedTuple):
     kind: PlaceKind
-    name: str  # of a variable, or a file's path
+    name: str  # of a variable or a handler, or a file's path
     text: str
     sites: list[Site]
     position: int | None = None  # in env
     config_map: str = ""
     key: str = ""  # in that ConfigMap
+    line: CommandLine | None = None
 
     def __str__(self) -> str:
-        where = {PlaceKind.ARGUMENTS: "the command line", PlaceKind.FILE: self.name}.get(self.kind, "env")
+        is_variable = self.kind in (PlaceKind.LITERAL, PlaceKind.BORROWED)
+        where = "env" if is_variable else self.name or "the command line"
         return f'{where} (ConfigMap "{self.config_map}")' if self.config_map else where
 
 
@@ -62,6 +65,7 @@ class Places:
             for reference in config_map_sources(mount.volume):
                 self._search_files(mount, reference)
         self._search_command_line()
+        self._search_handlers()
         if self.found:
             self._follow_variables(variables)
 
@@ -138,7 +142,7 @@ class Places:
     def _search_command_line(self) -> None:
         startup = startup_of(self.container)
         if startup.parsed:
-            place = Place(PlaceKind.ARGUMENTS, "", startup.source, [])
+            place = Place(PlaceKind.ARGUMENTS, "", startup.source, [], line=startup)
             self._add(place, self.searches.in_arguments(startup.source, startup.parsed))
         else:  # one warning speaks for every rule that reads it
             cause = (
@@ -147,6 +151,14 @@ class Places:
             )
             field = "args" if self.container.raw.get("args") else "command"
             self._warn(field, cause, "move the script to a file", unchecked=True)
+
+    def _search_handlers(self) -> None:
+        for path, line in handlers_of(self.container).items():
+            if telltales.found_in("", line.text, self.searches.declared):
+                place = Place(PlaceKind.HANDLER, dotted(path[:-2]), line.source, [], line=line)
+                too_long = SearchResult([], "it is beyond what admission reads for one Pod")
+                parsed = line.parsed
+                self._add(place, self.searches.in_arguments(line.source, parsed) if parsed else too_long)
 
     def _search_files(self, mount: Mount, reference: Json) -> None:
         name, config_map = reference["name"], self._config_map(reference, "volumeMounts")
@@ -174,7 +186,8 @@ class Places:
             return
         if place.kind != PlaceKind.FILE:
             cause = f"the GPU indices in {place.name or place} were not checked: {result.problem}"
-            self._warn("env" if place.name else "args", cause, "count them from 0", unchecked=True)
+            field = place.name.partition(".")[0] if place.line else "env"
+            self._warn(field or "args", cause, "count them from 0", unchecked=True)
         elif not result.is_too_long:
             self._warn("volumeMounts", f"{place} cannot be patched: {result.problem}", "correct the file")
         elif is_listed:  # the init step reads it

@@ -4,9 +4,11 @@ The last source wins: the image, the device plugin, envFrom, then env. So a Pod'
 allocation, and where there is no allocation a CUDA image's own `all` stands.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from webhook.admission.rules import readers
 from webhook.admission.rules.env import assignment, final_value, literal, removal
 from webhook.admission.rules.isolation.grants import (
     is_kai_reference,
@@ -14,6 +16,7 @@ from webhook.admission.rules.isolation.grants import (
     resource_to_ask_for,
     unknown_gpu,
 )
+from webhook.admission.rules.isolation.privileges import privileged
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis import injection
 from webhook.model.gpu import names
@@ -26,8 +29,9 @@ from webhook.model.gpu.bypasses import (
     VISIBLE_DEVICES,
     VOID,
 )
+from webhook.model.gpu.grant import GrantSource
 from webhook.model.pod.annotations import CHANGES
-from webhook.model.pod.finding import Finding, Severity
+from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Json, Pod
 from webhook.model.pod.unvalidated import dig, objects
 
@@ -49,25 +53,57 @@ def _may_carry_its_grant(container: Container, context: Context) -> bool:
     return not context.strict and unknown_gpu(container, context) is not None
 
 
-def _logical(container: Container, name: str) -> str:
+def _stays_privileged(pod: Pod, container: Container, context: Context) -> bool:
+    if container.privileged and privileged not in pod.derived:
+        found = privileged(pod, context)
+        pod.derived[privileged] = {each.container for each in found if each.severity == Severity.FIX}
+    return container.privileged and container not in pod.derived[privileged]
+
+
+def _logical(pod: Pod, container: Container, name: str, context: Context) -> str:
     """What a reference to the variable meant, in the container's own numbering."""
     value = final_value(container, name) or ""
     if value in ("all", VOID, "none"):
         return value
-    count = min(value.count(",") + 1, (container.grant and container.grant.count) or 1, _MOST_CARDS)
-    return ",".join(map(str, range(count)))
+    if re.fullmatch(r"[0-9,]{1,40}", value) and _stays_privileged(pod, container, context):
+        return value  # it counts as its node does
+    grant = container.grant
+    most = _MOST_CARDS if grant and grant.source is GrantSource.CLAIM else (grant and grant.count) or 1
+    return ",".join(map(str, range(min(value.count(",") + 1, most, _MOST_CARDS))))
+
+
+def _with_its_readers(pod: Pod, container: Container, name: str, plain: Finding, context: Context) -> Finding:
+    """The repair, extended to all that reads the value which it takes away."""
+    value = _logical(pod, container, name, context)
+    edits, left = readers.inlining(container, name, value)
+    finding = replace(plain, edits=[*plain.edits, *edits])
+    finding.suggestion = finding.edits if plain.suggestion else ()
+    if edits:
+        finding.path, finding.uncovers = container.path, True
+        finding.fix += ", along with each reference to it" if plain.edits[0].action is Action.REMOVE else ""
+    if value not in ("all", VOID, "none"):
+        if left := [*left, *readers.in_config_maps(pod, container, name, context)]:
+            finding.suggestion = ()
+            finding.advice = (
+                f"In {left[0]} it is still read, and will be a UUID or void: write {value} there."
+            )
+        elif any(edit.action is Action.SET for edit in edits):
+            finding.advice = f"What read it gets {value} instead."
+    return finding
 
 
 def _overriding(container: Container, name: str) -> list[int]:
     return [at for at in container.positions(name) if not is_kai_reference(container, container.env[at])]
 
 
-def _over_a_grant(container: Container, name: str) -> Iterator[Finding]:
+def _over_a_grant(pod: Pod, container: Container, name: str, context: Context) -> Iterator[Finding]:
     if positions := _overriding(container, name):
         cause = f"{name} replaces the GPUs that Kubernetes chose for it"
-        finding = removal(container, name, cause, positions, _logical(container, name))
-        finding.suggestion = finding.edits
-        yield finding
+        path = (*container.path, "env")
+        edits = [Edit(Action.REMOVE, (*path, index)) for index in positions]
+        finding = Finding(Severity.FIX, container, path, cause, "remove it from env", edits, suggestion=edits)
+        is_gone = positions == container.positions(name)
+        yield _with_its_readers(pod, container, name, finding, context) if is_gone else finding
 
 
 def _without_a_grant(
@@ -91,7 +127,7 @@ def _without_a_grant(
     certain = edits if pod.gpu_containers or not takes_gpus else ()
     # HAMi may write `none` after our last turn.
     lapses = not context.strict and all(each in (VOID, "none") for each in values)
-    yield Finding(
+    finding = Finding(
         Severity.FIX,
         container,
         path,
@@ -102,6 +138,12 @@ def _without_a_grant(
         routine=routine,
         suggestion=certain,
         lapses=lapses,
+    )
+    # A claim's GPU, or another vendor's, does not come by this variable.
+    yield (
+        _with_its_readers(pod, container, name, finding, context)
+        if container.grant and takes_gpus
+        else finding
     )
 
 
@@ -138,7 +180,7 @@ def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in setting:
         if _may_carry_its_grant(container, context):
             if not _has_our_void(pod, container):
-                yield from _over_a_grant(container, VISIBLE_DEVICES)
+                yield from _over_a_grant(pod, container, VISIBLE_DEVICES, context)
         else:
             yield from _without_a_grant(pod, container, VISIBLE_DEVICES, keep_none, context)
     for container in pod.containers:
@@ -151,7 +193,7 @@ def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
             and not context.strict
             and final_value(container, AMD_DEVICES) not in DEVICE_VARIABLES[AMD_DEVICES]
         ):
-            yield from _over_a_grant(container, AMD_DEVICES)
+            yield from _over_a_grant(pod, container, AMD_DEVICES, context)
         else:
             yield from _without_a_grant(pod, container, AMD_DEVICES, True, context)
 
@@ -173,7 +215,7 @@ def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
         if not _may_carry_its_grant(container, context):
             missing[VISIBLE_DEVICES] = "a CUDA image would show it every NVIDIA GPU on its node"
         elif container.env and _has_our_void(pod, container):
-            for finding in _over_a_grant(container, VISIBLE_DEVICES):
+            for finding in _over_a_grant(pod, container, VISIBLE_DEVICES, context):
                 yield replace(finding, silent=True, undoes=("visible-devices", "gpu-wanted"))
         if context.strict:
             missing[AMD_DEVICES] = "its image could show it every AMD GPU on its node"
