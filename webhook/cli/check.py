@@ -16,7 +16,7 @@ from webhook.tools.check import ci_reports, reports, settings_file
 from webhook.tools.check.checking import Checker, read_cluster
 from webhook.tools.check.finding_files import Exclusions
 from webhook.tools.check.fixing.fix_loop import Fixes, fixes
-from webhook.tools.check.fixing.saving import save
+from webhook.tools.check.fixing.saving import is_read_only, save
 from webhook.tools.check.inputs import Inputs, add_rendered, gather
 from webhook.tools.check.reports import Report
 
@@ -82,7 +82,7 @@ def _print_diff(found: Fixes) -> None:
 
 def _write_fixes(inputs: Inputs, checker: Checker) -> tuple[Fixes, list[SourceError]]:
     found = fixes(inputs.files, checker.check, os.path.isfile)
-    if locked := {each.file for each in found.rewrites if not os.access(each.file, os.W_OK)}:
+    if locked := {each.file for each in found.rewrites if is_read_only(each.file)}:
         found = fixes(inputs.files, checker.check, lambda name: os.path.isfile(name) and name not in locked)
     save(found.rewrites)
     cause = "it is read-only, so it was not fixed"

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -255,9 +256,66 @@ def test_a_full_disk_changes_no_file(repository, monkeypatch):
     assert [path.read_text() for path in Path("k").iterdir()] == [MISSPELT] * 2
 
 
-def test_a_read_only_file_is_named_and_the_others_are_fixed(repository, monkeypatch):
+DATA = """\
+apiVersion: v1
+kind: Secret
+metadata: {name: s}
+stringData:
+  password: “open sesame”
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: c
+data:
+  price: 5\u00a0€\u00a0
+  lead: \u00a0x
+  containers: ‘many’
+---
+apiVersion: example.com/v1
+kind: Greeting
+spec: {text: “hello”}
+"""
+
+
+def test_data_is_never_changed_even_beside_a_pod_that_is(repository):
+    assert repository.fixed(DATA) == DATA
+    assert repository.fixed(f"{DATA}---\n{PASTED}") == f"{DATA}---\n{TYPED}"
+
+
+def test_around_data_only_the_syntax_is_mended(repository):
+    pasted = DATA.replace("\n  ", "\n\u00a0\u00a0").replace("name: c", "name:\u00a0c")
+
+    assert repository.fixed(pasted) == DATA
+
+
+def test_a_file_that_was_not_touched_has_had_nothing_removed(repository):
+    repository.write({"p.yaml": HEAD + "    securityContext: {privileged: true}\n" + ONE_GPU})
+
+    messages = [each["message"] for each in repository.results("p.yaml")[0]["findings"]]
+
+    assert 'gpu-warden will remove "privileged: true"' in messages[0]
+    assert not any("removed" in each for each in messages)
+
+
+def test_sigterm_waits_until_no_temporary_file_is_left(repository, monkeypatch):
     repository.write({"a.yaml": MISSPELT, "b.yaml": MISSPELT})
-    monkeypatch.setattr(os, "access", lambda path, _: path != "a.yaml")  # root may write anything
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    seen = []
+    before = signal.signal(signal.SIGTERM, lambda *_: seen.append(sorted(os.listdir())))
+
+    try:
+        repository.check("a.yaml", "b.yaml", "--fix")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+    assert seen == [[".git", "a.yaml", "b.yaml"]] * 2
+    assert Path("b.yaml").read_text() == HEAD + ONE_GPU
+
+
+def test_a_read_only_file_is_named_and_the_others_are_fixed(repository):
+    repository.write({"a.yaml": MISSPELT, "b.yaml": MISSPELT})
+    Path("a.yaml").chmod(0o444)
 
     status, _, err = repository.check("a.yaml", "b.yaml", "--fix")
 

@@ -1,9 +1,27 @@
 """Writes a file so that a reader sees all of it or none."""
 
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def _termination_deferred() -> Iterator[None]:
+    """These signals end Python without running any `finally`, so they wait for the end of the block."""
+    is_main = threading.current_thread() is threading.main_thread()
+    received: list[int] = []
+    ending = [each for each in signal.Signals if is_main and each.name in ("SIGTERM", "SIGHUP")]
+    handlers = {each: signal.signal(each, lambda number, _: received.append(number)) for each in ending}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 @contextmanager
@@ -13,19 +31,20 @@ def staged(folder: Path, data: bytes, like: os.stat_result) -> Iterator[Path]:
     It gets the mode of `like`, and its owner and group as far as we may give them.
     """
     path = folder / f".gpu-warden-{os.urandom(6).hex()}"
-    try:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        path.chmod(like.st_mode & 0o777)
-        for owner, group in ((-1, like.st_gid), (like.st_uid, -1)):
-            with suppress(OSError, AttributeError):  # Windows has no chown
-                os.chown(path, owner, group)
-        yield path
-    finally:
-        with suppress(OSError):
-            path.unlink()
+    with _termination_deferred():
+        try:
+            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            path.chmod(like.st_mode & 0o777)
+            for owner, group in ((-1, like.st_gid), (like.st_uid, -1)):
+                with suppress(OSError, AttributeError):  # Windows has no chown
+                    os.chown(path, owner, group)
+            yield path
+        finally:
+            with suppress(OSError):
+                path.unlink()
 
 
 def write_atomically(path: str | Path, data: bytes, like: os.stat_result) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from webhook.admission.engine.messages import Tense, message
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import admitted, review
 from webhook.admission.engine.verdict import Verdict
@@ -78,8 +79,8 @@ class Result:
         for remark in () if self.skipped else dict.fromkeys(manifest.remarks):
             line, excerpt = source.reported(remark.line), _excerpt(source, remark.line)
             if (remark.rule, line) not in told:
-                message = f"[{remark.rule}] line {line}: {remark.cause}; {remark.fix}"
-                remarked.append(Problem(remark.rule, Severity.WARN, "", message, line, excerpt))
+                said = f"[{remark.rule}] line {line}: {remark.cause}; {remark.fix}"
+                remarked.append(Problem(remark.rule, Severity.WARN, "", said, line, excerpt))
         return remarked + found
 
     @property
@@ -122,6 +123,9 @@ class Checker:
             mode = self.mode or labelled
             mode = mode if self.may_only_warn or mode != Mode.WARN else Mode.ENFORCE
             result.verdict = review(result.request, self.policy, neighbours.facts, mode)
+            for finding in result.verdict.findings:
+                if finding.severity == Severity.FIX:  # nothing has happened to a Pod in a file
+                    finding.message = message(finding, Tense.LATER)
         return result
 
     def check(self, files: list[ManifestFile]) -> list[Result]:

@@ -1,5 +1,6 @@
 """Turns edits of a file's text into its new bytes, and replaces the file."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -37,6 +38,11 @@ class Rewrite:
 
     def diff(self) -> Iterator[str]:
         return diff(self.file, self.before.mark + self.before.text, self.before.mark + self.after)
+
+
+def is_read_only(file: str) -> bool:
+    """root may write any file, but one that nobody else may write is not meant to change."""
+    return not (os.access(file, os.W_OK) and os.stat(file).st_mode & 0o222)
 
 
 def _stage(rewrite: Rewrite, target: Path, cleanup: ExitStack) -> Path:
