@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import needless
 from tests.support.custom_kinds import crd, custom, needing, template, training_runtime
 from tests.support.fleets import (
     GPU,
@@ -23,7 +24,7 @@ NOTEBOOK = custom("kubeflow.org/v1", "Notebook", template=template())
 
 @pytest.fixture(scope="module")
 def definitions(plane):
-    samples = [*needing(1), NOTEBOOK, training_runtime(template())]
+    samples = [*needing(1), NOTEBOOK, training_runtime(template()), needless.MPI_JOB]
     created = [plane.api.create(crd(each)) for each in samples]
     for sample, definition in zip(samples, created, strict=True):
         root, plural = f"/apis/{sample['apiVersion']}", definition["spec"]["names"]["plural"]
@@ -63,6 +64,16 @@ def test_a_fault_in_a_custom_kind_is_denied_and_a_garbled_one_is_let_through(pla
     assert GPU in plane.api.submit(training_runtime(unequal), team).message
     assert plane.api.submit(training_runtime(template()), team, dry_run=True).ok
     assert plane.api.submit(garbled, team, dry_run=True).ok
+
+
+@pytest.mark.usefixtures("definitions", "webhook")
+def test_launchers_and_what_a_runtime_completes_hear_nothing(plane, namespace):
+    team = namespace()
+
+    for sound in needless.CUSTOM:
+        answer = plane.api.submit(sound, team, dry_run=True)
+
+        assert (answer.ok, answer.warnings) == (True, []), sound["kind"]
 
 
 @pytest.fixture

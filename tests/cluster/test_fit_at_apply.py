@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import needless
 from tests.support.fleets import (
     GPU,
     PRESENT,
@@ -94,7 +95,10 @@ def test_the_policy_can_deny_and_can_declare_a_pool(plane, webhook_with, fleet, 
     assert "the most on any GPU node is 8" in plane.api.submit(pod_asking({GPU: 9}), team).message
 
 
-def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, fleet, namespace):
+@pytest.mark.parametrize("home", ["kube-system", "openshift-machine-api"])
+def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, fleet, namespace, home):
+    if not plane.api.answers(f"/api/v1/namespaces/{home}"):
+        plane.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})
     fleet(TWO_GPUS)
     team = namespace()
     status = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cluster-autoscaler-status"}}
@@ -103,11 +107,11 @@ def test_an_autoscaler_stops_the_selector_while_it_is_there(plane, webhook, flee
         return plane.api.submit(pod_asking(), team, dry_run=True).json()["spec"].get("nodeSelector")
 
     assert selector() == MKE
-    plane.api.create(status, "kube-system")
+    plane.api.create(status, home)
     try:
         wait_until(lambda: selector() is None, "the autoscaler to be noticed")
     finally:
-        plane.api.delete(plane.api.path_of(status, "kube-system"))
+        plane.api.delete(plane.api.path_of(status, home))
     wait_until(lambda: selector() == MKE, "the selector to return")
 
 
@@ -117,3 +121,30 @@ def test_the_forks_fields_draw_a_warning_when_the_api_server_drops_them(plane, w
     applied = plane.kubectl("apply", "--validate=false", "-n", namespace(), "-f", "-", stdin=manifest)
 
     assert "[fork-fields] the API server dropped extendedResourceRequests" in applied.stderr
+
+
+def test_sound_pods_hear_nothing_and_near_misses_get_advice_that_holds(plane, webhook, fleet, namespace):
+    fleet([gpu_node(count=4), node("hami", {"nvidia.com/vgpu": 10})])
+    team = namespace()
+
+    def submit(manifest):
+        return plane.api.submit(manifest, team, dry_run=True)
+
+    for sound in (*needless.PODS, pod_asking({"nvidia.com/vgpu": 1, f"{GPU}mem": 2000})):
+        answer = submit(sound)
+        assert (answer.ok, answer.warnings) == (True, [])
+    for shared in needless.SHARED_BY_OTHERS:
+        assert "env" not in submit(shared).json()["spec"]["containers"][0]
+    (wanted,) = submit(needless.running("vllm serve m -tp 4")).warnings
+    (misspelt,) = submit(pod_asking(tolerations=[{"key": "nvidia/gpu", "operator": "Exists"}])).warnings
+    assert f"{GPU}: 4" in wanted
+    assert misspelt.startswith("[toleration-key]")
+
+
+def test_a_node_that_lost_its_plugin_leads_to_doctor(plane, webhook, fleet, namespace):
+    fleet([node("lost", {GPU: 0}, PRESENT)])
+
+    (warning,) = plane.api.submit(pod_asking(), namespace(), dry_run=True).warnings
+
+    assert "node lost has the label" in warning
+    assert "gpu-warden doctor" in warning

@@ -162,7 +162,7 @@ def _change_affinity(spec, old, new):
                         entries.remove(entry)
 
 
-def _follow_on_pod(order, pod):
+def follow_on_pod(order, pod):
     spec = pod["spec"]
     where = r"""(?:[a-z ]+ "(\S+)"|the Pod's own resources)"""
     if match := re.fullmatch(rf"set the (\S+) request to (\S+) in {where}", order):
@@ -200,5 +200,5 @@ def follow(warning, pod, nodes):
         elif match := re.fullmatch(r"label node (\S+) with (\S+)=(\S*)", order):
             named[match[1]]["metadata"]["labels"][match[2]] = match[3]
         else:
-            _follow_on_pod(order, pod)
+            follow_on_pod(order, pod)
     return pod, nodes

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from webhook.analysis.fleet.collections import RUNTIME_CLASSES
-from webhook.analysis.fleet.node_index import NodeSet
+from webhook.analysis.fleet.node_index import NodeSet, union
 from webhook.analysis.fleet.selectors import required_terms
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
@@ -38,9 +38,15 @@ def _constrained_keys(pod: Pod) -> set[str]:
     }
 
 
-def _chosen_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
-    """The NVIDIA nodes that the author's nodeName, selector and affinity allow."""
-    nodes = fleet.nvidia_nodes & fleet.nodes.selected(pod.node_selector)
+def chosen_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
+    """The NVIDIA nodes that the author's nodeName, selector and affinity allow, however they serve GPUs."""
+    asked = {name for each in pod.gpu_containers for name in each.limits}
+    nodes = fleet.nvidia_nodes | union(
+        fleet.nodes.offering(name) for name in fleet.unknown_gpu_resources if name in asked
+    )
+    if fleet.has_dra_resources and _dra_may_place(pod, fleet):
+        nodes |= fleet.dra_nodes.get(names.NVIDIA, 0)
+    nodes &= fleet.nodes.selected(pod.node_selector)
     if name := pod.spec.get("nodeName"):
         nodes &= fleet.nodes.named(name)
     terms = required_terms(pod.spec)
@@ -56,7 +62,7 @@ def _chosen_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
 def _leaves_no_chosen_node(selector: Mapping[str, str], pod: Pod, fleet: Fleet) -> bool:
     if not (pod.spec.get("nodeName") or _constrained_keys(pod)):
         return False
-    chosen = _chosen_nodes(pod, fleet)
+    chosen = chosen_nodes(pod, fleet)
     return bool(chosen) and not chosen & fleet.nodes.selected(selector)
 
 
@@ -67,13 +73,15 @@ def _class_name(policy: Policy) -> str:
 def class_obstacle(fleet: Fleet) -> str:
     """For the administrator: why the class cannot be injected. Empty if it can, or is not wanted."""
     name = _class_name(fleet.policy)
-    if not name or not fleet.nvidia_nodes or RUNTIME_CLASSES.kind in fleet.unreadable:
+    by_dra = fleet.dra_nodes.get(names.NVIDIA, 0) if names.NVIDIA in fleet.dra_vendors.values() else 0
+    nodes = fleet.nvidia_nodes | by_dra
+    if not name or not nodes or RUNTIME_CLASSES.kind in fleet.unreadable:
         return ""
     way_out = 'set inject.runtimeClassName: "" in the policy if GPU Pods need no class here'
     found = fleet.runtime_classes.get(name)
     if found is None:
         return f"no RuntimeClass is injected, as there is none named {name}; create it, or {way_out}"
-    lacking = fleet.lacking_handler(name) & fleet.nvidia_nodes & fleet.nodes.selected(found.selector)
+    lacking = fleet.lacking_handler(name) & nodes & fleet.nodes.selected(found.selector)
     if node := next(fleet.nodes.members(lacking), None):
         cause = f"RuntimeClass {name} is not injected into Pods that node {node.name} could run"
         return f"{cause}, as it lacks the handler {found.handler}; configure its runtime, or {way_out}"
@@ -92,7 +100,7 @@ def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bo
         return ""
     # A Pod that lands on a node without the handler never starts.
     lacking = fleet.lacking_handler(name) & fleet.nodes.selected(found.selector)
-    if lacking and lacking & _chosen_nodes(pod, fleet):
+    if lacking and lacking & chosen_nodes(pod, fleet):
         return ""
     if not found.selector:
         return name
@@ -102,7 +110,7 @@ def runtime_class(pod: Pod, policy: Policy, fleet: Fleet | None, has_cluster: bo
         return ""
     if policy.runtime_class:
         return "" if _leaves_no_chosen_node(found.selector, pod, fleet) else name
-    chosen = _chosen_nodes(pod, fleet)
+    chosen = chosen_nodes(pod, fleet)
     chosen = chosen & fleet.nodes.selected(policy.node_selector or NOTHING) or chosen
     takes_away = chosen & ~fleet.nodes.selected(found.selector)
     return "" if takes_away or fleet.proves_nothing else name

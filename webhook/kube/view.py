@@ -8,7 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from webhook.analysis import injection
-from webhook.analysis.fleet.collections import AUTOSCALER, COLLECTIONS, NODES, RUNTIME_CLASSES
+from webhook.analysis.fleet.collections import (
+    AUTOSCALER,
+    COLLECTIONS,
+    NODES,
+    OPENSHIFT_AUTOSCALER,
+    RUNTIME_CLASSES,
+)
 from webhook.analysis.fleet.node_index import NodeIndex
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.kube.client import ApiError, Client
@@ -40,7 +46,8 @@ class ClusterView:
         self._policy = policy
         self._news = asyncio.Event()
         self._watches = {
-            each: Watch(client, each.paths(), each.read, self._news.set, each.query) for each in COLLECTIONS
+            each: Watch(client, each.paths(), each.read, self._news.set, each.query)
+            for each in (OPENSHIFT_AUTOSCALER, *COLLECTIONS)
         }
         self._nodes = self._watches[NODES]
         self._karpenter: bool | None = None
@@ -121,11 +128,12 @@ class ClusterView:
 
     async def _publish(self) -> None:
         unreadable = frozenset(each.kind for each, watch in self._watches.items() if watch.contact is None)
-        if len(unreadable) == len(self._watches):
+        if all(watch.contact is None for watch in self._watches.values()):
             return
         last = self.fleet or Fleet(NodeIndex(), {}, unreadable=unreadable)
         changed = {each: watch for each, watch in self._watches.items() if watch.changed}
-        autoscaler = bool(self._karpenter or self._watches[AUTOSCALER].items)
+        statuses = (self._watches[each].items for each in (AUTOSCALER, OPENSHIFT_AUTOSCALER))
+        autoscaler = bool(self._karpenter) or any(statuses)
         if self.fleet and not changed and (autoscaler, unreadable) == (last.autoscaler_seen, last.unreadable):
             return
         nodes = [(name, self._nodes.items.get(name)) for name in sorted(self._nodes.changed)]

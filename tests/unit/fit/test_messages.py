@@ -141,7 +141,7 @@ def test_the_whole_message(manifest, nodes, expected):
 def test_time_slices_are_judged_by_physical_cards_though_the_scheduler_would_place_the_pod():
     assert said("gpu-fit", pod_asking({GPU: 3}), [SLICED]) == (
         "this Pod would get fewer GPUs than it asks for: a container asks for nvidia.com/gpu: 3 "
-        'and node sliced has 2 cards, though it advertises 8; set nvidia.com/gpu to 2 in container "app"'
+        'and node sliced has 2 cards, though it advertises 8; set nvidia.com/gpu to 1 in container "app"'
     )
 
 

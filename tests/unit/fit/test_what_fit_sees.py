@@ -157,7 +157,7 @@ def test_hami_without_gpumem_is_said_to_take_whole_cards():
 
     assert said("gpu-fit", pod_asking({GPU: 2}), [hami_node()]).endswith(hint)
     assert said("replica-fit", deployment(2), [hami_node()]).endswith(hint)
-    assert said("replica-fit", halves, [hami_node()]).endswith("or add GPU nodes")
+    assert said("replica-fit", halves, [hami_node()]).endswith("maxUnavailable: 1}}.")
 
 
 def wants(count, name="gpu.nvidia.com", **fields):

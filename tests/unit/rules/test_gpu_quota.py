@@ -17,7 +17,9 @@ URGENT = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", 
         (
             deployment(4),
             f"only 2 of 4 replicas will exist: each asks for {GPU}: 1, and {ALLOWS}; "
-            f"set replicas: 2, or {RAISE}",
+            f"set replicas: 2, or {RAISE}. "
+            "With no GPU to spare for an update, also set strategy: "
+            "{type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}.",
         ),
         (
             pod_asking({GPU: 4}),

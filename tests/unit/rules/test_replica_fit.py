@@ -20,7 +20,9 @@ def job(**spec):
 def test_the_whole_message():
     assert said("replica-fit", deployment(3), TWO_GPUS) == (
         "only 2 of 3 replicas will run: even when empty, the nodes that suit it run out of nvidia.com/gpu; "
-        "set replicas: 2, or add GPU nodes"
+        "set replicas: 2, or add GPU nodes. "
+        "With no GPU to spare for an update, also set strategy: "
+        "{type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}."
     )
 
 

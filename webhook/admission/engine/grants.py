@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from webhook.admission.rules.isolation.grants import kai_container, trusts_kai
+from webhook.admission.rules.isolation.grants import (
+    TENSOR_FUSION,
+    kai_container,
+    tensor_fusion_containers,
+    trusts_kai,
+)
 from webhook.admission.rules.rule import Context, Need
 from webhook.analysis.fit.claims import claim_source, device_requests
 from webhook.model.gpu import names
@@ -90,6 +95,8 @@ def _grant(pod: Pod, container: Container, context: Context) -> Grant | None:
 def assign(pod: Pod, context: Context) -> None:
     kai = kai_container(pod) if pod.annotations and trusts_kai(pod, context) else None
     pod.gpu_containers = []
+    for container in tensor_fusion_containers(pod):
+        container.lender = TENSOR_FUSION
     for container in pod.containers:
         grant = _grant(pod, container, context) if container.resources else None
         if container is kai and not (grant and grant.by_env):

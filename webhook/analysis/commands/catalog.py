@@ -29,8 +29,8 @@ class Factor(NamedTuple):
 
     flags: tuple[str, ...]
     variable: str = ""
-    unless: str = ""
-    """A flag with which it takes no further GPUs."""
+    unless: tuple[str, ...] = ()
+    """Flags or variables with which it takes no further GPUs."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,6 +49,8 @@ class App:
     """The flag by which that product is divided."""
     hidden_by: tuple[str, ...] = ()
     """Flags with which the count is set in a file, or is met by other nodes."""
+    hidden_above_one: tuple[str, ...] = ()
+    """The same for counts, such as that of the nodes, where a 1 hides nothing."""
     is_server: bool = False
     """It cannot run without a GPU."""
     runs_script: bool = False
@@ -67,14 +69,18 @@ VLLM = App(
     factors=(
         Factor(("tensor_parallel_size", "tp")),
         Factor(("pipeline_parallel_size", "pp")),
-        Factor(("data_parallel_size", "dp"), "VLLM_DP_SIZE"),
+        Factor(
+            ("data_parallel_size", "dp"),
+            "VLLM_DP_SIZE",
+            unless=("data_parallel_rank", "dpn", "data_parallel_external_lb", "dpe", "VLLM_DP_RANK"),
+        ),
         Factor(("prefill_context_parallel_size", "pcp")),
     ),
     hidden_by=(
-        "config", "omni", "nnodes", "n", "headless", "data_parallel_size_local", "dpl", "data_parallel_rank",
-        "dpn", "data_parallel_start_rank", "dpr", "data_parallel_address", "dpa", "data_parallel_hybrid_lb",
-        "dph", "data_parallel_external_lb", "dpe",
+        "config", "omni", "headless", "data_parallel_size_local", "dpl", "data_parallel_start_rank", "dpr",
+        "data_parallel_address", "dpa", "data_parallel_hybrid_lb", "dph",
     ),
+    hidden_above_one=("nnodes", "n"),
     is_server=True,
     count_flag="--tensor-parallel-size",
     uses_nccl=True,
@@ -86,9 +92,10 @@ SGLANG = App(
     factors=(
         Factor(("tp_size", "tensor_parallel_size", "tp")),
         Factor(("pp_size", "pipeline_parallel_size", "pp")),
-        Factor(("dp_size", "data_parallel_size", "dp"), unless="enable_dp_attention"),
+        Factor(("dp_size", "data_parallel_size", "dp"), unless=("enable_dp_attention",)),
     ),
-    hidden_by=("config", "nnodes", "num_gpus", "gpu_id_step"),
+    hidden_by=("config",),
+    hidden_above_one=("nnodes", "num_gpus", "gpu_id_step"),
     is_server=True,
     count_flag="--tp-size",
     uses_nccl=True,
@@ -137,7 +144,8 @@ DEEPSPEED = App(
     "DeepSpeed",
     ("deepspeed", "deepspeed.launcher.runner"),
     factors=(Factor(("num_gpus", "num_accelerators")),),
-    hidden_by=("hostfile", "H", "num_nodes"),
+    hidden_by=("hostfile", "H"),
+    hidden_above_one=("num_nodes",),
     runs_script=True,
     uses_nccl=True,
     naming={"include": Naming.LOCALHOST, "i": Naming.LOCALHOST},

@@ -62,7 +62,8 @@ def size_of(app: App, arguments: Sequence[str], variables: Mapping[str, str]) ->
 
 
 def _is_hidden(app: App, flags: Mapping[str, Flag]) -> bool:
-    present = [name for name in flags.keys() & app.hidden_by if flags[name].value != "1"]
+    present = list(flags.keys() & app.hidden_by)
+    present += [name for name in flags.keys() & app.hidden_above_one if flags[name].value != "1"]
     # The command line wins over a file that could have named more machines.
     return bool(present) and not (present == ["config_file"] and app.machines in flags)
 
@@ -76,7 +77,7 @@ def _spellings(names: tuple[str, ...]) -> frozenset[str]:
 
 
 def _setting(factor: Factor, flags: Mapping[str, Flag], variables: Mapping[str, str]) -> Flag | None:
-    if factor.unless in flags:
+    if any(name in flags or name in variables for name in factor.unless):
         return None
     if given := list(filter(_spellings(factor.flags).__contains__, flags)):
         return flags[given[-1]]

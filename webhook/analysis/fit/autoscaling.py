@@ -13,6 +13,15 @@ from webhook.model.pod.unvalidated import integer
 
 # Karpenter learns these labels from the instance type. Any other must be in the pool's template.
 _WELL_KNOWN = ("kubernetes.io", "karpenter.", "k8s.aws", "eks.amazonaws.com", "azure.com")
+_ZONE = "topology.kubernetes.io/zone"
+# Karpenter reads each of these as another label.
+_ALIASES = {
+    "topology.ebs.csi.aws.com/zone": _ZONE,
+    "topology.disk.csi.azure.com/zone": _ZONE,
+    "failure-domain.beta.kubernetes.io/zone": _ZONE,
+    "beta.kubernetes.io/arch": "kubernetes.io/arch",
+    "beta.kubernetes.io/os": "kubernetes.io/os",
+}
 _MOST_GPUS = 1024
 # A Pod that selects by more labels and values than this is not compared with each pool.
 _MOST_COMPARED = 100
@@ -36,11 +45,12 @@ def _can_all_hold(requirements: Sequence[Requirement]) -> bool:
 
 def _label_obstacle(pool: NodePool, wanted: Sequence[Requirement]) -> Obstacle | None:
     for asked in wanted:
-        own = [each for each in pool.requirements if each.key == asked.key]
+        key = _ALIASES.get(asked.key, asked.key)
+        own = [each for each in pool.requirements if _ALIASES.get(each.key, each.key) == key]
         if own and not _can_all_hold([*own, asked]):
             cause = f"""NodePool {pool.name} requires {listing(f'"{each}"' for each in own)}"""
             return Obstacle(cause, f'allow "{asked}" in that NodePool, or select what it allows')
-        well_known = any(domain in asked.key.rpartition("/")[0] for domain in _WELL_KNOWN)
+        well_known = any(domain in key.rpartition("/")[0] for domain in _WELL_KNOWN)
         if not own and not well_known and not asked.accepts(None):
             cause = f"NodePool {pool.name} does not set the label {asked.key}"
             return Obstacle(cause, "add the label to that NodePool's template, or do not select it")

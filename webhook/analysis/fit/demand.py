@@ -124,8 +124,18 @@ def _parts(pod: Pod) -> list[Part]:
     return [Part(str(each), each.kind, amounts({**each.limits, **each.requests})) for each in counted]
 
 
+def _has_renamed_count(asked: Amounts, fleet: Fleet) -> bool:
+    """HAMi's count can be given any name. Its shares are then left to it, as the nodes may not show them."""
+    if names.GPU in asked or not any(map(asked.get, HAMI_SHARES)):
+        return False
+    renamed = [name for name in (*fleet.unknown_gpu_resources, *fleet.policy.resources) if fleet.offers(name)]
+    return any(name in asked for name in renamed) or (bool(renamed) and not fleet.offers(names.GPU))
+
+
 def _as_placed(part: Part, fleet: Fleet) -> Part:
     asked = dict(part.amounts)
+    if _has_renamed_count(asked, fleet):
+        asked = {name: amount for name, amount in asked.items() if name not in hami.RESOURCES}
     if fleet.has_hami and names.GPU not in asked and any(map(asked.get, HAMI_SHARES)):
         asked[names.GPU] = 1000  # as HAMi's webhook will
     kept = {

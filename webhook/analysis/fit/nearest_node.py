@@ -1,12 +1,12 @@
 """For a Pod that fits nowhere: the node that it misses by least, and why."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 from webhook.analysis.fit import advice, autoscaling, needs
 from webhook.analysis.fit.causes import Causes
-from webhook.analysis.fit.demand import Demand, gpu_requests
+from webhook.analysis.fit.demand import Demand, Part, gpu_requests
 from webhook.analysis.fit.needs import NodeNeed
 from webhook.analysis.fit.phrases import counted, listing
 from webhook.analysis.fit.resize import resize, substitute
@@ -34,6 +34,8 @@ class Misfit(NamedTuple):
     fix: str
     advice: str = ""
     path: FieldPath = ("spec",)
+    gpus_left: tuple[tuple[str, int], ...] = ()
+    """Each GPU container that the fix resizes, and how many GPUs it is left with."""
 
 
 def _cheapest(all_needs: Sequence[NodeNeed], candidates: NodeSet) -> tuple[int, NodeSet]:
@@ -153,6 +155,15 @@ def _joined(clauses: Iterable[str], untold: int = 0) -> str:
     return ", and ".join(distinct)
 
 
+def _gpus_left(before: Sequence[Part], after: Sequence[Part], fleet: Fleet) -> Iterator[tuple[str, int]]:
+    def gpus(part: Part) -> int:
+        return sum(amount for name, amount in part.amounts.items() if name in fleet.gpu_resources) // 1000
+
+    for old, new in zip(before, after, strict=True):
+        if gpus(new) and old.amounts != new.amounts:
+            yield new.label, gpus(new)
+
+
 def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     requests = gpu_requests(demand, fleet)
     alike = (name for name, vendor in fleet.gpu_resources.items() if vendor in requests.values())
@@ -183,7 +194,7 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     told = _worth_telling(unmet)
     has_cards = any(card.healthy and demand.usable(card) for card in node.cards or ())
     too_few_cards = has_cards and any(need.kind == needs.SHARES for need in unmet)
-    resizing = list(resize(demand, node, fleet))
+    resizing, parts = resize(demand, node, fleet)
     fix = _joined([*resizing, *causes.orders(unmet, term)]) or "add a larger node"
     if resizing and fleet.autoscaler:
         fix = f"{'add a' if fleet.pools else 'check that the autoscaler has a'} pool that fits, or {fix}"
@@ -195,6 +206,7 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
             _advice(demand, fleet, unmet),
         ),
         _PATHS.get(unmet[0].kind, ("spec",)),
+        tuple(_gpus_left(demand.parts, parts, fleet)),
     )
 
 
@@ -217,5 +229,5 @@ def diagnose(demand: Demand, fleet: Fleet) -> Misfit:
         health = advice.on_health(demand, fleet, fleet.nodes.everything)
         misfit = misfit._replace(advice=advice.sentences(health, misfit.advice))
     if blocked := autoscaling.nearest_obstacle(demand, fleet):
-        return misfit._replace(cause=f"{misfit.cause}, and {blocked.cause}", fix=blocked.fix)
+        return misfit._replace(cause=f"{misfit.cause}, and {blocked.cause}", fix=blocked.fix, gpus_left=())
     return misfit

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from webhook.analysis.fit.demand import HAMI_SHARES, Amounts, Demand, Part, fits_cards, peak, share_of
 from webhook.analysis.fit.phrases import is_bytes, listing, named, quantity
@@ -38,7 +39,7 @@ def substitute(resource: str, offered: Collection[str], fleet: Fleet) -> str | N
     return next((name for name in (*preferred, *choices) if name in choices), None)
 
 
-def _largest(accepts: Callable[[int], bool], highest: int) -> int:
+def largest_accepted(accepts: Callable[[int], bool], highest: int) -> int:
     """The largest number up to `highest` that is accepted, else 0."""
     lowest = 0
     while lowest < highest:
@@ -70,7 +71,7 @@ def _lowered(parts: Sequence[Part], resource: str, room: int) -> list[Part]:
         return peak(candidate).get(resource, 0) <= room
 
     step = _step(resource)
-    cap = step * _largest(lambda steps: fit(_capped(parts, resource, steps * step)), room // step)
+    cap = step * largest_accepted(lambda steps: fit(_capped(parts, resource, steps * step)), room // step)
     lowered = _capped(parts, resource, cap)
     if step == 1000:
         # Devices do not divide evenly. Those left over go to the app before its helpers.
@@ -86,7 +87,7 @@ def _raised_while(
     def first(count: int) -> list[Part]:
         return [raised[at] if at < count and part.kind == kind else part for at, part in enumerate(lowered)]
 
-    return first(_largest(lambda count: fit(first(count)), len(lowered)))
+    return first(largest_accepted(lambda count: fit(first(count)), len(lowered)))
 
 
 def _offered_only(part: Part, node: Node, fleet: Fleet) -> Part:
@@ -113,10 +114,20 @@ def _onto_cards(parts: Sequence[Part], cards: Sequence[hami.Card]) -> list[Part]
             result.append(_with(part, changes) if too_much else part)
         return result
 
-    count = _largest(lambda each: fits_cards(shrunk(each, 1, 0), cards), sum(card.slots for card in cards))
-    memory = _largest(lambda each: fits_cards(shrunk(count, each, 0), cards), largest.memory)
-    cores = _largest(lambda each: fits_cards(shrunk(count, memory, each), cards), 100)
+    count = largest_accepted(
+        lambda each: fits_cards(shrunk(each, 1, 0), cards), sum(card.slots for card in cards)
+    )
+    memory = largest_accepted(lambda each: fits_cards(shrunk(count, each, 0), cards), largest.memory)
+    cores = largest_accepted(lambda each: fits_cards(shrunk(count, memory, each), cards), 100)
     return shrunk(count, memory, cores)
+
+
+def _one_part_of_a_card(old: Part, new: Part, node: Node) -> Part:
+    """Several turns on a card, or several MIG slices, are not several cards, so they are never advised."""
+    for name, devices in node.devices.items():
+        if devices.are_parts_of_cards(name) and 1000 < new.amounts.get(name, 0) != old.amounts.get(name):
+            new = _with(new, {name: 1000})
+    return new
 
 
 def _setting(resource: str, amount: int, where: str) -> str:
@@ -137,8 +148,16 @@ def _differences(old: Part, new: Part) -> Iterator[str]:
             yield _setting(name, amount, old.label)
 
 
-def resize(demand: Demand, node: Node, fleet: Fleet) -> Iterator[str]:
-    """The orders that make the Pod's resources fit the node. None if they fit already."""
+class Resizing(NamedTuple):
+    orders: list[str]
+    """Empty if the Pod's resources fit already."""
+    parts: list[Part]
+    """As they are afterwards."""
+
+
+def resize(demand: Demand, node: Node, fleet: Fleet) -> Resizing:
+    """What makes the Pod's resources fit the node."""
+    orders = []
     parts = [_offered_only(part, node, fleet) for part in demand.parts]
     for name, devices in node.devices.items():
         if devices.sharing in REPLICATED and devices.physical:
@@ -149,20 +168,22 @@ def resize(demand: Demand, node: Node, fleet: Fleet) -> Iterator[str]:
             room = max(node.allocatable.get(name, 0) - demand.overhead.get(name, 0), 0)
             if name in demand.pod_level:
                 room -= room % _step(name)
-                yield _setting(name, room, "the Pod's own resources")
+                orders.append(_setting(name, room, "the Pod's own resources"))
             parts = _lowered(parts, name, room)
     if node.cards and names.GPU in totals:
         healthy = [card for card in node.cards if card.healthy]
         cards = list(filter(demand.usable, healthy))
         if not healthy:
-            yield f"repair the GPUs of {named(node)}"
+            orders.append(f"repair the GPUs of {named(node)}")
             cards = [card._replace(healthy=True) for card in node.cards]
         elif not cards:
-            yield f"remove the annotation {listing(demand.card_types)}"
+            orders.append(f"remove the annotation {listing(demand.card_types)}")
             cards = healthy
         if not fits_cards(parts, cards):
             parts = _onto_cards(parts, cards)
+    parts = [_one_part_of_a_card(old, new, node) for old, new in zip(demand.parts, parts, strict=True)]
     for old, new in zip(demand.parts, parts, strict=True):
         # HAMi would give a card back to a container that lost its count and kept its share.
         lost_card = names.GPU in old.amounts and names.GPU not in new.amounts
-        yield from _differences(old, _with(new, dict.fromkeys(HAMI_SHARES, 0)) if lost_card else new)
+        orders += _differences(old, _with(new, dict.fromkeys(HAMI_SHARES, 0)) if lost_card else new)
+    return Resizing(orders, parts)

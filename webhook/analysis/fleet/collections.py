@@ -81,6 +81,8 @@ AUTOSCALER = Collection(
     namespace="kube-system",
     name=AUTOSCALER_STATUS,
 )
+OPENSHIFT_AUTOSCALER = replace(AUTOSCALER, namespace="openshift-machine-api")
+"""Read apart, as a list by name in all namespaces would make the API server go through every ConfigMap."""
 CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
 """Listed by the commands that count what is in use, and no part of a Fleet."""
 COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, QUOTAS, AUTOSCALER)

@@ -42,6 +42,10 @@ class Devices(NamedTuple):
     compute: tuple[int, int] | None = None
     """The compute capability."""
 
+    def are_parts_of_cards(self, resource: str) -> bool:
+        """Turns on a card, or MIG slices. HAMi's count is of distinct cards."""
+        return self.sharing not in ("", HAMI) or self.slices or resource.startswith(names.MIG_PREFIX)
+
 
 def models(products: Iterable[str]) -> str:
     return _BETWEEN_MODELS.join(sorted(set(products) - {""}))

@@ -6,14 +6,25 @@ from collections.abc import Collection
 from webhook.model.gpu.memo import memoised
 from webhook.model.gpu.names import MIG_PREFIX, SHARED
 
-# Gigabytes by slice count, over every GPU model that has MIG, from the A30 to the GB300.
-_SIZES = {
-    1: (5, 6, 10, 12, 16, 18, 20, 23, 24, 34, 35, 36, 45, 47, 67, 70),
-    2: (10, 12, 20, 24, 32, 35, 36, 45, 47, 48, 67, 70),
-    3: (20, 40, 47, 48, 71, 72, 90, 93, 95, 135, 139),
-    4: (20, 24, 40, 47, 48, 71, 72, 90, 93, 95, 96, 135, 139),
-    7: (40, 80, 94, 96, 141, 144, 180, 186, 189, 269, 278),
-}
+# Each card that has MIG: the models, as in a product's name, and their profiles. The last is the whole card.
+_CARDS = (
+    ("A30", "1g.6 2g.12 4g.24"),
+    ("A100 A800", "1g.5 1g.10 2g.10 3g.20 4g.20 7g.40"),
+    ("A100 A800 H100 H800", "1g.10 1g.20 2g.20 3g.40 4g.40 7g.80"),
+    ("H100 H800", "1g.12 1g.24 2g.24 3g.47 4g.47 7g.94"),
+    ("H100 GH200 H20", "1g.12 1g.24 2g.24 3g.48 4g.48 7g.96"),
+    ("H200", "1g.18 1g.35 2g.35 3g.71 4g.71 7g.141"),
+    ("GH200", "1g.18 1g.36 2g.36 3g.72 4g.72 7g.144"),
+    ("B200", "1g.23 1g.45 2g.45 3g.90 4g.90 7g.180"),
+    ("GB200", "1g.23 1g.47 2g.47 3g.93 4g.93 7g.186"),
+    ("", "1g.24 1g.47 2g.47 3g.95 4g.95 7g.189"),
+    ("B300", "1g.34 1g.67 2g.67 3g.135 4g.135 7g.269"),
+    ("GB300", "1g.35 1g.70 2g.70 3g.139 4g.139 7g.278"),
+    # The RTX PRO cards. Older cards have the same numbers in their names.
+    ("", "1g.24 2g.48 4g.96"),
+    ("", "1g.12 2g.24 4g.48"),
+    ("", "1g.16 2g.32"),
+)
 # Spelled as in a resource name, where the device plugin turns "+" into ".".
 _VARIANTS = (
     *(f"1g.{size}gb.me" for size in (5, 6, 10, 12, 18, 23, 24, 34, 35)),
@@ -26,7 +37,7 @@ _VARIANTS = (
     "4g.96gb.gfx",
 )
 PROFILES = frozenset(
-    [f"{slices}g.{size}gb" for slices, sizes in _SIZES.items() for size in sizes] + list(_VARIANTS)
+    [f"{profile}gb" for _, profiles in _CARDS for profile in profiles.split()] + list(_VARIANTS)
 )
 GRAMMAR = r"[1-46-8]g\.[1-9][0-9]{0,3}gb(\.me|\.me\.all|\.gfx|-me)?"
 _LOOSE = r"(?:[0-9]c\W*)?([0-9]{1,2})g?[\W_]*([0-9]{1,4})(?:gib|gb|gi|g|b)?(.*)"
@@ -34,6 +45,15 @@ _LOOSE = r"(?:[0-9]c\W*)?([0-9]{1,2})g?[\W_]*([0-9]{1,4})(?:gib|gb|gi|g|b)?(.*)"
 
 def profile_of(name: str) -> str:
     return name.removeprefix(MIG_PREFIX).removesuffix(SHARED)
+
+
+def profiles_of(product: str) -> set[str]:
+    """For a name such as NVIDIA-A100-SXM4-80GB or nvidia-h100-80gb. Empty for any other text."""
+    words = set(re.split("[^A-Z0-9]+", product.upper()))
+    cards = [profiles.split() for models, profiles in _CARDS if words.intersection(models.split())]
+    of_that_size = [each for each in cards if f"{each[-1].partition('.')[2]}GB" in words]
+    plain = {f"{profile}gb" for each in of_that_size or cards for profile in each}
+    return plain | {each for each in _VARIANTS if "".join(each.partition("gb")[:2]) in plain}
 
 
 def is_well_formed(profile: str) -> bool:

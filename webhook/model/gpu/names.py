@@ -73,7 +73,16 @@ _GPU_LIKE = re.compile(
 def says_gpu(name: str) -> bool:
     """Whether a resource name that we do not know reads like a GPU's: nvidia.com/vgpu, nvidia.com/a100."""
     domain, _, rest = name.lower().rpartition("/")
-    return _GPU_LIKE.search(rest) is not None if "nvidia" in domain else "gpu" in rest
+    return _GPU_LIKE.search(rest) is not None if "nvidia" in domain else "gpu" in rest or "cuda" in rest
+
+
+# Their device plugins share NVIDIA's cards, in units that we do not model.
+_SHARING_DOMAINS = ("tencent.com", "koordinator.sh")
+
+
+def is_of_sharing_system(name: str) -> bool:
+    """Such as tencent.com/vcuda-core. It brings a GPU, whether or not a node is known to offer it."""
+    return says_gpu(name) and name.rpartition("/")[0].endswith(_SHARING_DOMAINS)
 
 
 def _letters(name: str) -> str:

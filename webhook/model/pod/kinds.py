@@ -55,7 +55,7 @@ class WorkloadKind:
     placed_later: bool = False
     """Another object may add selectors and tolerations to its Pods."""
     granted_later: bool = False
-    """Another object may give GPUs to a container that asks for none."""
+    """Its containers are merged with another object's, which may add GPUs, limits and arguments."""
     may_add_shm: bool = False
     """Its operator mounts /dev/shm, or merges the template with another that may."""
     names_scheduler: bool = False
@@ -75,11 +75,14 @@ class WorkloadKind:
 _ARGO = WorkloadKind("argoproj.io")
 _DISAGGREGATED = WorkloadKind("disaggregatedset.x-k8s.io")
 _JOB_SET = WorkloadKind("jobset.x-k8s.io", pods=pod_counts.job_set, stages=pod_counts.finished_before)
-_KSERVE = WorkloadKind("serving.kserve.io", layout=Layout.PREDICTOR, pods=pod_counts.kserve, may_add_shm=True)
+_KSERVE = WorkloadKind(
+    "serving.kserve.io", layout=Layout.PREDICTOR, pods=pod_counts.kserve, granted_later=True, may_add_shm=True
+)
 _KUBEFLOW = WorkloadKind("kubeflow.org", pods=pod_counts.kubeflow, switches=(_SPEC, _RUN_POLICY))
 _LEADER_WORKER = WorkloadKind("leaderworkerset.x-k8s.io", pods=pod_counts.leader_worker_set)
+_OME = WorkloadKind("ome.io", granted_later=True, may_add_shm=True)
 _RAY = WorkloadKind("ray.io", pods=pod_counts.ray, may_add_shm=True, names_scheduler=True)
-_TRAINER = WorkloadKind("trainer.kubeflow.org", placed_later=True, may_add_shm=True)
+_TRAINER = WorkloadKind("trainer.kubeflow.org", placed_later=True, granted_later=True, may_add_shm=True)
 _VOLCANO = WorkloadKind("batch.volcano.sh", pods=pod_counts.volcano)
 PROJECTS = {
     each.group: each
@@ -90,6 +93,7 @@ PROJECTS = {
         _KSERVE,
         _KUBEFLOW,
         _LEADER_WORKER,
+        _OME,
         _RAY,
         _TRAINER,
         _VOLCANO,
@@ -130,7 +134,7 @@ CUSTOM_WORKLOADS = (
     replace(_RAY, kind="RayService"),
     replace(_KSERVE, kind="InferenceService"),
     replace(_KSERVE, kind="LLMInferenceService"),
-    replace(_TRAINER, kind="TrainingRuntime", is_blueprint=True, granted_later=True),
+    replace(_TRAINER, kind="TrainingRuntime", is_blueprint=True),
     replace(_TRAINER, kind="TrainJob", layout=Layout.TRAINER, pods=pod_counts.train_job),
 )
 WORKLOADS = {(each.group, each.kind): each for each in BUILT_IN_WORKLOADS + CUSTOM_WORKLOADS}

@@ -41,6 +41,8 @@ class Container:
         self._positions: dict[str, list[int]] | None = None
         self.grant: Grant | None = None
         """Set by the engine before any rule runs. A GPU container is one that has a grant."""
+        self.lender = ""
+        """Set with it: a sharing system that we do not model, which the Pod's metadata asks for a GPU."""
         self.derived: dict[Hashable, Any] = {}
         """What several rules need is worked out once, and kept here."""
 

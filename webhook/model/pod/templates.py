@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from webhook.model.pod.finding import Edit
-from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, Layout, named
-from webhook.model.pod.model import FieldPath, Json
+from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, Layout, kind_of, named
+from webhook.model.pod.model import FieldPath, Json, Pod
 from webhook.model.pod.unvalidated import dig, mapping
 
 BUILT_IN: dict[tuple[str, str], FieldPath] = {
@@ -99,6 +99,16 @@ class _Trainer(Template):
         dig(holder, self.at).update(
             {theirs: container[ours] for ours, theirs in self._FIELDS.items() if ours in container}
         )
+
+
+def is_partial(pod: Pod) -> bool:
+    """Whether another object completes its containers, as a runtime and the job that names it do."""
+    kind = kind_of(pod.workload)
+    if kind.layout is Layout.PREDICTOR and kind.kind == "InferenceService":
+        # Only a predictor that has a model has a runtime.
+        predictor = mapping(pod.workload, "spec", "predictor")
+        return pod.at[:2] == ("spec", "predictor") and any(key in predictor for key in _KSERVE_MODELS)
+    return kind.granted_later
 
 
 def _is_pod_spec(node: Any) -> bool:

@@ -9,13 +9,16 @@ from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.commands.gpu_use import VIDEO_CODECS
-from webhook.analysis.fleet.node_index import LABEL, union
+from webhook.analysis.fleet.collections import RUNTIME_CLASSES
+from webhook.analysis.fleet.node_index import HANDLERS, LABEL, TRAIT, union
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Pod
 
 _CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 _DEFAULT_CAPABILITIES = "compute,utility"
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
+_CDI_CLASS, _LEGACY_CLASS = "nvidia-cdi", "nvidia-legacy"
+_OPERATORS_TOOLKIT = "nvidia.com/gpu.deploy.container-toolkit"
 _GKE_LABEL = "cloud.google.com/gke-accelerator"
 _GKE_OWN_PLUGIN = "gke-no-default-nvidia-gpu-device-plugin"
 _GKE_DRIVER = "/usr/local/nvidia/lib64"
@@ -28,7 +31,10 @@ def driver_libraries(pod: Pod, context: Context) -> Iterator[Finding]:
         is_set = container.positions(_CAPABILITIES) or container.positions(_LIBRARY_PATH)
         if is_set and container.grant and container.grant.by_env:
             # GKE's own plugin mounts the whole driver, and reads no variable.
-            yield from _library_path(pod, container) if _is_on_gke(pod, context) else _video(container)
+            if _is_on_gke(pod, context):
+                yield from _library_path(pod, container)
+            elif not _is_under_cdi(pod, context):
+                yield from _video(container)
 
 
 def _written(container: Container, name: str) -> str | None:
@@ -70,6 +76,19 @@ def _library_path(pod: Pod, container: Container) -> Iterator[Finding]:
     if not (is_listed or is_found_otherwise or "$(" in value):
         cause = f"its {_LIBRARY_PATH} leaves out {_GKE_DRIVER}, where GKE mounts the driver"
         yield _finding(container, _LIBRARY_PATH, cause, "add that folder to it", f"{written}:{_GKE_DRIVER}")
+
+
+def _is_under_cdi(pod: Pod, context: Context) -> bool:
+    """CDI mounts all of the driver's libraries, whatever the variable says."""
+    own, fleet = pod.spec.get("runtimeClassName"), context.facts.fleet
+    if own in (_CDI_CLASS, _LEGACY_CLASS) or fleet is None:
+        return own == _CDI_CLASS
+    # With CDI the GPU Operator adds this class and handler. With its NRI plugin it keeps no class at all.
+    handlers = fleet.nodes.values(TRAIT, HANDLERS, fleet.nvidia_nodes)
+    if _CDI_CLASS in fleet.runtime_classes or any(_CDI_CLASS in (each or ()) for each in handlers):
+        return True
+    has_no_class = "nvidia" not in fleet.runtime_classes and RUNTIME_CLASSES.kind not in fleet.unreadable
+    return has_no_class and bool(fleet.nodes.having(LABEL, _OPERATORS_TOOLKIT, "true"))
 
 
 def _is_on_gke(pod: Pod, context: Context) -> bool:

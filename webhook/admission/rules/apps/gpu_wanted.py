@@ -4,17 +4,23 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook.admission.rules.apps import shared_memory
+from webhook.admission.rules.apps.gpu_count import gpus_taken, to_take_fewer
 from webhook.admission.rules.env import final_value, literal
 from webhook.admission.rules.isolation.grants import kai_container, resource_to_ask_for, unknown_gpu
 from webhook.admission.rules.isolation.privilege_uses import LONGEST_IMAGE
 from webhook.admission.rules.rule import Context, rule
+from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
-from webhook.model.gpu import names
+from webhook.analysis.fit.advice import sentences
+from webhook.analysis.fit.largest_request import most_that_runs
+from webhook.model.gpu import mig, names
 from webhook.model.gpu.bypasses import VISIBLE_DEVICES, VOID
 from webhook.model.gpu.quantity import milli
+from webhook.model.pod import templates
 from webhook.model.pod.annotations import CHANGES, LONGEST_RECORD
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.kinds import kind_of
+from webhook.model.pod.kinds import PROJECTS, kind_of
 from webhook.model.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod
 from webhook.model.policy.patterns import image_matches
 from webhook.model.policy.presets import GPU_TOOLING
@@ -23,6 +29,7 @@ _MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?to
 # With one of these, or a misspelt GPU that gpu-name reports, a GPU app is not short of a request.
 _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|spyre"
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
+_TIME_SLICING = "If several Pods share one card this way, ask your administrator for time-slicing first."
 _RULE = "gpu-wanted"
 _RECORD = re.compile(r'^\[([\w-]+)\] [a-z ]+ "([^"]*)"', re.MULTILINE)
 
@@ -86,7 +93,13 @@ def _own_sign(pod: Pod, container: Container) -> str | None:
         return "is GPU tooling"
     if idle := next((name for name in _asked(container) if names.lookup(name)), None):
         return f"names {idle}, which allocates nothing"
-    return None if _has_accelerator(container) else gpu_sign(container)
+    if _has_accelerator(container):
+        return None
+    # Most containers have no sign, and are not parsed for one unless an operator adds to their command.
+    sign = gpu_sign(
+        container, jobs.calls_of(pod, container) if kind_of(pod.workload).group in PROJECTS else None
+    )
+    return None if sign and jobs.only_directs(pod, container) else sign
 
 
 def _class_sign(pod: Pod, containers: list[Container]) -> str | None:
@@ -96,23 +109,70 @@ def _class_sign(pod: Pod, containers: list[Container]) -> str | None:
     # `none` asks the NVIDIA runtime for the driver's libraries alone.
     if any(final_value(each, VISIBLE_DEVICES) == "none" or _has_accelerator(each) for each in containers):
         return None
+    if any(jobs.only_directs(pod, each) for each in containers):
+        return None
     return f'runs under the RuntimeClass "{runtime_class}"'
+
+
+def _names_devices(container: Container) -> bool:
+    entries = (container.env[at] for at in container.positions(VISIBLE_DEVICES)[-1:])
+    return any(literal(entry) not in ("", "none", VOID) for entry in entries)
 
 
 def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     class_sign = _class_sign(pod, containers)
     signs = {}
     for container in containers:
-        entries = (container.env[at] for at in container.positions(VISIBLE_DEVICES)[-1:])
         if sign := _own_sign(pod, container):
             signs[container] = sign
-        elif any(literal(entry) not in ("", "none", VOID) for entry in entries):
+        elif _names_devices(container):
             signs[container] = class_sign or f"sets {VISIBLE_DEVICES}"
     if class_sign and not signs:
         # The class is the whole Pod's. It speaks for the container that an earlier pass chose, or the first.
         apps = [each for each in containers if each.kind == CONTAINER]
         signs[next((each for each in apps if _was_told(pod, each)), apps[0])] = class_sign
     return signs
+
+
+def _has_misspelt_gpu(container: Container) -> bool:
+    """gpu-name or mig-profile says what to write, and the count is the author's."""
+    unknown = (name for name in _asked(container) if not names.lookup(name))
+    return any(names.near_miss(name) or mig.attempted_profile(name) is not None for name in unknown)
+
+
+def _not_trusted(pod: Pod, container: Container, unknown: str) -> Finding:
+    if unknown == container.lender:
+        cause = f"strict hides every GPU from it, as it takes no GPU from {unknown} for a grant"
+        fix = how_to_exempt(pod, container, "image-visible-devices")
+    else:
+        cause = f"strict hides every GPU from it, as it does not know {unknown} to be one"
+        fix = f'ask your administrator to add "{{name: {unknown}}}" to resources in the policy'
+    return Finding(Severity.WARN, container, (*container.path, "resources"), cause, fix, unchecked=True)
+
+
+def _may_share_a_card(pod: Pod, container: Container) -> bool:
+    """The variable lets any number of Pods onto one card, and a limit does not."""
+    was_voided = _Record("visible-devices", container.name) in _records(pod)
+    return container.kind != INIT and (_names_devices(container) or was_voided)
+
+
+def _request(pod: Pod, container: Container, context: Context) -> tuple[str, str]:
+    """The fix and the advice. They leave nothing for gpu-count, gpu-fit or shared-memory to add."""
+    resource, fleet = resource_to_ask_for(context), context.facts.fleet
+    gpus = most_that_runs(pod, container, resource, gpus_taken(pod, container), fleet)
+    fix = f'add "{resource}: {gpus}" under resources.limits'
+    if fewer := to_take_fewer(pod, container, gpus):
+        fix = f"{fix}, which is the most that a node can give it, and {fewer}"
+    advice = ""
+    if kind_of(pod.workload or pod.controller).per_node:
+        advice = f"If it must see every GPU, {how_to_exempt(pod, container)}."
+    elif pod.gpu_containers and container.kind != INIT:
+        advice = _SHARING
+    elif _may_share_a_card(pod, container) and not (
+        fleet and (fleet.has_hami or fleet.may_be_time_sliced(resource))
+    ):
+        advice = _TIME_SLICING
+    return fix, sentences(shared_memory.advice_on_growing(pod, container) if gpus > 1 else "", advice)
 
 
 @rule(
@@ -122,34 +182,24 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     part_of="image-visible-devices",
 )
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
-    if kind_of(pod.workload).granted_later:
+    if templates.is_partial(pod):
         return
     without = []
     kai = kai_container(pod)  # annotation-grant speaks to that one
     for container in pod.containers:
         if container.grant or container is kai or container.resources.get("claims"):
             continue
-        if not (unknown := unknown_gpu(container, context)):
+        if unknown := unknown_gpu(container, context):
+            yield from [_not_trusted(pod, container, unknown)] if context.strict else ()
+        elif not _has_misspelt_gpu(container):
             without.append(container)
-        elif context.strict:
-            yield Finding(
-                Severity.WARN,
-                container,
-                (*container.path, "resources"),
-                f"strict hides every GPU from it, as it does not know {unknown} to be one",
-                f'ask your administrator to add "{{name: {unknown}}}" to resources in the policy',
-                unchecked=True,
-            )
     hidden = f"{'strict' if context.strict else 'enforce'} hides every GPU with {VISIBLE_DEVICES}={VOID}"
     for container, sign in _signs(pod, without).items():
-        fix, advice = f'add "{resource_to_ask_for(context)}: 1" under resources.limits', ""
         if _is_tooling(pod, container):
-            fix = how_to_exempt(pod, container)
-        elif kind_of(pod.workload or pod.controller).per_node:
-            advice = f"If it must see every GPU, {how_to_exempt(pod, container)}."
+            fix, advice = how_to_exempt(pod, container), ""
         elif container.kind == EPHEMERAL:
-            fix = "run that command with kubectl exec in the container that holds the GPU"
-        elif pod.gpu_containers and container.kind != INIT:
-            advice = _SHARING
+            fix, advice = "run that command with kubectl exec in the container that holds the GPU", ""
+        else:
+            fix, advice = _request(pod, container, context)
         cause = f"it {sign}, but asks for no GPU, so {hidden}"
         yield Finding(Severity.WARN, container, container.path, cause, fix, advice=advice, unchecked=True)

@@ -11,14 +11,28 @@ from webhook.model.gpu import names
 from webhook.model.gpu.bypasses import KAI_AMOUNTS, KAI_CONTAINER
 from webhook.model.gpu.grant import GrantSource
 from webhook.model.gpu.quantity import milli
+from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.kinds import kind_of
 from webhook.model.pod.model import CONTAINER, EPHEMERAL, Container, Json, Pod
 from webhook.model.pod.unvalidated import mapping
 
+TENSOR_FUSION = "TensorFusion"
+_FUSION_LABEL = "tensor-fusion.ai/enabled"
+_FUSION_CONTAINERS = "tensor-fusion.ai/inject-container"
+
+
+def tensor_fusion_containers(pod: Pod) -> list[Container]:
+    """Those to which its webhook gives a GPU: the named ones, or else the first."""
+    if mapping(pod.metadata.get("labels")).get(_FUSION_LABEL) != "true":
+        return []
+    named = set((pod.annotations.get(_FUSION_CONTAINERS) or "").replace(",", " ").split())
+    apps = [each for each in pod.containers if each.kind == CONTAINER]
+    return [each for each in apps if each.name in named] if named else apps[:1]
+
 
 def unknown_gpu(container: Container, context: Context) -> str | None:
-    """A resource in its limits that we do not know, and that may be a GPU."""
+    """A resource in its limits that we do not know, and that may be a GPU; or else its `lender`."""
     fleet = context.facts.fleet
     for name, amount in container.limits.items():
         if "/" not in name or not names.says_gpu(name) or not milli(amount):
@@ -26,9 +40,10 @@ def unknown_gpu(container: Container, context: Context) -> str | None:
         if name in context.policy.resources or names.lookup(name):
             continue
         is_offered = fleet is not None and fleet.offers(name) and not fleet.served_by_dra(name)
-        if is_offered or (name.startswith("nvidia.com/") and not names.near_miss(name)):
+        is_nvidias = name.startswith("nvidia.com/") and not names.near_miss(name)
+        if is_offered or is_nvidias or names.is_of_sharing_system(name):
             return name
-    return None
+    return container.lender or None
 
 
 def offered_gpus(context: Context, *vendors: str) -> list[str]:
@@ -43,6 +58,9 @@ def offered_gpus(context: Context, *vendors: str) -> list[str]:
 def resource_to_ask_for(context: Context, vendor: str = names.NVIDIA) -> str:
     usual = next(name for name, resource in names.KNOWN.items() if resource.vendor == vendor)
     offered = offered_gpus(context, vendor)
+    if not offered and (fleet := context.facts.fleet):
+        domain = usual.partition("/")[0]
+        offered = [name for name in fleet.unknown_gpu_resources if name.startswith(f"{domain}/")]
     return usual if usual in offered or not offered else offered[0]
 
 
@@ -105,12 +123,26 @@ def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
         )
 
 
+def _is_declared_count(name: str, context: Context) -> bool:
+    """HAMi's count may be renamed. The policy vouches that NVIDIA's devices are allocated for it."""
+    declared = context.policy.resources.get(name)
+    return declared is not None and declared.by_env and declared.unit in (Unit.DEVICES, Unit.REPLICAS)
+
+
+def _on_renamed_count(container: Container, context: Context) -> str:
+    renamed = None if container.lender else unknown_gpu(container, context)
+    listing = "your administrator can list it under resources in the policy"
+    return f"If {renamed} is the count here, {listing}." if renamed else ""
+
+
 @rule("share-without-count", "In strict, a share of a GPU gets its count of cards", gpu_only=True, guard=True)
 def share_without_count(pod: Pod, context: Context) -> Iterator[Finding]:
     if not context.strict:
         return
     for container in pod.gpu_containers:
         shares = container.grant.resources if container.grant else ()
+        if any(_is_declared_count(name, context) for name in shares):
+            continue
         counts = {resource.counted_by for name in shares if (resource := names.lookup(name))}
         for count in sorted(name for name in counts if name and name not in container.limits):
             path = (*container.path, "resources", "limits", count)
@@ -122,6 +154,7 @@ def share_without_count(pod: Pod, context: Context) -> Iterator[Finding]:
                 cause,
                 f'add "{count}: 1" to its limits',
                 [Edit(Action.SET, path, "1")],
+                advice=_on_renamed_count(container, context),
             )
 
 

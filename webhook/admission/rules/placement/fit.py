@@ -1,9 +1,12 @@
 """Tells the author at once when a GPU Pod, or some of a workload's, would wait for ever."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from webhook.admission.rules.apps.gpu_count import to_take_fewer
+from webhook.admission.rules.placement.rollout import advice_on_filling
 from webhook.admission.rules.rule import Context, WholeObject, object_rule, rule
 from webhook.analysis.fit import admission, gates
+from webhook.analysis.fit.advice import sentences
 from webhook.analysis.fit.claims import claim_misfit
 from webhook.analysis.fit.gang import shortfall
 from webhook.analysis.fit.job_size import JobRole, gangs
@@ -13,6 +16,8 @@ from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import PROJECTS, kind_of, named
 from webhook.model.pod.model import Pod, controller_of
 from webhook.model.pod.unvalidated import mapping
+
+_MOST_APPS = 8
 
 
 def _is_raisable(pod: Pod) -> bool:
@@ -29,12 +34,22 @@ def gpu_fit(pod: Pod, context: Context) -> Iterator[Finding]:
     found = of_nodes or claim_misfit(pod, fleet, context.facts.objects)
     if found and not gates.hides_fit(pod):
         raisable = found is of_nodes and _is_raisable(pod)
+        fix = ", and ".join([found.fix, *_app_orders(pod, dict(found.gpus_left))])
         yield Finding(
-            Severity.WARN, None, found.path, found.cause, found.fix, advice=found.advice, raisable=raisable
+            Severity.WARN, None, found.path, found.cause, fix, advice=found.advice, raisable=raisable
         )
 
 
-def _too_many_replicas(role: JobRole, fleet: Fleet, *, built_in: bool) -> Iterator[Finding]:
+def _app_orders(pod: Pod, gpus_left: Mapping[str, int]) -> Iterator[str]:
+    """An app that still counted on the GPUs that it gives up would draw gpu-count, and be sent back here."""
+    for container in pod.gpu_containers[:_MOST_APPS]:
+        if (gpus := gpus_left.get(str(container))) and (order := to_take_fewer(pod, container, gpus)):
+            yield f"{order} in {container}"
+
+
+def _too_many_replicas(
+    role: JobRole, whole: WholeObject, fleet: Fleet, *, built_in: bool
+) -> Iterator[Finding]:
     room = admission.room(role.pod, fleet) if role.count > 1 else None
     if room is None or room.total >= role.count:
         return
@@ -49,7 +64,8 @@ def _too_many_replicas(role: JobRole, fleet: Fleet, *, built_in: bool) -> Iterat
     else:
         fix = f"{lower}, or add GPU nodes"
     cause, raisable = f"only {room.total} of {role.count} {what}: {why}", built_in and not room.limited_pools
-    yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=room.advice, raisable=raisable)
+    advice = sentences("" if room.may_grow else advice_on_filling(whole, room.total), room.advice)
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice, raisable=raisable)
 
 
 @object_rule(
@@ -64,7 +80,7 @@ def replica_fit(whole: WholeObject, context: Context) -> Iterator[Finding]:
         return
     for gang in gangs(whole.raw, kind, whole.pods):
         if gang.roles and gang.roles[0].field:
-            yield from _too_many_replicas(gang.roles[0], fleet, built_in=bool(kind.template))
+            yield from _too_many_replicas(gang.roles[0], whole, fleet, built_in=bool(kind.template))
         elif cause := shortfall(gang, fleet):
             rooms = (admission.room(role.pod, fleet) for role in gang.roles)
             advice = next((room.advice for room in rooms if room and room.advice), "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from webhook.admission.rules.placement.rollout import advice_on_filling
 from webhook.admission.rules.rule import Context, WholeObject, object_rule
 from webhook.analysis.fit import admission, gates
 from webhook.analysis.fit.job_size import Gang, JobRole, fewest_needed, gangs
@@ -56,17 +57,18 @@ def _allows(limit: QuotaLimit) -> str:
     return f"ResourceQuota {limit.quota} allows {quantity(limit.resource, limit.hard)}"
 
 
-def _of_one_role(role: JobRole, exceeded: Mapping[QuotaLimit, int]) -> tuple[str, str]:
+def _of_one_role(role: JobRole, exceeded: Mapping[QuotaLimit, int]) -> tuple[str, str, int]:
+    """The cause, the fix, and how many Pods the quota allows."""
     each = {limit: needed // role.count for limit, needed in exceeded.items()}
     tightest = min(each, key=lambda limit: limit.hard // each[limit])
     allowed = tightest.hard // each[tightest]
     size = quantity(tightest.resource, each[tightest])
     why = f"asks for {tightest.resource}: {size}, and {_allows(tightest)}"
     if not allowed:
-        return f"no Pod will be created: it {why}", _raising(exceeded)
+        return f"no Pod will be created: it {why}", _raising(exceeded), 0
     what = "replicas will exist" if role.field == "replicas" else "Pods will exist at a time"
     lower = f"set {role.field}: {allowed}, or " if role.field else ""
-    return f"only {allowed} of {role.count} {what}: each {why}", lower + _raising(exceeded)
+    return f"only {allowed} of {role.count} {what}: each {why}", lower + _raising(exceeded), allowed
 
 
 def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Finding]:
@@ -80,8 +82,10 @@ def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Fi
     exceeded = {limit: total for limit, total in needed.items() if total > limit.hard}
     if not exceeded:
         return
+    advice = ""
     if len(roles) == 1 and not gang.spare:
-        cause, fix = _of_one_role(roles[0], exceeded)
+        cause, fix, allowed = _of_one_role(roles[0], exceeded)
+        advice = advice_on_filling(whole, allowed) if roles[0].field else ""
     else:
         first, total = next(iter(exceeded.items()))
         asked = f"{first.resource}: {quantity(first.resource, total)}"
@@ -89,7 +93,7 @@ def _over_quota(gang: Gang, whole: WholeObject, context: Context) -> Iterator[Fi
             f"some Pods will never exist: they need {asked} at once, and {_allows(first)}",
             _raising(exceeded),
         )
-    yield Finding(Severity.WARN, None, ("spec",), cause, fix)
+    yield Finding(Severity.WARN, None, ("spec",), cause, fix, advice=advice)
 
 
 @object_rule(

@@ -86,6 +86,14 @@ def _stall(whole: WholeObject, context: Context) -> tuple[Surge | None, str]:
     return None, ""
 
 
+def advice_on_filling(whole: WholeObject, replicas: int) -> str:
+    """For a message that leaves so many replicas and no spare GPU, of which this rule would then warn."""
+    update = named(whole.group, whole.kind).update
+    is_own = not controller_of(mapping(whole.raw, "metadata"))
+    surge = update(whole.raw, replicas) if update and replicas and is_own else None
+    return f"With no GPU to spare for an update, also {surge.fix}." if surge else ""
+
+
 @object_rule(
     "rollout-fit",
     "Warns of an update that could never finish for want of a spare GPU",

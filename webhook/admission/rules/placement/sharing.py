@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from webhook.admission.rules.apps.gpu_count import to_take_fewer
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.fit import gates
 from webhook.analysis.fit.sharing import possible_devices
@@ -63,6 +64,6 @@ def gpu_sharing(pod: Pod, context: Context) -> Iterator[Finding]:
             cause = _cause(asked, resource, _devices(pod, resource, context)) if asked > 1 else ""
             if cause and not gates.hides_fit(pod):
                 path = (*container.path, "resources", "limits", resource)
-                yield Finding(
-                    Severity.WARN, container, path, cause, "ask for 1, or use nodes whose GPUs are not shared"
-                )
+                one = ", and ".join(filter(None, ("ask for 1", to_take_fewer(pod, container, 1))))
+                fix = f"{one}, or use nodes whose GPUs are not shared"
+                yield Finding(Severity.WARN, container, path, cause, fix)

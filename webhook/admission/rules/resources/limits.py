@@ -6,6 +6,7 @@ from webhook.admission.rules.rule import Context, rule
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.names import STANDARD
 from webhook.model.gpu.quantity import milli, whole
+from webhook.model.pod import templates
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, Pod
 
@@ -94,6 +95,8 @@ def gpu_limit(pod: Pod, context: Context) -> Iterator[Finding]:
             if name in STANDARD or limit == amount or not _is_gpu(name, context):
                 continue
             path = (*container.path, "resources", "requests", name)
+            if limit is None and templates.is_partial(pod):
+                continue  # the limit may be in its runtime
             if limit is None:
                 added = Edit(Action.SET, (*container.path, "resources", "limits", name), amount)
                 is_sound = not (_is_no_count(amount) or names.near_miss(name))

@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from webhook.admission.rules.resources.limits import is_offered, renamed
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.fit.sharing import means_mig_slices
+from webhook.analysis.fleet.hardware import PRODUCT_LABEL
+from webhook.analysis.fleet.node_index import LABEL
+from webhook.analysis.fleet.selectors import required_terms
+from webhook.analysis.injection import chosen_nodes
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, FieldPath, Pod
 
 _UNITS = ("g", "gb", "gi", "gib", "b")
+_MOST_PRODUCTS = 50
 _STRATEGIES = {
     "single": "its MIG strategy is single, where a slice has the same name as a whole GPU",
     "none": "its MIG strategy is none, so it hands out whole GPUs only",
@@ -26,16 +31,44 @@ def _not_offered(pod: Pod, context: Context) -> Iterator[tuple[Container, str, s
             yield container, name, profile, path
 
 
-def _nearest_name(name: str, profile: str, context: Context) -> str:
-    """A slip of spelling is put right. A profile that does not exist gives way to one that is on offer."""
-    known = mig.PROFILES | context.policy.mig_profiles if context.policy.mig_profiles else mig.PROFILES
-    best = mig.nearest(profile, known)
-    fleet = context.facts.fleet
-    offered = [each for each in fleet.offered if each.startswith(names.MIG_PREFIX)] if fleet else []
-    if offered and mig.size_of(best) != mig.size_of(profile):
-        by_profile = {mig.profile_of(each): each for each in sorted(offered, reverse=True)}
-        return by_profile[mig.nearest(profile, by_profile)]
+def _products(pod: Pod, context: Context) -> list[str]:
+    """What may name the Pod's card: the values that it selects, and its nodes' products."""
+    wanted = (each for term in required_terms(pod.spec) for each in term if each.operator == "In")
+    products = [*pod.node_selector.values(), *(value for each in wanted for value in each.values)]
+    if (fleet := context.facts.fleet) and not fleet.may_gain_unknown_nodes:
+        products += fleet.nodes.values(LABEL, PRODUCT_LABEL, chosen_nodes(pod, fleet))
+    return products[:_MOST_PRODUCTS]
+
+
+def _candidates(pod: Pod, context: Context) -> tuple[dict[str, str], set[str]]:
+    """The names on offer where the Pod may run, by profile; and the profiles that its card may have."""
+    if _candidates not in pod.derived:
+        fleet, offered = context.facts.fleet, {}
+        if fleet:
+            slices = sorted(
+                (name for name in fleet.offered if name.startswith(names.MIG_PREFIX)), reverse=True
+            )
+            nodes = chosen_nodes(pod, fleet) or fleet.nodes.everything
+            offered = {mig.profile_of(name): name for name in slices if fleet.nodes.offering(name) & nodes}
+        of_card = {profile for product in _products(pod, context) for profile in mig.profiles_of(product)}
+        pod.derived[_candidates] = offered, {*(of_card or mig.PROFILES), *context.policy.mig_profiles}
+    found: tuple[dict[str, str], set[str]] = pod.derived[_candidates]
+    return found
+
+
+def _nearest_name(pod: Pod, name: str, profile: str, context: Context) -> str:
+    """One that the Pod's nodes offer, or else one that its card has."""
+    offered, known = _candidates(pod, context)
+    best, fleet = mig.nearest(profile, known), context.facts.fleet
+    may_come = fleet and fleet.may_gain_unknown_nodes and mig.size_of(best) == mig.size_of(profile)
+    if offered and (best in offered or not may_come):
+        return offered[mig.nearest(profile, offered)]
     return names.MIG_PREFIX + best + (names.SHARED if name.endswith(names.SHARED) else "")
+
+
+def _strategy(context: Context) -> str | None:
+    fleet = context.facts.fleet
+    return context.policy.mig_strategy or (fleet.mig_strategy if fleet else None)
 
 
 def _meaning(profile: str) -> list[str]:
@@ -54,7 +87,9 @@ def mig_profile(pod: Pod, context: Context) -> Iterator[Finding]:
         well_named = name.startswith(names.MIG_PREFIX)
         if not _is_unknown_profile(name) or (well_named and profile in context.policy.mig_profiles):
             continue
-        nearest = _nearest_name(name, profile, context)
+        nearest = (
+            names.GPU if _strategy(context) in _STRATEGIES else _nearest_name(pod, name, profile, context)
+        )
         is_respelling = _meaning(profile) == _meaning(mig.profile_of(nearest))
         if well_named and mig.is_well_formed(profile):
             cause = f"no known GPU has the MIG profile {profile}"
@@ -70,7 +105,7 @@ def mig_profile(pod: Pod, context: Context) -> Iterator[Finding]:
 @rule("mig-strategy", "A MIG name is denied where the MIG strategy is none or single")
 def mig_strategy(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet, declared = context.facts.fleet, context.policy.mig_strategy
-    strategy = declared or (fleet.mig_strategy if fleet else None)
+    strategy = _strategy(context)
     if strategy not in _STRATEGIES:
         return
     severity = Severity.WARN if not declared and fleet and fleet.proves_nothing else Severity.DENY
