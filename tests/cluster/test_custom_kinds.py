@@ -67,7 +67,8 @@ def test_a_fault_in_a_custom_kind_is_denied_and_a_garbled_one_is_let_through(pla
 
 
 @pytest.mark.usefixtures("definitions", "webhook")
-def test_launchers_and_what_a_runtime_completes_hear_nothing(plane, namespace):
+def test_launchers_and_what_a_runtime_completes_hear_nothing(plane, fleet, namespace):
+    fleet([gpu_node()])
     team = namespace()
 
     for sound in needless.CUSTOM:

@@ -122,7 +122,7 @@ _ORDERS = [
     (r"add the volume (\{.*\}) and mount it at (\S+)", Author.add_volume),
     (r"remove ([A-Z_]+)", Author.remove_variable),
     (rf"remove that mount and add {_AMOUNT} under resources.limits", Author.remove_mount),
-    (r"remove (hami\.io/\S+)", Author.remove_annotation),
+    (r"remove (?:the annotation |(?=hami\.io/))(\S+)", Author.remove_annotation),
     (r'delete one of the two|remove "(?:hostPID|privileged): true".*|remove it.*', Author.remove),
     (r"remove or narrow that volume.*", Author.remove_volume),
     (
@@ -146,7 +146,8 @@ _ORDERS = [
 ]
 # What the administrator would have to do, or what the message cannot spell out.
 _NOT_THE_AUTHORS = re.compile(
-    "add GPU nodes|ask your admin|use nodes|use a newer|name each variable|delete it from|(lower|raise) those"
+    "add GPU nodes|ask your admin|have that path added|use nodes|use a newer|name each variable"
+    "|delete it from|(lower|raise) those"
 )
 
 

@@ -113,12 +113,15 @@ def kai_container(pod: Pod) -> Container | None:
 def annotation_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     if (key := _kai_annotation(pod)) and (refusal := _kai_refusal(pod, context)):
         where, advice = refusal
+        container, fix = kai_container(pod), f"remove the annotation {key}"
+        if not (container and container.grant):
+            fix = f'add "{resource_to_ask_for(context)}: 1" under resources.limits, and {fix}'
         yield Finding(
             Severity.WARN,
-            kai_container(pod),
+            container,
             ("metadata", "annotations", key),
             f"the annotation {key} grants no GPU {where}",
-            f'add "{resource_to_ask_for(context)}: 1" under resources.limits',
+            fix,
             advice=advice,
         )
 
