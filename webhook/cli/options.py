@@ -12,7 +12,7 @@ def add_cluster_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_policy_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--policy", metavar="FILE", help="the administrator's policy file")
+    parser.add_argument("--policy", metavar="FILE", help="a policy file, the chart's values or its ConfigMap")
 
 
 def given_policy(args: argparse.Namespace) -> Policy | None:
