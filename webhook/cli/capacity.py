@@ -10,25 +10,12 @@ from webhook.cli import kubectl_style
 from webhook.kube.listing import list_all, read_inventory
 from webhook.model.pod.model import Json
 from webhook.model.text.terminal import print_table, warn
-
-_COUNTS = ("total", "used", "free", "usedInNamespace")
-_COLUMNS = {
-    "node": "NODE",
-    "resource": "RESOURCE",
-    "total": "TOTAL",
-    "used": "USED",
-    "free": "FREE",
-    "usedInNamespace": "IN-NAMESPACE",
-    "physical": "PHYSICAL",
-    "sharing": "SHARING",
-    "memoryMiB": "MEMORY(MiB)",
-    "product": "PRODUCT",
-    "notes": "NOTES",
-}
+from webhook.tools.top import text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     kubectl_style.add_options(parser, "also show how much this namespace uses")
+    parser.add_argument("--by", choices=("node", "model"), default="node", help="default: %(default)s")
 
 
 async def _rows(args: argparse.Namespace) -> list[Json]:
@@ -46,26 +33,16 @@ async def _rows(args: argparse.Namespace) -> list[Json]:
     return capacity.rows(inventory, args.namespace)
 
 
-def _totals(rows: list[Json]) -> list[Json]:
-    totals: dict[str, Json] = {}
-    for row in rows:
-        total = totals.setdefault(row["resource"], {"resource": row["resource"]})
-        for key in _COUNTS:
-            if key in row:
-                total[key] = None if None in (row[key], total.get(key, 0)) else total.get(key, 0) + row[key]
-    return list(totals.values())
-
-
 def run(args: argparse.Namespace) -> int:
     rows = asyncio.run(_rows(args))
+    totals = capacity.totals(rows)
+    items = capacity.by_model(rows) if args.by == "model" else rows
     if args.output != "text":
-        kubectl_style.print_data({"items": rows, "totals": _totals(rows)}, args.output)
+        kubectl_style.print_data({"items": items, "totals": totals}, args.output)
     elif not rows:
         print("No node offers a GPU. Is a device plugin running?", file=sys.stderr)
     else:
-        shown = [{**row, "notes": ",".join(row["notes"])} for row in rows]
-        if len({row["node"] for row in rows}) > 1:
-            shown += [{"node": "(all)", **total} for total in _totals(rows)]
-        table = [{heading: row.get(key) for key, heading in _COLUMNS.items()} for row in shown]
-        print_table(table, optional=set(_COLUMNS.values()) - {"USED", "FREE"})
+        if args.by == "node" and len({row["node"] for row in rows}) > 1:
+            items = rows + [{"node": "(all)", **total} for total in totals]
+        print_table(text.capacity_table(items), text.OPTIONAL_COLUMNS)
     return 0

@@ -32,6 +32,8 @@ async def _read(args: argparse.Namespace) -> Json:
 
 def _tables(found: Json) -> Iterator[text.Table]:
     everywhere = found["namespace"] is None
+    if found.get("models"):
+        yield text.capacity_table(found["models"])
     if found["items"]:
         yield text.holders_table(found["items"], Grouping(found["by"]), everywhere, datetime.now(UTC))
     if found["quotas"]:

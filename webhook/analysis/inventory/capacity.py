@@ -1,8 +1,11 @@
 """Each node's GPUs by kind: total, used and free."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL
+from webhook.analysis.fit.phrases import counted
+from webhook.analysis.fleet.gpu_models import model_of
 from webhook.analysis.fleet.hardware import Devices, models
 from webhook.analysis.fleet.node import Node
 from webhook.analysis.fleet.selectors import CORDON
@@ -12,6 +15,9 @@ from webhook.analysis.inventory.cluster import Inventory
 from webhook.analysis.inventory.holdings import Holding, requested
 from webhook.model.gpu import names
 from webhook.model.pod.model import Json
+
+_COUNTS = ("total", "used", "free", "usedInNamespace")
+_UNHEALTHY = " unhealthy"
 
 
 def _used_units(resource: str, node: Node, holdings: Sequence[Holding]) -> int:
@@ -42,6 +48,10 @@ def _notes(node: Node) -> list[str]:
     return list(dict.fromkeys(found + ([] if state == "success" else [f"mig-{state}"])))
 
 
+def _unhealthy_note(count: int) -> list[str]:
+    return [f"{count}{_UNHEALTHY}"] if count else []
+
+
 def _row(node: str, resource: str, devices: Devices, total: int, unhealthy: int, notes: list[str]) -> Json:
     """Its use is unknown so far."""
     return {
@@ -55,7 +65,7 @@ def _row(node: str, resource: str, devices: Devices, total: int, unhealthy: int,
         "unhealthy": unhealthy,
         "used": None,
         "free": None,
-        "notes": notes + ([f"{unhealthy} unhealthy"] if unhealthy else []),
+        "notes": notes + _unhealthy_note(unhealthy),
         "usedInNamespace": None,
     }
 
@@ -67,7 +77,7 @@ def device_plugin_rows(inventory: Inventory, namespace: str | None = None) -> It
         here = inventory.on(node.name)
         own = [each for each in here if each.namespace == namespace]
         for resource, total, unhealthy in _totals(node, fleet):
-            devices = node.devices.get(resource, Devices())
+            devices = node.devices.get(resource, Devices())._replace(product=model_of(node, resource).product)
             row = _row(node.name, resource, devices, total, unhealthy, _notes(node))
             if inventory.has_every_pod:
                 row["used"] = _used_units(resource, node, here)
@@ -99,3 +109,32 @@ def rows(inventory: Inventory, namespace: str | None = None) -> list[Json]:
         for row in found:
             del row["usedInNamespace"]
     return sorted(found, key=lambda row: row["node"])
+
+
+def _sums(members: Sequence[Json]) -> Json:
+    """What is unknown of one is unknown of all."""
+    counts = {key: [row[key] for row in members] for key in _COUNTS if key in members[0]}
+    return {key: None if None in each else sum(each) for key, each in counts.items()}
+
+
+def _grouped(node_rows: Iterable[Json], *keys: str) -> Iterator[tuple[Json, list[Json]]]:
+    groups: dict[tuple[str, ...], list[Json]] = {}
+    for row in node_rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return ((dict(zip(keys, values, strict=True)), members) for values, members in groups.items())
+
+
+def totals(node_rows: Iterable[Json]) -> list[Json]:
+    return [group | _sums(members) for group, members in _grouped(node_rows, "resource")]
+
+
+def by_model(node_rows: Iterable[Json]) -> list[Json]:
+    """Whole cards, MIG devices and shares stay apart, as their sum would mean nothing."""
+    found = []
+    for group, members in _grouped(node_rows, "product", "resource", "sharing"):
+        unhealthy = sum(row["unhealthy"] for row in members)
+        notes = Counter(note for row in members for note in row["notes"] if not note.endswith(_UNHEALTHY))
+        told = [f"{note} on {counted(nodes, 'node')}" for note, nodes in notes.items()]
+        told += _unhealthy_note(unhealthy)
+        found.append(group | {"nodes": len(members), **_sums(members), "unhealthy": unhealthy, "notes": told})
+    return sorted(found, key=lambda row: (not row["product"], row["product"] or "", row["resource"]))

@@ -1,15 +1,15 @@
 """Joins the inventory, the Pods' owners and the agents' reports into what `top` shows."""
 
 from webhook.analysis.fleet.collections import CLAIMS, NODES, QUOTAS
+from webhook.analysis.inventory import capacity
 from webhook.analysis.inventory.agent_report import USAGE, NodeReport, PodUse, UseState, read_report
-from webhook.analysis.inventory.capacity import device_plugin_rows
 from webhook.analysis.inventory.cluster import Inventory
 from webhook.kube.client import Client
 from webhook.kube.listing import add_pods, list_permitted, read_inventory
 from webhook.kube.owners import Owners
 from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
-from webhook.tools.top.rows import Entry, Grouping, quota_rows, rows
+from webhook.tools.top.rows import Entry, Grouping, model_rows, quota_rows, rows
 
 
 def _agent_report(inventory: Inventory, node: str) -> tuple[NodeReport | None, list[str]]:
@@ -45,6 +45,13 @@ async def _entries(inventory: Inventory, owners: Owners, namespace: str) -> tupl
     return entries, warnings
 
 
+def _grouped(inventory: Inventory, entries: list[Entry], grouping: Grouping) -> Json:
+    if grouping is not Grouping.MODEL:
+        return {"items": rows(entries, grouping)}
+    node_rows = capacity.rows(inventory)
+    return {"items": model_rows(entries, node_rows), "models": capacity.by_model(node_rows)}
+
+
 async def read_overview(client: Client, policy: Policy, namespace: str, grouping: Grouping) -> Json:
     """Only the Pods of the namespace (empty for all) are required. Any other refusal costs its own detail."""
     nodes = await list_permitted(client, NODES)
@@ -68,11 +75,11 @@ async def read_overview(client: Client, policy: Policy, namespace: str, grouping
     return {
         "namespace": namespace or None,
         "by": grouping.value,
-        "items": rows(entries, grouping),
+        **_grouped(inventory, entries, grouping),
         "quotas": [row for quota in quotas or () for row in quota_rows(quota, inventory.fleet)],
         "nodes": [
             {key: row[key] for key in ("node", "resource", "total", "used")}
-            for row in device_plugin_rows(inventory)
+            for row in capacity.device_plugin_rows(inventory)
         ],
         "warnings": [*refusals, *inventory.failures.values(), *owners.gaps, *node_warnings],
     }

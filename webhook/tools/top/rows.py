@@ -1,14 +1,16 @@
-"""The rows of `top`: each Pod, the sums by workload and namespace, and the quotas."""
+"""The rows of `top`: each Pod, the sums by workload, namespace and model, and the quotas."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from webhook.analysis.fleet.hardware import models
 from webhook.analysis.fleet.quotas import REQUESTS
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.agent_report import PodUse
 from webhook.analysis.inventory.holdings import Holding, Portion
+from webhook.model.gpu import names
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, texts
@@ -20,6 +22,7 @@ class Grouping(StrEnum):
     POD = "pod"
     WORKLOAD = "workload"
     NAMESPACE = "namespace"
+    MODEL = "model"
 
 
 class Entry(NamedTuple):
@@ -89,6 +92,33 @@ def rows(entries: Iterable[Entry], grouping: Grouping) -> list[Json]:
             "states": dict(sorted(Counter(each.state for each in members if each.state).items())),
         }
         for (namespace, name), members in sorted(groups.items())
+    ]
+
+
+def _split_by_model(entry: Entry, products: Mapping[str, str]) -> Iterator[tuple[str, Entry]]:
+    """`products` are those of its node, by resource. KAI's fractions, and a trespasser, have no resource."""
+    otherwise = products.get(names.GPU) or models(products.values())
+    portions: dict[str, list[Portion]] = {}
+    for portion in entry.holding.portions:
+        portions.setdefault(products.get(portion.resource, otherwise), []).append(portion)
+    for model, held in (portions or {otherwise: []}).items():
+        yield model, entry._replace(holding=entry.holding._replace(portions=held))
+
+
+def model_rows(entries: Iterable[Entry], capacity: Iterable[Json]) -> list[Json]:
+    """One for each model and workload. Pods that wait have no model yet, and come last."""
+    products: dict[str, dict[str, str]] = {}
+    for row in capacity:
+        products.setdefault(row["node"], {})[row["resource"]] = row["product"] or ""
+    groups: dict[tuple[bool, bool, str], list[Entry]] = {}
+    for entry in entries:
+        node = entry.holding.node
+        for model, part in _split_by_model(entry, products.get(node, {})):
+            groups.setdefault((not node, not model, model), []).append(part)
+    return [
+        {"model": model or None, **row}
+        for (*_, model), members in sorted(groups.items())
+        for row in rows(members, Grouping.WORKLOAD)
     ]
 
 

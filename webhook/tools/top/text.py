@@ -1,4 +1,4 @@
-"""`top`'s tables and bars."""
+"""The tables and bars of `top` and `capacity`."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -8,7 +8,23 @@ from webhook.model.pod.model import Json
 from webhook.tools.top.rows import Grouping
 
 Table = list[dict[str, object]]
-OPTIONAL_COLUMNS = ("NAMESPACE", "PODS", "NODE", "WAITS-FOR", "STATE")
+_CAPACITY_COLUMNS = {
+    "node": "NODE",
+    "model": "MODEL",
+    "resource": "RESOURCE",
+    "nodes": "NODES",
+    "total": "TOTAL",
+    "used": "USED",
+    "free": "FREE",
+    "usedInNamespace": "IN-NAMESPACE",
+    "physical": "PHYSICAL",
+    "sharing": "SHARING",
+    "memoryMiB": "MEMORY(MiB)",
+    "product": "PRODUCT",
+    "notes": "NOTES",
+}
+OPTIONAL_COLUMNS = {"NAMESPACE", "PODS", "WAITS-FOR", "STATE", *_CAPACITY_COLUMNS.values()} - {"USED", "FREE"}
+_UNKNOWN_MODEL = "(unknown)"
 
 _BAR_CELLS = 24
 # As in kubectl, a unit is used from twice its length on.
@@ -42,9 +58,27 @@ def _state(row: Json, now: datetime) -> str:
             return (state or "").replace("-", " ")
 
 
+def _held_model(row: Json) -> str:
+    if "model" not in row or row["waitsFor"]:
+        return ""
+    return str(row["model"] or _UNKNOWN_MODEL)
+
+
+def capacity_table(rows: Sequence[Json]) -> Table:
+    """For the rows of nodes, or those of models."""
+    table: Table = []
+    for row in rows:
+        shown = row | {"notes": ",".join(row.get("notes", ()))}
+        if "node" not in row:
+            shown["model"] = shown.pop("product") or _UNKNOWN_MODEL
+        table.append({heading: shown.get(key) for key, heading in _CAPACITY_COLUMNS.items()})
+    return table
+
+
 def holders_table(rows: Sequence[Json], grouping: Grouping, all_namespaces: bool, now: datetime) -> Table:
     return [
         {
+            "MODEL": _held_model(row),
             "NAMESPACE": row["namespace"] if all_namespaces and grouping is not Grouping.NAMESPACE else "",
             "NAME": row["name"],
             "PODS": row.get("pods"),
