@@ -13,6 +13,8 @@ from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Facts
 from webhook.kube.fair_queue import FairQueue
 from webhook.kube.reads import Objects
+from webhook.model.pod.finding import Severity
+from webhook.model.pod.unvalidated import mapping, sequence, text
 from webhook.model.text import work
 from webhook.server import body as bodies
 from webhook.server import limits
@@ -31,6 +33,17 @@ _T = TypeVar("_T")
 
 class _NoTurnError(Exception):
     """The caller would give up before this review's turn came."""
+
+
+def _name_and_controller(request: Request) -> tuple[str, str]:
+    """A controller's Pod has no name until /validate. The metadata may be malformed."""
+    metadata = mapping(request.object.get("metadata"))
+    name = request.name or text(metadata.get("name")) or text(metadata.get("generateName"))
+    if "ownerReferences" in metadata:
+        for owner in map(mapping, sequence(metadata["ownerReferences"])):
+            if owner.get("controller"):
+                return name, f"{text(owner.get('kind'))}/{text(owner.get('name'))}"
+    return name, ""
 
 
 class Reviewer:
@@ -112,11 +125,13 @@ class Reviewer:
         result = ("patched" if verdict.patch else "allowed") if verdict.allowed else "denied"
         metrics.reviews[name, mode, result] += 1
         metrics.durations[name].observe(seconds)
-        rules = []
+        rules, repairs = [], []
         for finding in verdict.findings:
             metrics.findings[finding.rule, finding.severity, mode] += 1
             if finding.rule not in rules:
                 rules.append(finding.rule)
+            if finding.severity is Severity.FIX and result == "patched" and finding.rule not in repairs:
+                repairs.append(finding.rule)
         for exemption in verdict.exemptions:
             metrics.exemptions[exemption] += 1
         for override in verdict.overrides:
@@ -125,6 +140,7 @@ class Reviewer:
             metrics.crashes[rule] += 1
             log.error("a rule crashed", exc_info=error, extra={"fields": {"uid": request.uid, "rule": rule}})
         if self._lines.shows_reviews:
+            object_name, controller = _name_and_controller(request)
             self._lines.write(
                 {
                     "time": datetime.now(UTC),
@@ -136,11 +152,14 @@ class Reviewer:
                     "operation": request.operation,
                     "kind": request.kind,
                     "namespace": request.namespace,
-                    "name": request.name,
+                    "name": object_name,
+                    "controller": controller,
                     "user": request.user,
                     "dry_run": request.dry_run,
                     "result": result,
                     "rules": rules,
+                    "repairs": repairs,
+                    "exemptions": verdict.exemptions,
                     "microseconds": int(seconds * 1e6),
                 }
             )

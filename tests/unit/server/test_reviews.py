@@ -160,6 +160,14 @@ def test_the_log_has_the_uid_and_no_env_value(server):
     assert "hunter2" not in server.log_file.read_text()
 
 
+@pytest.mark.parametrize("metadata", [7, {"generateName": [], "ownerReferences": [None, {"controller": 1}]}])
+def test_malformed_metadata_is_still_answered_and_logged(server, metadata):
+    uid = f"malformed-{type(metadata).__name__}"
+
+    assert server.review(gpu_pod() | {"metadata": metadata}, uid=uid, name="")["uid"] == uid
+    assert server.logged(uid)["name"] == ""
+
+
 def test_a_log_line_stays_short(server):
     server.review(uid="long-name", name="n" * 50_000, namespace="n" * 50_000)
 
