@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -47,9 +48,27 @@ def test_findings_are_grouped_by_workload_in_every_format(plane, audit, team):
     assert (report["metadata"]["namespace"], report["summary"]["fail"], report["summary"]["pass"]) == (
         team,
         1,
-        1,
+        2,
     )
     assert plane.api.get(f"/api/v1/namespaces/{team}/pods")["items"] == before
+
+
+def test_the_totals_match_the_rows(plane, audit, team):
+    plane.api.create(pod(container(env={"NVIDIA_VISIBLE_DEVICES": "void"}), name="sound"), team)
+
+    text, report = audit("-n", team, "-v")[1], json.loads(audit("-n", team, "-o", "json")[1])
+
+    rows = dict(re.findall(rf"^{team} (\S+) \((\d+) Pods?\)", text, re.MULTILINE))
+    assert (len(rows), sum(map(int, rows.values()))) == (5, 6)
+    assert "of 5 workloads (6 Pods): 1 denied, 1 changed, 0 warned, 3 fine." in text
+    assert "In Pods, by their workload's outcome: 1 denied, 2 changed, 0 warned, 3 fine." in text
+    assert [each["name"] for each in report["sound"]] == ["sound"]
+    listed = sum(each["pods"] for each in report["workloads"] + report["sound"])
+    assert listed == sum(report["podsByOutcome"].values()) == report["summary"]["pods"] == 6
+
+
+def test_an_empty_namespace_is_named_with_its_own_mode(audit, namespace):
+    assert "In warn mode, of 0 workloads" in audit("-n", namespace("warn"))[1]
 
 
 def outcomes(output):

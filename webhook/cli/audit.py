@@ -11,7 +11,7 @@ from webhook.cli import kubectl_style
 from webhook.cli.options import add_cluster_options, add_policy_option
 from webhook.model.policy.modes import Mode
 from webhook.model.text.terminal import warn
-from webhook.tools.audit import reports
+from webhook.tools.audit import notices, policy_reports, reports
 from webhook.tools.audit.scan import Scan
 
 
@@ -23,14 +23,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-A", "--all-namespaces", action="store_true", help="all that the webhook can see (default)"
     )
     parser.add_argument(
-        "--mode", choices=list(map(str, Mode)), help="default: each namespace's label, or enforce"
+        "--mode",
+        choices=list(map(str, Mode)),
+        help="the mode to preview; default: each namespace's label, or enforce",
     )
     add_policy_option(parser)
     add_cluster_options(parser)
     parser.add_argument(
         "-o", "--output", type=str.lower, choices=("table", "json", "policyreport"), default="table"
     )
-    parser.add_argument("-v", "--verbose", action="store_true", help="also show routine changes")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="also show routine changes and sound workloads"
+    )
 
 
 async def _scan(args: argparse.Namespace) -> Scan:
@@ -53,5 +57,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.output == "json":
         reports.print_json(scan)
     else:
-        reports.print_policy_reports(scan)
+        policy_reports.print_all(scan)
+        for line in notices.lines(scan):
+            warn(line)
     return int(not all(workload.allowed for workload in scan.audited.values()))

@@ -7,13 +7,14 @@ from webhook.kube.client import ApiError, Client, ignoring
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, objects
+from webhook.model.policy.load import CONFIG_MAP_KEY
 from webhook.model.policy.modes import NEVER_CHECKED
 from webhook.model.policy.settings import Policy
 from webhook.model.text.source import Source
 
 _NAME = "gpu-warden"
 _CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
-_POLICY_KEY = "policy.yaml"
+_BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 
 
 @dataclass
@@ -24,6 +25,9 @@ class Installation:
     never_checked: frozenset[str] = frozenset([NEVER_CHECKED])
     gap: str = ""
     """Why the default policy stands in for one that may be installed."""
+    is_switched_off: bool = False
+    """It is installed, and its webhook configuration has been deleted."""
+    is_default_policy: bool = True
 
 
 def _excluded(entry: Json) -> set[str]:
@@ -35,23 +39,48 @@ def _excluded(entry: Json) -> set[str]:
     }
 
 
+async def _ours(client: Client, path: str) -> list[Json] | None:
+    """None if the user may not list them."""
+    with ignoring(403):
+        return [
+            each async for each in client.items(path, {"labelSelector": f"app.kubernetes.io/name={_NAME}"})
+        ]
+    return None
+
+
+def _bound_account(bindings: list[Json]) -> Json | None:
+    """The webhook's ServiceAccount has the name of its binding, and of its ConfigMap.
+
+    The agent's and the probe's are named likewise, with a suffix.
+    """
+    for binding in sorted(bindings, key=lambda each: len(each["metadata"]["name"])):
+        for subject in objects(binding.get("subjects")):
+            if (subject["kind"], subject["name"]) == ("ServiceAccount", binding["metadata"]["name"]):
+                return subject
+    return None
+
+
 async def read_installation(client: Client, chosen: Policy | None) -> Installation:
     """A policy that the user has `chosen` takes the place of the installed one.
 
-    The webhook's configuration says where to look. A search for ConfigMaps could find a tenant's.
+    The webhook's configuration says where to look, and after the off switch its ClusterRoleBinding.
+    A search for ConfigMaps could find a tenant's.
     """
-    found, listed = Installation(), None
-    with ignoring(403):
-        ours = {"labelSelector": f"app.kubernetes.io/name={_NAME}"}
-        listed = [each async for each in client.items(_CONFIGURATIONS, ours)]
-    entries = objects(listed[0].get("webhooks")) if listed else []
-    if entries:
+    found = Installation()
+    configurations = await _ours(client, _CONFIGURATIONS)
+    home: Json | None = {}  # empty for the chart's usual place, None if nothing is installed
+    if entries := objects(configurations[0].get("webhooks")) if configurations else []:
         found.never_checked |= set.intersection(*map(_excluded, entries))
+        home = mapping(entries[0], "clientConfig", "service")
+    elif configurations is not None and (bindings := await _ours(client, _BINDINGS)) is not None:
+        home = _bound_account(bindings)
+        if home:
+            found.is_switched_off = True
+            found.never_checked |= {home["namespace"]}
     if chosen is not None:
-        found.policy = chosen
-    elif entries or listed is None:
-        service = mapping(entries[0], "clientConfig", "service") if entries else {}
-        await _read_policy(client, service.get("namespace", _NAME), service.get("name", _NAME), found)
+        found.policy, found.is_default_policy = chosen, False
+    elif home is not None:
+        await _read_policy(client, home.get("namespace", _NAME), home.get("name", _NAME), found)
     return found
 
 
@@ -59,10 +88,10 @@ async def _read_policy(client: Client, namespace: str, name: str, found: Install
     origin = f"{namespace}/{name}"
     try:
         config_map = await client.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}")
-        if (text := mapping(config_map, "data").get(_POLICY_KEY)) is None:
-            raise UserError(f"there is no ConfigMap {origin} with a {_POLICY_KEY}")
+        if (text := mapping(config_map, "data").get(CONFIG_MAP_KEY)) is None:
+            raise UserError(f"there is no ConfigMap {origin} with a {CONFIG_MAP_KEY}")
         found.policy = policy_in(Source(origin, text))
-        found.policy_origin = origin
+        found.policy_origin, found.is_default_policy = origin, False
     except UserError as error:
         refused = isinstance(error, ApiError) and error.status == 403
         why = "you may not read the installed one" if refused else error

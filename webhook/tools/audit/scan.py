@@ -1,5 +1,6 @@
 """Reviews each running Pod as if it were created again, and groups the findings by workload. Only reads."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -29,6 +30,9 @@ from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
 _OBJECT_RULE_IDS = {rule.id for rule in OBJECT_RULES}
 # Release 0.1.0 did not mark which of a Pod's recorded changes were more than routine.
 _NEVER_ROUTINE = ("[privileged]", "[gpu-indices]")
+# Routine repairs without which a sound Pod may not be placed, or may start without its GPU.
+TOLERATIONS = "tolerations"
+_RELIED_ON = (TOLERATIONS, "runtime-class", "node-selector")
 
 
 class Owner(NamedTuple):
@@ -54,6 +58,8 @@ class Audited:
     """By message, so that replicas count once."""
     repairs: dict[str, None] = field(default_factory=dict)
     """What the webhook did to its Pods when they were created, in order."""
+    pods_with: Counter[str] = field(default_factory=Counter)
+    """How many of its Pods have each finding or repair. What concerns the whole workload is absent."""
 
     @property
     def allowed(self) -> bool:
@@ -74,6 +80,12 @@ def _repairs(pod: Json) -> list[str]:
     return records.notable_changes(pod) or earlier
 
 
+def _injected(pod: Json) -> list[str]:
+    """The rules that the Pod's own record names, as it already has what they would add."""
+    recorded = mapping(pod, "metadata", "annotations").get(CHANGES, "").splitlines()
+    return [rule for rule in _RELIED_ON if any(line.startswith(f"[{rule}] ") for line in recorded)]
+
+
 class Scan:
     def __init__(
         self, client: Client, installed: Installation, mode: Mode | None, namespace: str | None
@@ -92,10 +104,22 @@ class Scan:
         self.mode = mode
         self.namespace = namespace
         self.audited: dict[Owner, Audited] = {}
+        self.dependents: dict[Owner, set[str]] = {}
+        """The workloads whose Pods get their placement from the webhook, and by which rules."""
+        self.usual_mode = mode or Mode.ENFORCE
+        """That of the one namespace, or else of an unlabelled one."""
         self.passed_over: dict[str, str] = {}
         """The namespaces that the webhook does not see, and why."""
         self.gaps: dict[str, None] = dict.fromkeys(filter(None, [installed.gap]))
         """What could not be read, and what that costs."""
+
+    @property
+    def modes(self) -> list[Mode]:
+        used = {each.mode for each in self.audited.values()}
+        return [mode for mode in Mode if mode in used] or [self.usual_mode]
+
+    def in_order(self) -> list[tuple[Owner, Audited]]:
+        return sorted(self.audited.items(), key=lambda item: item[0])
 
     async def run(self, on_progress: Callable[[int, int | None], None]) -> None:
         """Calls `on_progress` with the Pods seen so far, and their total where the API server gives it."""
@@ -147,8 +171,8 @@ class Scan:
             if (label := mapping(raw, "metadata", "labels").get(MODE_LABEL)) is not None:
                 self._labelled[name] = labelled_mode(label)
                 await self._review_other(raw, name)
-        if self.namespace:
-            self._mode_of(self.namespace)  # so that even an empty one is named if it is passed over
+        if self.namespace:  # so that even an empty one is named with its mode, or as passed over
+            self.usual_mode = self._mode_of(self.namespace) or self.usual_mode
 
     async def _read_fleet(self) -> None:
         nodes = await list_permitted(self._client, NODES)
@@ -187,10 +211,18 @@ class Scan:
         if mode := self._mode_of(namespace := metadata["namespace"]):
             lineage = await self._lineage(pod)
             self._with_pods.update(each["uid"] for each in lineage[1:])
-            workload = self.audited.setdefault(Owner.of(namespace, lineage[-1]), Audited(mode))
+            owner = Owner.of(namespace, lineage[-1])
+            findings, repairs = await self._findings(pod, namespace, mode), _repairs(pod)
+            workload = self.audited.setdefault(owner, Audited(mode))
             workload.pods += 1
-            workload.repairs |= dict.fromkeys(_repairs(pod))
-            workload.add(await self._findings(pod, namespace, mode))
+            workload.repairs |= dict.fromkeys(repairs)
+            workload.add(findings)
+            workload.pods_with.update({*repairs, *(each.message for each in findings)})
+            self._note_dependent(owner, _injected(pod))
+
+    def _note_dependent(self, owner: Owner, rules: Iterable[str]) -> None:
+        if relied_on := {rule for rule in rules if rule in _RELIED_ON}:
+            self.dependents.setdefault(owner, set()).update(relied_on)
 
     async def _review_workload(self, raw: Json) -> None:
         """Its Pods speak for its template. One that has none, as between a CronJob's runs, speaks itself."""
@@ -201,7 +233,10 @@ class Scan:
         owner = Owner.of(namespace, (await self._lineage(raw))[-1])
         if raw["metadata"]["uid"] in self._with_pods and owner in self.audited:
             self.audited[owner].add(each for each in findings if each.rule in _OBJECT_RULE_IDS)
-        elif not all(each.routine for each in findings):
+            return
+        if self._labelled.get(namespace) in (Mode.ENFORCE, Mode.STRICT):
+            self._note_dependent(owner, (each.rule for each in findings))
+        if not all(each.routine for each in findings):
             self.audited.setdefault(owner, Audited(mode)).add(findings)
 
     async def _review_other(self, raw: Json, namespace: str) -> None:
