@@ -62,7 +62,7 @@ def likely_route(local: LocalPod, container_name: str | None, policy: Policy) ->
     verdict = review(Request.creating(orjson.loads(local.manifest), local.namespace), policy, Facts())
     routes = [
         finding
-        for finding in verdict.findings
+        for finding in verdict.findings + verdict.untold
         if _route_id(finding) in ROUTE_RULES and (container_name is None or _reaches(finding, container_name))
     ]
     if not routes:
