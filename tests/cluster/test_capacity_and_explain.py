@@ -104,8 +104,8 @@ def test_explain_tells_of_a_mig_reconfiguration(plane, fleet, team, run, state, 
 
     text = run("explain", "app", "-n", team)
 
-    assert "which no GPU node offers" in text
-    assert f"the reconfiguration of node mig to all-4g.24gb {words}" in text
+    assert "ask for" not in text
+    assert f"the MIG reconfiguration of node mig to all-4g.24gb {words}" in text
 
 
 def test_explain_has_an_answer_for_every_other_state(plane, fleet, team, run):

@@ -5,14 +5,15 @@ import asyncio
 import re
 from contextlib import suppress
 
+from webhook.analysis.fleet.collections import list_path
 from webhook.cli import kubectl_style
+from webhook.cli.answers import print_fields
 from webhook.kube.client import ApiError, Client
 from webhook.kube.discovery import served_kinds
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.pod.status import phase, scheduler_message
 from webhook.model.text.terminal import (
-    BOLD,
     GREEN,
     RED,
     YELLOW,
@@ -24,7 +25,6 @@ from webhook.model.text.terminal import (
 from webhook.tools.explain.explainer import Explainer, Explanation
 
 _MOST_HOLDERS = 20
-_INDENT = 11
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a Pod, or any owner of Pods; default: every GPU workload of the namespace that is in trouble",
     )
     kubectl_style.add_options(parser, "default: the context's namespace")
+    parser.add_argument("-A", "--all-namespaces", action="store_true", help="list those of every namespace")
+    parser.add_argument(
+        "--exec",
+        action="store_true",
+        help="also run a shell in running Pods, to compare the GPUs that they see with their grants",
+    )
 
 
 def _checked(name: str, kind: str) -> str:
@@ -59,26 +65,38 @@ async def _explain_one(client: Client, namespace: str, target: str, explainer: E
         found = Explanation(raw, await explainer.of_pod(raw), raw)
         if found.answer.short_of:
             with suppress(ApiError):  # to get one Pod takes fewer rights than to list them
-                explainer.add_holders(found, await explainer.owner_graph(kinds))
+                explainer.add_holders(found, await explainer.owner_graph(namespace, kinds))
         return found
-    return await explainer.of_workload(raw, await explainer.owner_graph(kinds))
+    return await explainer.of_workload(raw, await explainer.owner_graph(namespace, kinds))
 
 
 async def _explain_all(client: Client, namespace: str, explainer: Explainer) -> list[Explanation]:
-    graph = await explainer.owner_graph(await served_kinds(client))
-    heads = sorted(graph.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
-    if not heads:
-        await client.require_namespace(namespace)
-    found = [
-        await explainer.of_workload(each, graph) for each in heads if await explainer.uses_gpus(each, graph)
-    ]
+    """Of one namespace, or with an empty name of each."""
+    kinds, found = await served_kinds(client), []
+    names = (
+        [namespace]
+        if namespace
+        else [each["metadata"]["name"] async for each in client.items(list_path("namespaces", ""))]
+    )
+    for name in names:
+        graph = await explainer.owner_graph(name, kinds)
+        heads = sorted(graph.roots(), key=lambda each: (each["kind"], each["metadata"]["name"]))
+        if namespace and not heads:
+            await client.require_namespace(namespace)
+        found += [
+            await explainer.of_workload(each, graph)
+            for each in heads
+            if await explainer.uses_gpus(each, graph)
+        ]
     return [each for each in found if explainer.is_trouble(each)]
 
 
 async def _explain(args: argparse.Namespace) -> tuple[str, list[Explanation]]:
+    if args.all_namespaces and args.target:
+        raise UserError("a name is looked up in one namespace; drop -A, and name that with -n")
     async with kubectl_style.connect(args) as (client, installed):
-        namespace = _checked(args.namespace or client.namespace, "namespace")
-        explainer = Explainer(client, namespace, installed.policy)
+        namespace = "" if args.all_namespaces else _checked(args.namespace or client.namespace, "namespace")
+        explainer = Explainer(client, namespace, installed.policy, looks_inside=args.exec)
         if args.target:
             found = [await _explain_one(client, namespace, "/".join(args.target), explainer)]
         else:
@@ -104,6 +122,7 @@ def _report(explanation: Explanation) -> Json:
         "scheduler": (pod and scheduler_message(pod)) or None,
         "holders": answer.holders,
         "migReconfigurations": answer.reconfigurations,
+        "nodeFault": answer.node_fault(),
     }
 
 
@@ -132,14 +151,12 @@ def _print(report: Json, *, in_full: bool) -> None:
     print(styled(wrapped(title), GREEN if is_well else YELLOW if report["phase"] == "Pending" else RED))
     lines = [("Cause", report["cause"]), ("Fix", report["fix"]), ("Seen", report["evidence"])]
     lines += [("Scheduler", report["scheduler"])] if in_full or report["reason"] == "OtherScheduler" else []
-    for each in report["migReconfigurations"]:
+    blamed = report["nodeFault"] and report["nodeFault"]["node"]
+    for each in (each for each in report["migReconfigurations"] if each["node"] != blamed):
         state = "has failed" if each["state"] == "failed" else f"is {each['state']}"
         change = f"the reconfiguration of node {each['node']} to {each['config'] or 'a new layout'} {state}"
         lines.append(("MIG", f"{change}; see the log of its nvidia-mig-manager Pod"))
-    for heading, text in lines:
-        if text:
-            paragraph = wrapped(text, f"{heading}:".ljust(_INDENT), " " * _INDENT)
-            print(styled(paragraph[:_INDENT], BOLD) + paragraph[_INDENT:])
+    print_fields(lines)
     if in_full and report["holders"]:
         _print_holders(report["holders"])
 
@@ -150,7 +167,8 @@ def run(args: argparse.Namespace) -> int:
     if args.output != "text":
         kubectl_style.print_data(reports[0] if args.target else {"items": reports}, args.output)
     elif not reports:
-        print(f"No GPU workload in the namespace {namespace} is in trouble.")
+        where = f"the namespace {namespace}" if namespace else "any namespace"
+        print(f"No GPU workload in {where} is in trouble.")
     else:
         for position, report in enumerate(reports):
             print(end="\n" if position else "")

@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "check manifests without a cluster",
     "audit": "show what would change for the Pods that already run",
     "explain": "say why a GPU workload does not run, and what to do",
+    "doctor": "check the GPU nodes and the installed webhook; --test tries isolation on your GPUs",
     "capacity": "list each node's GPUs: total, used and free",
     "top": "show who holds which GPUs, and who waits",
     "remap": "rewrite the GPU indices in app configs",

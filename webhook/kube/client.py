@@ -30,6 +30,8 @@ _MOST_RETRIES = 10  # as in client-go
 # After a 410 client-go asks for all of a list at once, which could exhaust a replica's memory.
 # Larger pages also make the list end sooner, before its position expires again.
 _PAGE_GROWTH = (1, 4, 16)
+_STATUS_CHANNEL = b"\x03"
+_MOST_OUTPUT = 2**20
 
 Query = Mapping[str, str | int]
 
@@ -175,6 +177,42 @@ class Client:
         async with self._open("GET", path, None, query, {}, 10) as response:
             return (await response.read()).decode(errors="replace")
 
+    async def execute(
+        self, pod_path: str, container: str, command: Sequence[str], timeout: float = 60
+    ) -> str:
+        """What a command prints in a container, as with `kubectl exec`, and then why it failed, if it did.
+
+        It needs the session that any earlier call has opened.
+        """
+        query = [("container", container), ("stdout", "true"), ("stderr", "true")]
+        query += [("command", word) for word in command]
+        _, url, headers, *_ = await self._serialized("GET", f"{pod_path}/exec", None, query, {})
+        configuration, output = self._api.configuration, bytearray()
+        with self._transport_errors():
+            try:
+                async with (
+                    asyncio.timeout(timeout),
+                    self._api.rest_client.pool_manager.ws_connect(
+                        url,
+                        headers=headers,
+                        protocols=["v4.channel.k8s.io"],
+                        proxy=configuration.proxy,
+                        server_hostname=configuration.tls_server_name,
+                    ) as socket,
+                ):
+                    async for message in socket:
+                        if message.type != aiohttp.WSMsgType.BINARY or len(output) > _MOST_OUTPUT:
+                            break
+                        channel, data = message.data[:1], message.data[1:]
+                        if channel != _STATUS_CHANNEL:
+                            output += data
+                        elif data:
+                            output += text(dig(orjson.loads(data), ("message",))).encode()
+                            break
+            except aiohttp.WSServerHandshakeError as error:
+                raise _refusal(error.status, b"it does not allow pods/exec there", None) from error
+        return output.decode(errors="replace")
+
     async def items(
         self, path: str, query: Query | None = None, *, accept: str = "application/json"
     ) -> AsyncIterator[Json]:
@@ -256,23 +294,29 @@ class Client:
                 retries += 1
                 await asyncio.sleep(wait)
 
-    async def _send(
-        self, method: str, path: str, body: Any, query: Query | None, headers: dict[str, str], timeout: float
-    ) -> aiohttp.ClientResponse:
+    async def _serialized(
+        self, method: str, path: str, body: Any, query: Sequence[tuple[str, object]], headers: dict[str, str]
+    ) -> Any:
+        """The method, URL, headers and body of a call, with the credentials."""
         if token := await self._token.current() if self._token else "":
             headers = headers | {"Authorization": f"Bearer {token}"}
-        call = await self._api.param_serialize(
+        return await self._api.param_serialize(
             method,
             path,
-            query_params=list((query or {}).items()),
+            query_params=query,
             header_params=headers,
             body=body,
             auth_settings=[] if token else ["BearerToken"],
         )
+
+    async def _send(
+        self, method: str, path: str, body: Any, query: Query | None, headers: dict[str, str], timeout: float
+    ) -> aiohttp.ClientResponse:
+        call = await self._serialized(method, path, body, list((query or {}).items()), headers)
         limit = aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 5))
         response: aiohttp.ClientResponse = (await self._api.call_api(*call, _request_timeout=limit)).response
         if response.status == 401 and self._token:
-            self._token.refused(token)
+            self._token.refused(call[2].get("Authorization", "").removeprefix("Bearer "))
         return response
 
     @contextmanager

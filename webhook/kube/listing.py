@@ -1,6 +1,6 @@
 """One reading of the cluster, for the commands that run once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -82,9 +82,16 @@ async def read_fleet(client: Client, nodes: list[Json] | None, namespace: str) -
 
 
 async def read_inventory(
-    client: Client, policy: Policy, nodes: list[Json] | None, namespace: str = ""
+    client: Client,
+    policy: Policy,
+    nodes: list[Json] | None,
+    namespace: str = "",
+    also: Callable[[Json], None] | None = None,
 ) -> Inventory:
-    """Who holds what on these nodes, as far as the user may see. A `namespace` narrows the claims."""
+    """Who holds what on these nodes, as far as the user may see.
+
+    A `namespace` narrows the claims. `also` is shown each Pod.
+    """
     fleet, failures = await read_fleet(client, nodes, namespace or client.namespace)
     claims = None
     with _optional(CLAIMS.resource, failures):
@@ -92,11 +99,15 @@ async def read_inventory(
     raw_nodes = {key_of(each): each for each in nodes or ()}
     inventory = Inventory(fleet.with_policy(policy), raw_nodes, claims, failures=failures)
     with ignoring(403):
-        await add_pods(client, inventory)
+        await add_pods(client, inventory, also=also)
     return inventory
 
 
-async def add_pods(client: Client, inventory: Inventory, namespace: str = "") -> None:
+async def add_pods(
+    client: Client, inventory: Inventory, namespace: str = "", also: Callable[[Json], None] | None = None
+) -> None:
     async for pod in client.items(list_path("pods", namespace), _NOT_ENDED):
         inventory.add(pod)
+        if also:
+            also(pod)
     inventory.has_every_pod = not namespace

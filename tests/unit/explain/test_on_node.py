@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.builders import GPU, container, pod
 from webhook.model.policy.settings import Policy
+from webhook.tools.diagnosis.containers import first_failure
 from webhook.tools.explain import on_node
 from webhook.tools.explain.requests import with_grants
 
@@ -18,7 +19,7 @@ def placed(status, *containers, **spec):
 
 
 def answer(raw, log=""):
-    failure = on_node.first_failure(raw, NOW)
+    failure = first_failure(raw, NOW)
     return failure and on_node.failed(failure, log, with_grants(raw, "team", Policy()), [])
 
 

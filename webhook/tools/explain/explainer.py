@@ -12,14 +12,14 @@ from webhook.analysis.fleet.collections import NODES
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.inventory.cluster import Inventory
 from webhook.analysis.inventory.holdings import read_holding
-from webhook.kube.client import ApiError, Client
+from webhook.kube.client import Client
 from webhook.kube.discovery import ServedKind
-from webhook.kube.listing import list_permitted, read_inventory
+from webhook.kube.listing import list_permitted
 from webhook.kube.reads import Reader
 from webhook.model.pod import templates
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.kinds import group_of
-from webhook.model.pod.model import Json
+from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.status import (
     afresh,
     created_at,
@@ -30,15 +30,20 @@ from webhook.model.pod.status import (
     is_pod,
     is_terminating,
     phase,
-    uid_of,
 )
 from webhook.model.policy.settings import Policy
-from webhook.tools.explain import missing_pods, on_node, pending, rollout
-from webhook.tools.explain.answer import Answer
+from webhook.tools.diagnosis.answer import Answer
+from webhook.tools.diagnosis.containers import Failure, first_failure
+from webhook.tools.diagnosis.evidence import Evidence
+from webhook.tools.diagnosis.known_errors import SANDBOX_CHANGED
+from webhook.tools.diagnosis.node import diagnose
+from webhook.tools.diagnosis.survey import Survey, read_survey
+from webhook.tools.explain import broken_nodes, missing_pods, on_node, pending, rollout
 from webhook.tools.explain.owner_graph import OwnerGraph, read_owner_graph
 from webhook.tools.explain.requests import mentions_gpus, with_grants
+from webhook.tools.explain.running import RunningPods
 
-_LOG_TAIL = {"tailLines": 300, "limitBytes": 2**20}
+_MOST_RUNNING = 5  # of one workload's Pods, which are alike
 _PASSING = ("Starting", "NotReady", "Terminating")
 _PATIENCE = timedelta(minutes=10)
 
@@ -54,78 +59,103 @@ class Explanation:
 
 
 class Explainer:
-    def __init__(self, client: Client, namespace: str, policy: Policy) -> None:
+    """For one `namespace`, or with an empty one for all. `looks_inside` lets it run a command in a Pod."""
+
+    def __init__(self, client: Client, namespace: str, policy: Policy, *, looks_inside: bool = False) -> None:
         self._client = client
-        self._path = f"/api/v1/namespaces/{namespace}"
         self._namespace = namespace
         self._policy = policy
         self._now = datetime.now(UTC)
-        self._inventory: Inventory | None = None
-        self._events: list[Json] | None = None
-        self.gaps: dict[str, str] = {}
-        """By the resource that could not be read, what the user should know of that."""
+        self._survey: Survey | None = None
+        self._faults: dict[str, Answer | None] = {}
+        self._evidence = Evidence(client)
+        self._running = RunningPods(client, policy, self._evidence, looks_inside=looks_inside)
+        self.gaps = self._evidence.gaps
 
     async def _read_inventory(self) -> Inventory | None:
-        if self._inventory is None and NODES.resource not in self.gaps:
+        if self._survey is None and NODES.resource not in self.gaps:
             if (nodes := await list_permitted(self._client, NODES)) is None:
                 self.gaps[NODES.resource] = "you may not list Nodes, so what fits where was not judged"
             else:
-                self._inventory = await read_inventory(self._client, self._policy, nodes, self._namespace)
-                self.gaps |= self._inventory.failures
-        return self._inventory
+                self._survey = await read_survey(self._client, self._policy, nodes, self._namespace)
+                self.gaps |= self._survey.inventory.failures
+        return self._survey.inventory if self._survey else None
 
-    async def owner_graph(self, kinds: Mapping[tuple[str, str], ServedKind]) -> OwnerGraph:
-        graph = await read_owner_graph(self._client, self._namespace, kinds)
+    async def _fault_of(self, name: str) -> Answer | None:
+        if name not in self._faults and self._survey and (node := self._survey.nodes.get(name)):
+            self._faults[name] = await diagnose(node, self._survey.inventory, self._evidence)
+        return self._faults.get(name)
+
+    async def _followed_to_node(self, answer: Answer, node: str) -> Answer:
+        """A symptom that the node may have caused gives way to a link that broke before it."""
+        if answer.link is None:
+            return answer
+        if not await self._read_inventory():
+            return replace(answer, fix=f"{answer.fix}. An administrator can run `gpu-warden doctor {node}`")
+        fault = await self._fault_of(node)
+        if not fault or fault.link is None or fault.link > answer.link or fault.reason == answer.reason:
+            return answer
+        cause = f"{answer.cause}. The likely reason is that {fault.cause}"
+        return replace(fault, cause=cause, fix=f"{fault.fix}; then recreate this Pod")
+
+    async def _with_broken_node(self, answer: Answer, pod: Pod) -> Answer:
+        """For a Pod that waits, and that a node in trouble could have run."""
+        if self._survey and answer.reason in ("CannotFit", "Busy"):
+            for node in broken_nodes.that_could_run(pod, self._survey, is_busy=answer.reason == "Busy"):
+                if fault := await self._fault_of(node.name):
+                    return broken_nodes.instead_of(answer, fault)
+        return answer
+
+    async def owner_graph(self, namespace: str, kinds: Mapping[tuple[str, str], ServedKind]) -> OwnerGraph:
+        graph = await read_owner_graph(self._client, namespace, kinds)
         if graph.refused:
             self.gaps["workloads"] = f"you may not list {', '.join(graph.refused)}, so they are left out"
         return graph
 
-    async def _warnings(self, raw: Json) -> list[Json]:
-        if self._events is None:
-            self._events = []
-            try:
-                listed = self._client.items(f"{self._path}/events", {"fieldSelector": "type=Warning"})
-                self._events = [each async for each in listed]
-            except ApiError as error:
-                self.gaps["events"] = f"Events were not read, as {error}"
-        return [each for each in self._events if each["involvedObject"].get("uid") == uid_of(raw)]
-
-    async def _log(self, pod: Json, failure: on_node.Failure) -> str | None:
-        query = {"container": failure.container, "previous": str(failure.restarted).lower()}
-        try:
-            return await self._client.text(
-                f"{self._path}/pods/{pod['metadata']['name']}/log", {**query, **_LOG_TAIL}
-            )
-        except ApiError as error:
-            self.gaps.setdefault("pods/log", f"a log was not read, as {error}")
-            return None
-
     async def _findings(self, raw: Json, inventory: Inventory | None = None) -> list[Finding]:
-        request = Request.creating(afresh(raw), self._namespace)
+        request = Request.creating(afresh(raw), raw["metadata"]["namespace"])
         claims = [need for need in needs(request, self._policy) if need[0] != "ConfigMap"]
         facts = Facts(inventory.fleet if inventory else None, await Reader(self._client).fetch(claims))
         return review(request, self._policy, facts).findings
 
     async def of_pod(self, raw: Json) -> Answer:
-        pod = with_grants(raw, self._namespace, self._policy)
+        answer = await self._of_pod(raw)
+        node = raw["spec"].get("nodeName")
+        return await self._followed_to_node(answer, node) if node else answer
+
+    async def _of_failure(self, pod: Pod, failure: Failure) -> Answer:
+        raw, log = pod.raw, None
+        if failure.ended:
+            log = await self._evidence.log(raw, failure.container, previous=failure.restarted)
+        answer = on_node.failed(failure, log, pod, await self._findings(raw))
+        if answer.reason == "Crashing" and (said := await self._evidence.sandbox_churn(raw)):
+            error = SANDBOX_CHANGED
+            return Answer(error.reason, error.cause, error.fix, evidence=said, link=error.link)
+        return answer
+
+    async def _of_pod(self, raw: Json) -> Answer:
+        pod = with_grants(raw, raw["metadata"]["namespace"], self._policy)
         if is_terminating(raw):
             return on_node.terminating(raw)
         if answer := on_node.rejected(raw) or pending.gated(raw):
             return answer
-        if failure := on_node.first_failure(raw, self._now):
-            log = await self._log(raw, failure) if failure.ended else None
-            return on_node.failed(failure, log, pod, await self._findings(raw))
+        if failure := first_failure(raw, self._now):
+            return await self._of_failure(pod, failure)
+        if phase(raw) == "Running":
+            return await self._running.judge(pod)
         if phase(raw) != "Pending":
             return on_node.running(raw)
         if raw["spec"].get("nodeName"):
-            return on_node.starting(raw, await self._warnings(raw))
+            return on_node.starting(raw, await self._evidence.warnings(raw))
         inventory = await self._read_inventory()
         findings = await self._findings(raw, inventory)
         if "resourceClaims" in pod.spec and (
-            answer := pending.awaits_claims(pod, await self._warnings(raw), findings)
+            answer := pending.awaits_claims(pod, await self._evidence.warnings(raw), findings)
         ):
             return answer
-        return pending.from_cluster(pod, inventory, findings) if inventory else pending.from_scheduler(pod)
+        if not inventory:
+            return pending.from_scheduler(pod)
+        return await self._with_broken_node(pending.from_cluster(pod, inventory, findings), pod)
 
     async def of_workload(self, head: Json, graph: OwnerGraph) -> Explanation:
         if has_succeeded(head):
@@ -139,7 +169,9 @@ class Explainer:
         answer, waiting = found.answer, found.pod or found.controller
         if not waiting or not answer.short_of:
             return
-        fleet = self._inventory.fleet if self._inventory else Fleet.from_objects([]).with_policy(self._policy)
+        fleet = (
+            self._survey.inventory.fleet if self._survey else Fleet.from_objects([]).with_policy(self._policy)
+        )
         pods = (each for each in graph.objects if is_pod(each) and not has_ended(each))
         placed = (read_holding(each, fleet) for each in pods if each["spec"].get("nodeName"))
         gpus = list(filter(fleet.gpu_vendor, answer.short_of))
@@ -150,7 +182,9 @@ class Explainer:
         members, pods = list(graph.members(head)), graph.pods_of(head)
         short = [each for each in members if missing_pods.lacks_pods(each, graph)]
         for each in short:
-            if refusal := missing_pods.refusal(each, await self._warnings(each), graph.dependents(each)):
+            if refusal := missing_pods.refusal(
+                each, await self._evidence.warnings(each), graph.dependents(each)
+            ):
                 return Explanation(head, missing_pods.not_created(refusal), controller=each)
         failed, active = list(filter(has_failed, members)), list(filter(is_active, pods))
         # A failed Pod that has been replaced is history.
@@ -166,6 +200,10 @@ class Explainer:
         if held := short or list(filter(missing_pods.is_suspended, members)):
             findings = await self._findings(head, await self._read_inventory())
             return Explanation(head, missing_pods.foreseen(findings) or missing_pods.without_pods(held[0]))
+        reported = [each for each in active if await self._running.agent_events(each)]
+        for pod in (reported or active)[:_MOST_RUNNING]:
+            if (answer := await self.of_pod(pod)).reason != "NotPending":
+                return Explanation(head, answer, pod)
         return Explanation(
             head, Answer("Healthy", f"nothing is wrong: it runs {counted(len(active), 'Pod')}")
         )

@@ -20,8 +20,8 @@ from webhook.model.pod.status import (
     seen_at,
 )
 from webhook.model.pod.unvalidated import dig, mapping, text
-from webhook.tools.explain.answer import Answer, first_of
-from webhook.tools.explain.gpu_errors import excerpt
+from webhook.tools.diagnosis.answer import Answer, first_of
+from webhook.tools.diagnosis.known_errors import excerpt
 from webhook.tools.explain.owner_graph import OwnerGraph
 
 _QUOTA = r"exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: (\S+)"

@@ -1,8 +1,7 @@
 """Why a Pod that has a node does not run there."""
 
 import re
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from webhook.admission.init_step.names import STEP_PREFIX
 from webhook.model.pod.finding import Finding
@@ -16,15 +15,11 @@ from webhook.model.pod.status import (
     phase,
 )
 from webhook.model.pod.unvalidated import mapping, text
-from webhook.tools.explain import gpu_errors
-from webhook.tools.explain.answer import Answer, first_of
+from webhook.tools.diagnosis import known_errors
+from webhook.tools.diagnosis.answer import Answer, first_of
+from webhook.tools.diagnosis.containers import PULL_FAILURES, Failure, first_failure
+from webhook.tools.diagnosis.stack import Link
 
-# The kubelet forgets a container's back-off after it has run this long.
-_STABLE_AFTER = timedelta(minutes=10)
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
-# containerd's words, and CRI-O's.
-_NO_HANDLER = r'no runtime for \\?"([^"\\]+)\\?" is configured|failed to find runtime handler (\S+)'
 _RECREATE = "then delete the Pod, which is never retried"
 # By the words of the kubelet's device manager, or of the device plugin.
 _REJECTIONS = (
@@ -51,39 +46,6 @@ _REJECTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Failure:
-    """A container that crashed or cannot start."""
-
-    container: str
-    waiting: Json
-    ended: Json
-    """How its latest failed run ended. Empty if it has not run."""
-    restarted: bool
-    """Whether that run's log is the previous one."""
-
-
-def first_failure(pod: Json, now: datetime) -> Failure | None:
-    for each in container_statuses(pod):
-        waiting, ended = mapping(each, "state", "waiting"), mapping(each, "state", "terminated")
-        last = mapping(each, "lastState", "terminated")
-        if ended.get("exitCode") and phase(pod) != "Succeeded":
-            return Failure(each["name"], {}, ended, restarted=False)
-        if waiting.get("reason") in (*_PULL_FAILURES, *_START_FAILURES):
-            return Failure(each["name"], waiting, {}, restarted=False)
-        # Between two crashes a container is running, and with no probe it is even ready.
-        since = mapping(each, "state", "running").get("startedAt")
-        shaky = since and last.get("exitCode") and now - datetime.fromisoformat(since) < _STABLE_AFTER
-        if waiting.get("reason") == "CrashLoopBackOff" or (shaky and _may_crash_again(each)):
-            return Failure(each["name"], waiting, last, restarted=True)
-    return None
-
-
-def _may_crash_again(status: Json) -> bool:
-    """One restart and then ready is a recovery, as after a node's reboot."""
-    return bool(status.get("restartCount", 0) > 1 or not status.get("ready"))
-
-
 def rejected(pod: Json) -> Answer | None:
     """For a Pod that the kubelet failed as a whole."""
     status, node = mapping(pod, "status"), pod["spec"].get("nodeName")
@@ -92,16 +54,21 @@ def rejected(pod: Json) -> Answer | None:
         return None
     if reason == "UnexpectedAdmissionError" or (reason.startswith("OutOf") and "/" in reason):
         _, cause, fix = next(each for each in _REJECTIONS if re.search(each[0], message))
-        return Answer(
-            "UnexpectedAdmissionError", cause.replace("its node", f"node {node}"), fix, evidence=message
+        cause, link = (
+            cause.replace("its node", f"node {node}"),
+            Link.CARDS if "device plugin" in fix else None,
         )
+        known = known_errors.recognise(message, of_node=True)
+        if link and known:
+            cause, fix = f"{cause}: {known[0].cause_in(known[1])}", f"{known[0].fix}; {_RECREATE}"
+        return Answer("UnexpectedAdmissionError", cause, fix, evidence=message, link=link)
     cause = f"node {node} ended it ({reason})"
     return Answer("Ended", cause, "cure what the message names, and create the Pod again", evidence=message)
 
 
 def _init_step(failure: Failure, said: str) -> Answer:
     subject = f'gpu-warden\'s init step "{failure.container}"'
-    if failure.waiting.get("reason") in _PULL_FAILURES:
+    if failure.waiting.get("reason") in PULL_FAILURES:
         is_ours = failure.container.startswith(STEP_PREFIX)
         fix = "ask your administrator to set initStep.image or initStep.imagePullSecrets in the policy"
         fix = fix if is_ours else "it runs the app's own image; check that image's name and imagePullSecrets"
@@ -125,37 +92,48 @@ def _why_no_device(container: Container) -> tuple[str, str] | None:
     return None
 
 
-def _gpu_error(output: str, container: Container, pod: Pod, findings: list[Finding]) -> Answer | None:
-    if not (known := gpu_errors.recognise(output)):
+def _is_ray_task(output: str, pod: Pod) -> bool:
+    return "ray.io/node-type" in mapping(pod.raw, "metadata", "labels") or "ray::" in output
+
+
+def gpu_error(
+    output: str, container: Container, pod: Pod, findings: list[Finding], verb: str = "crashed"
+) -> Answer | None:
+    """The known error in what a container has printed."""
+    if not (known := known_errors.recognise(output)):
         return None
     error, line = known
-    reason, cause, fix = error.reason, error.cause, error.fix
+    reason, cause, fix, link = error.reason, error.cause_in(line), error.fix, error.link
     own = [each for each in findings if each.container and each.container.name == container.name]
     # CUDA also calls a driver too old where it finds none at all.
-    blind = reason == gpu_errors.NO_DEVICE or "version is insufficient" in line
+    blind = reason in (known_errors.NO_DEVICE, "NoNvml") or "version is insufficient" in line
     if blind and (why := _why_no_device(container)):
-        reason, cause, fix = gpu_errors.NO_DEVICE, f"it found no GPU, as {why[0]}", why[1]
+        reason, cause, fix = known_errors.NO_DEVICE, f"it found no GPU, as {why[0]}", why[1]
+        link = None
+    elif re.search(known_errors.HIDDEN, line) and _is_ray_task(output, pod):
+        reason, cause, fix = known_errors.RAY.reason, known_errors.RAY.cause, known_errors.RAY.fix
     elif finding := first_of(own, *error.rules):
-        cause, fix = f"{cause}: {finding.cause}", finding.fix
-    elif reason == gpu_errors.NO_DEVICE and not pod.spec.get("runtimeClassName"):
+        cause, fix, link = f"{cause}: {finding.cause}", finding.fix, None
+    elif reason == known_errors.NO_DEVICE and not pod.spec.get("runtimeClassName"):
         fix = f'set "runtimeClassName: nvidia" if the cluster has that class; otherwise {fix}'
-    return Answer(reason, f"{container} crashed: {cause}", fix, evidence=line)
+    return Answer(reason, f"{container} {verb}: {cause}", fix, evidence=line, link=link)
 
 
 def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding]) -> Answer:
     """`log` is the tail of the failed run's log, or None if it could not be read."""
     container = next(each for each in pod.containers if each.name == failure.container)
     message = text((failure.ended or failure.waiting).get("message"))
-    said = gpu_errors.excerpt((message.strip() or log or "").strip().rpartition("\n")[2])
+    said = known_errors.excerpt((message.strip() or log or "").strip().rpartition("\n")[2])
     if container.kind == INIT and container.name.startswith("gpu-warden-"):
         return _init_step(failure, said)
-    if failure.waiting.get("reason") in _PULL_FAILURES:
+    if failure.waiting.get("reason") in PULL_FAILURES:
         cause = f"the image of {container} cannot be pulled"
         return Answer("ImagePull", cause, "check its name and tag, and imagePullSecrets", evidence=said)
     if failure.ended.get("reason") == "OOMKilled":
         cause = f"{container} was killed for using too much main memory, not GPU memory"
         return Answer("OutOfMemory", cause, "raise resources.limits.memory, which also covers /dev/shm")
-    if answer := _gpu_error(f"{log or ''}\n{message}", container, pod, findings):
+    verb = "crashed" if failure.ended else "cannot start"
+    if answer := gpu_error(f"{log or ''}\n{message}", container, pod, findings, verb):
         return answer
     if not failure.ended:
         return Answer(
@@ -170,22 +148,16 @@ def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding])
     return Answer("Crashing", f"{container} ended with status {code}, and {seen}", fix, evidence=said)
 
 
-def _missing_handler(pod: Json, handler: str, evidence: str) -> Answer:
-    cause = f'the container runtime on node {pod["spec"]["nodeName"]} has no handler "{handler}"'
-    fix = (
-        "have NVIDIA's container toolkit configured there; where GPUs work without that RuntimeClass, "
-        "drop runtimeClassName, or set inject.runtimeClassName to off in the policy"
-    )
-    return Answer(
-        "MissingHandler", cause, fix if "nvidia" in handler else "have it installed there", evidence=evidence
-    )
-
-
 def starting(pod: Json, warnings: list[Json]) -> Answer:
     """For a Pending Pod that has a node, and no failed container."""
     sandbox = latest_message(warnings, "FailedCreatePodSandBox")
-    if not condition(pod, "PodReadyToStartContainers") and (found := re.search(_NO_HANDLER, sandbox)):
-        return _missing_handler(pod, found[1] or found[2], gpu_errors.excerpt(sandbox))
+    known = known_errors.recognise(sandbox, of_node=True)
+    if known and not condition(pod, "PodReadyToStartContainers"):
+        error, line = known
+        cause = f"it cannot start on node {pod['spec']['nodeName']}: {error.cause_in(line)}"
+        is_others = error.reason == "MissingHandler" and "nvidia" not in line
+        fix = "have it installed there" if is_others else error.fix
+        return Answer(error.reason, cause, fix, evidence=line, link=None if is_others else error.link)
     waiting = [
         f'container "{each["name"]}": {state.get("reason", "waiting")} {state.get("message", "")}'.strip()
         for each in container_statuses(pod)
@@ -200,7 +172,7 @@ def starting(pod: Json, warnings: list[Json]) -> Answer:
         "Starting",
         f"it has node {pod['spec']['nodeName']}, and is starting there ({progress})",
         f"see the events in `kubectl describe pod {where}`",
-        evidence=gpu_errors.excerpt(evidence),
+        evidence=known_errors.excerpt(evidence),
     )
 
 

@@ -19,8 +19,8 @@ from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.status import latest_message, scheduler_message
 from webhook.model.pod.unvalidated import objects
+from webhook.tools.diagnosis.answer import Answer, first_of
 from webhook.tools.explain import scheduler
-from webhook.tools.explain.answer import Answer, first_of
 
 
 def gated(raw: Json) -> Answer | None:

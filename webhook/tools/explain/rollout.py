@@ -8,7 +8,7 @@ from webhook.model.pod import surge
 from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.status import is_a, uid_of
 from webhook.model.pod.unvalidated import integer, mapping
-from webhook.tools.explain.answer import Answer
+from webhook.tools.diagnosis.answer import Answer
 from webhook.tools.explain.owner_graph import OwnerGraph
 
 _STUCK = Answer(

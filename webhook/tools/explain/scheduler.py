@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from webhook.tools.explain.answer import Answer
+from webhook.tools.diagnosis.answer import Answer
 
 _TALLY = r"0/(\d+) nodes (?:are )?available: (.*?)\.?(?: preemption:.*)?"
 # These refuse a node before its resources are looked at.

@@ -6,6 +6,7 @@ from typing import Self
 
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.model import Json
+from webhook.tools.diagnosis.stack import Link
 
 
 @dataclass
@@ -21,6 +22,17 @@ class Answer:
     """The resources that it waits for others to give up."""
     holders: list[Json] = field(default_factory=list)
     reconfigurations: list[Json] = field(default_factory=list)
+    link: Link | None = None
+    """The link of a node's GPU stack that is broken. For a Pod's own symptom, the last that may be."""
+    node: str = ""
+    """The node at fault, once it has been examined."""
+    stack_pod: str = ""
+    """The Pod there that shows the fault, as namespace/name."""
+
+    def node_fault(self) -> Json | None:
+        if not self.node or self.link is None:
+            return None
+        return {"node": self.node, "link": self.link.word, "pod": self.stack_pod or None}
 
     @classmethod
     def of_finding(cls, reason: str, finding: Finding) -> Self:

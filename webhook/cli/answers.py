@@ -1,0 +1,15 @@
+"""How `explain` and `doctor` print a cause and its fix."""
+
+from collections.abc import Iterable
+
+from webhook.model.text.terminal import BOLD, styled, wrapped
+
+_INDENT = 11
+
+
+def print_fields(fields: Iterable[tuple[str, str | None]]) -> None:
+    """Paragraphs under short headings. An empty one is left out."""
+    for heading, text in fields:
+        if text:
+            paragraph = wrapped(text, f"{heading}:".ljust(_INDENT), " " * _INDENT)
+            print(styled(paragraph[:_INDENT], BOLD) + paragraph[_INDENT:])

@@ -1,0 +1,1 @@
+"""What `explain` and `doctor` share: known errors, and the first broken link of a node's GPU stack."""
