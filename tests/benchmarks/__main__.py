@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.benchmarks import (
     costly,
     creation,
+    doctor,
     loads,
     memory,
     offline,
@@ -27,6 +28,7 @@ PARTS = {
     "costly": costly.rows,
     "offline": offline.rows,
     "memory": memory.rows,
+    "doctor": doctor.rows,
 }
 
 
@@ -51,7 +53,9 @@ parser.add_argument("--only", choices=PARTS, action="append", help="run this par
 parser.add_argument("--quick", action="store_true", help="only show that it works; the figures mean nothing")
 arguments = parser.parse_args()
 size = QUICK if arguments.quick else FULL
-if arguments.only != ["offline"] and not (shutil.which("wrk") and shutil.which("taskset")):
+if not {*(arguments.only or PARTS)} <= {"offline", "doctor"} and not (
+    shutil.which("wrk") and shutil.which("taskset")
+):
     sys.exit("the benchmark needs Linux, wrk and taskset; on Debian: apt-get install wrk util-linux")
 chosen = [loads.Load("built-in", pods.typical(size.distinct))]
 if arguments.pods:

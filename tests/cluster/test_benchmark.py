@@ -63,6 +63,7 @@ def test_the_benchmark_prints_every_row(tmp_path):
         "growth",
         "costliest",
         "cold start",
+        "`doctor` against `capacity`",
     ):
         assert measure in result.stdout
 

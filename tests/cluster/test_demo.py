@@ -76,6 +76,7 @@ def test_it_shows_each_example_and_cleans_up(demo):
     assert output.count("scheduled on l4-node") == 2
     assert "left Pending by the scheduler" in output
     assert "lobby-camera" in output.partition("Who holds the GPUs")[2]
+    assert "FAULT      t4-node: driver" in output
     assert demo.leftovers() == []
 
 

@@ -1,15 +1,13 @@
 """`explain` against the real controllers and scheduler. The tests write what a kubelet would report."""
 
 import json
-import ssl
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.support.builders import workload
 from tests.support.fleets import GPU, gpu_node, node, pod_asking
+from tests.support.kubelet_api import KubeletApi
 from webhook.cli.main import main
 from webhook.tools.demo.processes import wait_until
 
@@ -181,27 +179,9 @@ def test_a_claim_that_cannot_be_created(plane, team):
 
 @pytest.fixture
 def logs(plane, team):
-    """Serves logs in a node's place. They are keyed by whether the previous run's is asked for."""
-    texts = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(texts["previous=true" in self.path])
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*plane.credentials.serving_pair("logs"))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        status = {
-            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": server.server_port}},
-        }
-        plane.api.patch("/api/v1/nodes/gpu/status", {"status": status})
-        yield texts
-        server.shutdown()
+    with KubeletApi(plane) as kubelet:
+        plane.api.patch("/api/v1/nodes/gpu/status", {"status": kubelet.node_status})
+        yield kubelet.logs
 
 
 def crash_loop(**ended):
@@ -219,8 +199,8 @@ def test_a_crash_is_explained_from_its_log_and_the_log_stays_text(team, logs):
     team.add(workload(pod_asking()))
     (placed,) = team.run_placed(1)
     team.report(placed, crash_loop())
-    logs[True] = (
-        b"\x1b[31m\xff" + b"x " * 60 + b"::error::RuntimeError: CUDA error: invalid device ordinal\nbye\n"
+    logs[placed["metadata"]["name"], "app", True] = (
+        "\x1b[31m\udcff" + "x " * 60 + "::error::RuntimeError: CUDA error: invalid device ordinal\nbye\n"
     )
 
     report, text = team.explain("deployment/w", user=team.editor), team.text(user=team.editor)

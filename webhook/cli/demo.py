@@ -19,6 +19,7 @@ from webhook.model.text.source import read
 from webhook.model.text.terminal import printable
 from webhook.tools.demo import tour
 from webhook.tools.demo.before_after import tell
+from webhook.tools.demo.broken_node import add_failing_plugin
 from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import SandboxError, gpu_warden_output
 from webhook.tools.demo.tools import ToolUnavailableError, fetch_control_plane, kubernetes_version, tool
@@ -73,12 +74,18 @@ def run(args: argparse.Namespace) -> int:
         warden = Warden(plane, policy=policy)
         warden.start()
         warden.register()
-        console.print("Nodes: l4-node (2 GPUs), a30-node (4 MIG slices), cpu-node.")
+        console.print("Nodes: l4-node (2 GPUs), a30-node (4 MIG slices), t4-node (broken), cpu-node.")
         console.print(f"The namespace is labelled {MODE_LABEL}=enforce.")
         _show(console, partial(tour.through_api_server, plane, _NAMESPACE))
         console.print("\nWho holds the GPUs now: gpu-warden top -A", style="bold")
         holders = gpu_warden_output(["top", "-A"], "`gpu-warden top`", plane.environment())
         console.print(holders, soft_wrap=True, end="")
+        add_failing_plugin(plane)
+        console.print("\nWhy t4-node offers no GPU: gpu-warden doctor t4-node", style="bold")
+        verdict = gpu_warden_output(
+            ["doctor", "t4-node"], "`gpu-warden doctor`", plane.environment(), status=1
+        )
+        console.print(verdict, soft_wrap=True, end="")
         if args.keep:
             _keep(console, plane, warden)
     console.print("\nThe cluster is gone. To try your own manifests: gpu-warden demo --keep")
@@ -106,6 +113,7 @@ def _keep(console: Console, plane: ControlPlane, warden: Warden) -> None:
         "gpu-warden capacity",
         "gpu-warden top -A",
         "gpu-warden explain",
+        "gpu-warden doctor",
         f"kubectl apply -f {shlex.quote(str(tour.EXAMPLES / '3-mig-typo.yaml'))}",
     ]
     try:

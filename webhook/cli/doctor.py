@@ -3,6 +3,8 @@
 import argparse
 import asyncio
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from webhook.analysis.fit.phrases import counted, listing
 from webhook.analysis.fleet.collections import NODES
@@ -63,6 +65,24 @@ def _chosen(survey: Survey, name: str | None) -> list[GpuNode]:
     return [survey.nodes[name]] if name in survey.nodes else []
 
 
+@contextmanager
+def _endings_as_ctrl_c() -> Iterator[None]:
+    """So that the test removes what it made when it is terminated, or its terminal closes."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+    def cancel(*_: object) -> None:
+        if task:
+            loop.call_soon_threadsafe(task.cancel)
+
+    endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    before = {each: signal.signal(each, cancel) for each in endings}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
 async def _test(
     client: Client, args: argparse.Namespace, policy: Policy, survey: Survey, report: Json, image: str
 ) -> list[Check]:
@@ -72,11 +92,9 @@ async def _test(
         return [
             Check("start", FAILED, detail, "free a card or two; `gpu-warden top -A` shows who holds them")
         ]
-    if task := asyncio.current_task():
-        for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-            signal.signal(ending, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
     fault = next((Check(**each) for each in report["webhook"] if each["result"] == FAILED), None)
-    return await IsolationTest(client, policy, args.timeout, warn).run(place, image, fault)
+    with _endings_as_ctrl_c():
+        return await IsolationTest(client, policy, args.timeout, warn).run(place, image, fault)
 
 
 async def _examine(args: argparse.Namespace) -> Json:

@@ -1,4 +1,4 @@
-{{- /* What explain, capacity, top and audit read beyond a tenant's own namespace. */}}
+{{- /* What explain, doctor, capacity, top and audit read beyond a tenant's own namespace. */}}
 {{- if (.Values.explainRole).enabled }}
 {{- $name := include "gpu-warden.name" . }}
 {{- $subjects := .Values.explainRole.subjects -}}
@@ -17,7 +17,7 @@ rules:
     resources: [namespaces]
     verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list]
   {{- if .Values.explainRole.allPods }}
   # Who holds the GPUs.

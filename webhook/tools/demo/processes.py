@@ -38,11 +38,13 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60
     return result
 
 
-def gpu_warden_output(arguments: Sequence[str], what: str, env: Mapping[str, str] | None = None) -> str:
-    """Runs one of our commands to its end. `what` names it if it fails."""
+def gpu_warden_output(
+    arguments: Sequence[str], what: str, env: Mapping[str, str] | None = None, status: int = 0
+) -> str:
+    """Runs one of our commands to its end. `what` names it if it ends with another `status`."""
     command = [sys.executable, "-m", "webhook", *arguments]
     run = subprocess.run(command, env=env, capture_output=True, encoding="utf-8", check=False)
-    if run.returncode:
+    if run.returncode != status:
         raise SandboxError(f"{what} failed:").with_details(run.stderr)
     return run.stdout
 

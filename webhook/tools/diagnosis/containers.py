@@ -10,6 +10,7 @@ from webhook.model.pod.unvalidated import mapping
 # The kubelet forgets a container's back-off after it has run this long.
 _STABLE_AFTER = timedelta(minutes=10)
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+NEVER_RAN = ("StartError", "ContainerCannotRun")
 _START_FAILURES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
 
 
@@ -23,6 +24,11 @@ class Failure:
     """How its latest failed run ended. Empty if it has not run."""
     restarted: bool
     """Whether that run's log is the previous one."""
+
+    @property
+    def has_run(self) -> bool:
+        """If not, its message is the runtime's, and it has no log."""
+        return bool(self.ended) and self.ended.get("reason") not in NEVER_RAN
 
 
 def first_failure(pod: Json, now: datetime) -> Failure | None:

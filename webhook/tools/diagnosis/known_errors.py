@@ -78,9 +78,35 @@ _KNOWN = (
         link=Link.DRIVER,
     ),
     KnownError(
+        "DriverNotLoaded",
+        "NVML, nvidia-smi; gpu-operator: cmd/nvidia-validator",
+        r"nvml error: driver not loaded|NVML: Driver Not Loaded|couldn't communicate with the NVIDIA driver"
+        r"|chroot: failed to run command .nvidia-smi",
+        "no NVIDIA driver is running on the node",
+        "install or load the driver on the node, or let the GPU Operator do it with driver.enabled=true",
+        link=Link.DRIVER,
+    ),
+    KnownError(
+        "HostDriver",
+        "k8s-driver-manager: cmd/driver-manager/main.go",
+        r"driver is (already )?pre-installed on (the node|host)",
+        "the node has a driver of its own, so the GPU Operator's is not installed",
+        "label it nvidia.com/gpu.deploy.driver=false, set driver.enabled=false, or remove that driver",
+        link=Link.DRIVER,
+    ),
+    KnownError(
+        "DeviceFiles",
+        "nvidia-container-toolkit: cmd/nvidia-ctk/system/create-dev-char-symlinks",
+        r"failed to (create NVIDIA device nodes|load NVIDIA kernel modules)|create symlinks under /dev/char",
+        "the driver's validation cannot set up the device files and their links in /dev/char",
+        "check `nvidia-smi` on the node; if it works, upgrade the GPU Operator, "
+        "or set DISABLE_DEV_CHAR_SYMLINK_CREATION=true in validator.driver.env",
+        link=Link.DRIVER,
+    ),
+    KnownError(
         "GpuLost",
         "NVML; k8s-device-plugin: internal/rm/nvml_manager.go",
-        r"GPU is lost|unable to get device link information",
+        r"GPU is lost|GPU has fallen off the bus|unable to get device link information",
         "a card no longer answers its driver",
         "drain and reboot the node; if that recurs, have the card and its power checked",
         link=Link.CARDS,
@@ -111,9 +137,25 @@ _KNOWN = (
         link=Link.TOOLKIT,
     ),
     KnownError(
+        "RuntimeDown",
+        "the kubelet, through gRPC",
+        r"Error while dialing:? dial unix \S{0,200}containerd\.sock",
+        "containerd does not answer, as while the toolkit restarts it",
+        "if it lasts, read `journalctl -u containerd` on the node, and check the toolkit's config",
+        link=Link.TOOLKIT,
+    ),
+    KnownError(
+        "MountPropagation",
+        "containerd",
+        r'is mounted on \\?"?(?P<it>[^\s"\\]{1,200})\\?"? but it is not a shared',
+        "the node's {} is not a shared mount, which its mounts need",
+        "run `mount --make-rshared` for that path on the node, also at each boot",
+        link=Link.TOOLKIT,
+    ),
+    KnownError(
         "MissingHandler",
         "containerd: internal/cri/config/config.go; CRI-O",
-        r'(no runtime for|failed to find runtime handler) \\?"?(?P<it>[\w.-]+)',
+        r'(no runtime for \\?"|failed to find runtime handler )(?P<it>[\w.-]+)',
         'the container runtime has no handler "{}"',
         "have NVIDIA's container toolkit configured there; where GPUs work without that RuntimeClass, "
         "drop runtimeClassName, or set inject.runtimeClassName to off in the policy",
@@ -127,6 +169,13 @@ _KNOWN = (
         "restart the node's toolkit and device plugin Pods, or run `nvidia-ctk cdi generate` there; "
         "check that NVIDIA_VISIBLE_DEVICES names no other device",
         link=Link.CDI,
+    ),
+    KnownError(
+        "ShareNotAssigned",
+        "AliyunContainerService/gpushare-device-plugin",
+        r"no-gpu-has-\w+-to-run",
+        "the GPU sharing plugin found no card that its scheduler had assigned to the Pod",
+        "check that the gpushare scheduler extender runs, and that the Pod's scheduler is set to call it",
     ),
     KnownError(
         "UnknownDevice",
@@ -144,6 +193,39 @@ _KNOWN = (
         "the change is stuck, as the Pods that it must stop first did not end in time",
         "delete the stack's Pods that are stuck in Terminating there, then restart the MIG manager's Pod",
         link=Link.MIG_MANAGER,
+    ),
+    KnownError(
+        "MigLayout",
+        "k8s-device-plugin: internal/rm/device_map.go",
+        r"more than one MIG device type present on node",
+        "the MIG strategy is single, but the node has MIG devices of several sizes",
+        "set the strategy to mixed, or cut every card of the node alike",
+        link=Link.MIG_MANAGER,
+    ),
+    KnownError(
+        "MigPermissions",
+        "k8s-device-plugin, with NVML's error",
+        r"error getting (parent|device) memory info: Insufficient Permissions",
+        "it may not read a card that is in MIG mode",
+        "give the plugin NVIDIA_MIG_MONITOR_DEVICES=all and SYS_ADMIN, or run it privileged",
+        link=Link.DEVICE_PLUGIN,
+    ),
+    KnownError(
+        "WatchLimit",
+        "k8s-device-plugin: cmd/nvidia-device-plugin/main.go",
+        r"failed to create FS watcher.{0,120}(too many open files|no space left)",
+        "the node has run out of inotify instances or watches",
+        "raise fs.inotify.max_user_instances and fs.inotify.max_user_watches on the node",
+        link=Link.DEVICE_PLUGIN,
+    ),
+    KnownError(
+        "PluginFolder",
+        "k8s-device-plugin: cmd/nvidia-device-plugin/main.go",
+        r"failed to created? FS watcher",
+        "it cannot watch the kubelet's folder for device plugins",
+        "check that the kubelet's device-plugins folder is mounted at /var/lib/kubelet/device-plugins, "
+        "and the node's fs.inotify limits",
+        link=Link.DEVICE_PLUGIN,
     ),
     KnownError(
         "LostGpuAccess",

@@ -72,7 +72,7 @@ class _Examination:
                 return _State("cannot pull its image", "", said)
             if failure.ended.get("reason") == "OOMKilled":
                 return _State("was killed for using more memory than its limit", "", "")
-            if not failure.ended:
+            if not failure.has_run:
                 return _State("cannot start", "", said)
             if not recognise(said or "", of_node=True):
                 log = await self._evidence.log(pod, failure.container, previous=failure.restarted)

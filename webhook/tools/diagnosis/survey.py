@@ -16,6 +16,7 @@ from webhook.model.pod.model import Json
 from webhook.model.pod.status import condition, container_statuses
 from webhook.model.pod.unvalidated import mapping, objects, text
 from webhook.model.policy.settings import Policy
+from webhook.tools.diagnosis.containers import NEVER_RAN
 from webhook.tools.diagnosis.known_errors import recognise
 from webhook.tools.diagnosis.stack import Link, Role, role_of
 
@@ -23,8 +24,6 @@ UPGRADE_LABEL = "nvidia.com/gpu-driver-upgrade-state"
 PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"
 _ABOUT_GPUS = re.compile(r"gpu|xid|nvidia|nvlink|accelerat", re.IGNORECASE)
 _BAD_IF_TRUE = re.compile(r"error|fail|unhealthy|lost|missing|problem|notready", re.IGNORECASE)
-# The runtime wrote these messages. Any other is the app's own.
-_NEVER_RAN = ("StartError", "ContainerCannotRun")
 
 
 class StackPod(NamedTuple):
@@ -52,9 +51,8 @@ class GpuNode:
 
     @property
     def vendors(self) -> set[str]:
-        resources = map(names.lookup, mapping(self.raw, "status", "capacity"))
-        shown = {each.vendor for each in resources if each} | {each.role.vendor for each in self.stack}
-        return shown or {names.NVIDIA}
+        sign = self.node.gpu_sign
+        return {each.role.vendor for each in self.stack} | ({sign.vendor} if sign else set())
 
     @property
     def is_set_aside(self) -> bool:
@@ -129,10 +127,11 @@ class _Pods:
 
 
 def _runtime_refusal(pod: Json) -> str:
+    """Never the message of a container that has run, since its app can write that."""
     for each in container_statuses(pod):
         if waiting := mapping(each, "state", "waiting"):
             last = mapping(each, "lastState", "terminated")
-            return text((last if last.get("reason") in _NEVER_RAN else waiting).get("message"))
+            return text((last if last.get("reason") in NEVER_RAN else waiting).get("message"))
     return ""
 
 
@@ -151,9 +150,7 @@ def _gpu_nodes(inventory: Inventory, pods: _Pods) -> dict[str, GpuNode]:
     found = {}
     for name, raw in sorted(inventory.raw_nodes.items()):
         stack = pods.stack.get(name, [])
-        # The kubelet keeps a resource's name, at 0, after its plugin has gone.
-        had_gpus = any(map(fleet.gpu_vendor, mapping(raw, "status", "capacity")))
-        is_known = name in serving or name in idle or had_gpus
+        is_known = name in serving or name in idle
         if (node := fleet.nodes.get(name)) and (is_known or stack):
             unhealthy = {key: lost // 1000 for key, lost in node.unhealthy.items() if fleet.gpu_vendor(key)}
             if sick := sum(not card.healthy for card in node.cards or ()):

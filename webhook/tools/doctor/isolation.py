@@ -17,7 +17,7 @@ from webhook.model.errors import UserError
 from webhook.model.gpu import names
 from webhook.model.pod.annotations import CHANGES
 from webhook.model.pod.model import Json
-from webhook.model.pod.status import condition, has_ended, phase, scheduler_message
+from webhook.model.pod.status import has_ended, phase, scheduler_message
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.modes import MODE_LABEL
 from webhook.model.policy.settings import Policy
@@ -38,6 +38,7 @@ _LABELS = {
 _GPU_PODS, _PLAIN_POD = ("first", "second"), "no-gpu"
 _CONFIG = "[property]\ngpu-id=1\n"
 _MOST_TRIES = 5
+_POLL_SECONDS = 0.5
 _SECONDS_TO_END = 120
 
 
@@ -148,26 +149,32 @@ class IsolationTest:
             pods.append(await self._create("pods", manifest))
         return pods
 
-    async def _watch(self, pods: list[Json]) -> dict[str, Sight] | Check:
-        """What each Pod saw, or why one did not get to look."""
-        sights: dict[str, Sight] = {}
-        latest = time.monotonic() + self._seconds
-        for created in pods:
-            name = created["metadata"]["name"]
-            self._say(f"waiting for Pod {name}")
-            while name not in sights:
+    async def _sight(self, created: Json, latest: float) -> Sight | Check:
+        """What a Pod saw, or why it did not get to look."""
+        self._say(f"waiting for Pod {created['metadata']['name']}")
+        while True:
+            is_late = time.monotonic() > latest
+            try:
                 pod = await self._client.request("GET", pod_path(created))
                 if phase(pod) == "Running":
-                    with ignoring(400):  # its container is about to start
-                        log = await self._client.text(f"{pod_path(pod)}/log", {"limitBytes": 2**20})
-                        if sight := read_sight(log):
-                            sights[name] = sight
-                            continue
-                is_refused = condition(pod, "PodScheduled", "False") and scheduler_message(pod)
-                is_stuck = is_refused or has_ended(pod) or first_failure(pod, datetime.now(UTC))
-                if is_stuck or time.monotonic() > latest:
+                    log = await self._client.text(f"{pod_path(pod)}/log", {"limitBytes": 2**20})
+                    if sight := read_sight(log):
+                        return sight
+                is_stuck = scheduler_message(pod) or has_ended(pod) or first_failure(pod, datetime.now(UTC))
+                if is_stuck or is_late:
                     return await self._why_not(pod, is_late=not is_stuck)
-                await asyncio.sleep(1)
+            except ApiError as error:
+                # A kubelet answers 400 for a container that is about to start.
+                if is_late or not (error.may_pass or error.status == 400):
+                    raise
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _watch(self, pods: list[Json]) -> dict[str, Sight] | Check:
+        sights, latest = {}, time.monotonic() + self._seconds
+        for pod in pods:
+            if isinstance(sight := await self._sight(pod, latest), Check):
+                return sight
+            sights[pod["metadata"]["name"]] = sight
         return sights
 
     async def _why_not(self, pod: Json, *, is_late: bool) -> Check:
@@ -179,16 +186,17 @@ class IsolationTest:
         return Check("start", FAILED, f"{detail} ({answer.evidence})" if answer.evidence else detail, fix)
 
     async def _remove(self) -> None:
-        self._say(f"removing the namespace {self._namespace}")
         try:
             with ignoring(404):
                 await self._client.request("DELETE", self._path)
+                # Only now, as there may be no terminal left to write to.
+                self._say(f"removing the namespace {self._namespace}")
                 await self._client.request("DELETE", f"{self._path}/pods")
             # The cards are free only once the Pods have ended.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_END):
                     while (await self._client.request("GET", f"{self._path}/pods"))["items"]:  # noqa: ASYNC110
-                        await asyncio.sleep(1)
+                        await asyncio.sleep(_POLL_SECONDS)
         except ApiError as error:
             self._say(f"{error}; if it is still there, run `kubectl delete namespace {self._namespace}`")
 

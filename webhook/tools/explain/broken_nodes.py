@@ -18,13 +18,16 @@ def _may_offer(node: GpuNode, resource: str, thousandths: int, fleet: Fleet) -> 
     labels = node.node.labels
     if fleet.gpu_vendor(resource) not in node.vendors:
         return False
-    if profile := mig.profile_of(resource):
+    if resource.startswith(names.MIG_PREFIX):
         layout = labels.get("nvidia.com/mig.config", "all-disabled")
-        return profile in layout or not layout.startswith("all-") or layout == "all-balanced"
+        return mig.profile_of(resource) in layout or not layout.startswith("all-") or layout == "all-balanced"
     if resource != names.GPU:
         return not node.offers
     cards = (positive(labels.get("nvidia.com/gpu.count")) or 0) * 1000
-    return thousandths <= (cards or fleet.nodes.most(resource, fleet.nodes.everything) or thousandths)
+    if cards:
+        return thousandths <= cards
+    # It is taken to be no larger than the nodes that work.
+    return not fleet.offers(resource) or bool(fleet.nodes.offering(resource, thousandths))
 
 
 def _could_run(node: GpuNode, demand: Demand, all_needs: list[needs.NodeNeed], fleet: Fleet) -> bool:

@@ -125,7 +125,7 @@ class Explainer:
 
     async def _of_failure(self, pod: Pod, failure: Failure) -> Answer:
         raw, log = pod.raw, None
-        if failure.ended:
+        if failure.has_run:
             log = await self._evidence.log(raw, failure.container, previous=failure.restarted)
         answer = on_node.failed(failure, log, pod, await self._findings(raw))
         if answer.reason == "Crashing" and (said := await self._evidence.sandbox_churn(raw)):

@@ -29,7 +29,8 @@ _REJECTIONS = (
         f"ask for 1, or select a node that does not share; {_RECREATE}",
     ),
     (
-        r"no healthy devices present|unregistered device|previously allocated devices are no longer healthy",
+        r"no healthy devices present|unregistered device|previously allocated devices are no longer healthy"
+        r"|enough resource: .*capacity: 0$",
         "its node had no healthy GPU for it, as happens after a reboot until the device plugin is up",
         f"check that the device plugin runs on that node; {_RECREATE}",
     ),
@@ -132,10 +133,10 @@ def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding])
     if failure.ended.get("reason") == "OOMKilled":
         cause = f"{container} was killed for using too much main memory, not GPU memory"
         return Answer("OutOfMemory", cause, "raise resources.limits.memory, which also covers /dev/shm")
-    verb = "crashed" if failure.ended else "cannot start"
+    verb = "crashed" if failure.has_run else "cannot start"
     if answer := gpu_error(f"{log or ''}\n{message}", container, pod, findings, verb):
         return answer
-    if not failure.ended:
+    if not failure.has_run:
         return Answer(
             "CannotStart", f"{container} cannot start", "cure what the message names", evidence=said
         )
