@@ -13,12 +13,15 @@ from webhook.model.policy.modes import Mode
 from webhook.model.text.source import STDIN, SourceError
 from webhook.model.text.terminal import printable, wrapped
 from webhook.tools.check import ci_reports, reports, settings_file
-from webhook.tools.check.checking import Checker, read_cluster
-from webhook.tools.check.finding_files import Exclusions
+from webhook.tools.check.building import Builder, chart_among
+from webhook.tools.check.checking import Checker, by_file, read_cluster
+from webhook.tools.check.coverage import Coverage
+from webhook.tools.check.finding_files import Exclusions, absolute
 from webhook.tools.check.fixing.fix_loop import Fixes, fixes
 from webhook.tools.check.fixing.saving import is_read_only, save
-from webhook.tools.check.inputs import Inputs, add_rendered, gather
+from webhook.tools.check.inputs import Inputs, gather
 from webhook.tools.check.reports import Report
+from webhook.tools.check.settings_file import CheckSettings, Release
 
 _FORMATS = {
     "text": reports.as_text,
@@ -45,15 +48,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="write each fix that has one right answer into its file")
     add("--diff", action="store_true", help="show what --fix would write, and write nothing")
     add("--render", action="store_true", help="build charts and kustomizations with your helm and kubectl")
+    add("--values", metavar="FILE", action="append", default=[], help="render the chart with these values")
     add("--exclude", metavar="GLOB", action="append", default=[], help="files to leave out, as in .gitignore")
     add("--fail-on", choices=settings_file.FAIL_ON, help="warn also exits 1 for warnings and repairs")
     add("--as-folder", action="store_true", help="pass over even a lone file if it is no manifest")
     add("--config", metavar="FILE", help=f"settings; default: the nearest {settings_file.NAME}")
 
 
-def _apply_settings(args: argparse.Namespace) -> list[Exclusions]:
+def _apply_settings(args: argparse.Namespace, settings: CheckSettings) -> list[Exclusions]:
     """A flag outranks the settings file, and the exclusions of both count."""
-    settings = settings_file.read_settings(args.config or settings_file.find(args.paths[0]))
     for key, value in ({"namespace": "default"} | settings.values).items():
         option = "fail_on" if key == "failOn" else key
         setattr(args, option, getattr(args, option) or value)
@@ -89,27 +92,56 @@ def _write_fixes(inputs: Inputs, checker: Checker) -> tuple[Fixes, list[SourceEr
     return found, [SourceError(name, None, cause, "make it writable") for name in sorted(locked)]
 
 
+def _render(inputs: Inputs, args: argparse.Namespace, settings: CheckSettings) -> None:
+    builder = Builder(inputs, args.namespace)
+    if args.values:
+        builder.add_charts([Release(chart_among(inputs), tuple(map(absolute, args.values)))])
+    else:
+        builder.add_charts(settings.charts)
+    if args.render:
+        builder.add_kustomizations()
+    builder.finish()
+
+
 def _report(inputs: Inputs, checker: Checker, args: argparse.Namespace) -> Report:
     results = checker.check(inputs.files)
     has_filter = args.as_folder or args.exclude or any(map(os.path.isdir, args.paths))
-    if not (results or inputs.errors or inputs.passed_over or has_filter):
+    if not (
+        results
+        or inputs.errors
+        or inputs.passed_over
+        or has_filter
+        or any(file.has_objects for file in inputs.files)
+    ):
         # A failed `helm template | gpu-warden check -` must not look like a pass.
         raise UserError(f"no Kubernetes object in {', '.join(args.paths)}; check that the input is not empty")
-    told = [result for result in results if result.manifest.templates or result.problems]
-    return Report(told, inputs.errors, inputs.passed_over, args.fail_on == "warn", args.verbose)
+    told = [
+        each for result in results if result.manifest.templates or result.problems for each in by_file(result)
+    ]
+    coverage = Coverage(results, inputs.rendered_from)
+    return Report(
+        told,
+        inputs.errors,
+        inputs.passed_over,
+        coverage,
+        inputs.not_rendered,
+        args.fail_on == "warn",
+        args.verbose,
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     if args.fix and not args.diff and STDIN in args.paths:
         raise UserError("--fix cannot write to stdin; name the files, or use --diff")
-    exclusions = _apply_settings(args)
+    settings = settings_file.read_settings(args.config or settings_file.find(args.paths[0]))
+    exclusions = _apply_settings(args, settings)
     mode = Mode(args.mode) if args.mode else None
     checker = Checker(
         chosen_policy(args), read_cluster(args.nodes) if args.nodes else [], args.namespace, mode
     )
     # warn mode has no repairs to write, only news of those that enforce would make.
     enforcing = replace(checker, may_only_warn=False)
-    inputs = gather(args.paths, exclusions, as_folder=args.as_folder, render=args.render)
+    inputs = gather(args.paths, exclusions, as_folder=args.as_folder, render=args.render or bool(args.values))
     if args.diff:
         found = fixes(inputs.files, enforcing.check, lambda _: True)
         inputs.files = found.files
@@ -123,8 +155,8 @@ def run(args: argparse.Namespace) -> int:
         inputs.failures += refusals
         if found.rewrites:
             _note(_summary("fixed", found))
-    if args.render:
-        add_rendered(inputs, args.namespace)
+    if args.render or args.values:
+        _render(inputs, args, settings)
     report = _report(inputs, checker, args)
     for error in report.errors:
         print(printable(error), file=sys.stderr)

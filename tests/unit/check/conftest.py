@@ -42,6 +42,14 @@ class Repository:
     def files_checked(self, *arguments):
         return [result["file"].removeprefix("./") for result in self.results(*arguments)]
 
+    def denials(self, *arguments):
+        return sorted(
+            (result["file"].removeprefix("./"), each["line"], each["rule"])
+            for result in self.results(*arguments)
+            for each in result["findings"]
+            if each["severity"] == "deny"
+        )
+
     def fixed(self, content, *options):
         self.write({"in.yaml": content})
         self.check("in.yaml", "--fix", *options)

@@ -72,7 +72,7 @@ def test_fail_on_warn_fails_a_warning_and_no_sound_pod(repository, mode):
 def test_github_annotations_have_file_and_line(repository):
     repository.write(FILES)
 
-    unreadable, denied, warned, _ = repository.check(".", "-o", "github")[1].splitlines()
+    unreadable, denied, warned, *_ = repository.check(".", "-o", "github")[1].splitlines()
 
     assert unreadable.startswith("::error file=bad.yaml,line=11,title=gpu-warden%3A unreadable::")
     assert denied == f"::error file=a%2Cb.yaml,line=10,title=gpu-warden%3A Pod p::{DENIAL}"

@@ -164,7 +164,7 @@ def test_settings_come_from_the_repository_and_flags_outrank_them(repository, mo
     [
         (
             "render: true\n",
-            ':1: "render" is not a setting; use exclude, failOn, mode, namespace, policy, nodes',
+            ':1: "render" is not a setting; use charts, exclude, failOn, mode, namespace, policy, nodes',
         ),
         ("\nmode: strikt\n", ':2: mode cannot be "strikt"; write warn or enforce or strict'),
         ("exclude: tests\n", ":1: exclude is not a list of patterns"),

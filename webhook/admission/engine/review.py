@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from webhook.admission.engine import grants, limits, outcomes, pods, workloads
+from webhook.admission.engine import fragments, grants, limits, outcomes, pods, workloads
 from webhook.admission.engine.catalog import POD_RULES
 from webhook.admission.engine.messages import Tense
 from webhook.admission.engine.request import CREATE, UPDATE, Request
@@ -48,6 +48,19 @@ def _pod_needs(
     return [*grants.needs(pod), *(need for needs_of in _NEEDS for need in needs_of(pod))]
 
 
+def _context(request: Request, policy: Policy, facts: Facts, mode: Mode) -> Context:
+    if facts.fleet is not None and facts.fleet.policy is not policy:
+        facts = replace(facts, fleet=facts.fleet.with_policy(policy))
+    return Context(
+        policy,
+        facts,
+        mode == Mode.STRICT,
+        user=request.user,
+        groups=request.groups,
+        stored=request.old_object or None,
+    )
+
+
 def review(
     request: Request,
     policy: Policy,
@@ -58,17 +71,7 @@ def review(
     verdict = Verdict()
     if request.operation not in (CREATE, UPDATE) or request.is_for_mirror_pod:
         return verdict
-    if facts.fleet is not None and facts.fleet.policy is not policy:
-        facts = replace(facts, fleet=facts.fleet.with_policy(policy))
-    warn_only = mode == Mode.WARN
-    context = Context(
-        policy,
-        facts,
-        mode == Mode.STRICT,
-        user=request.user,
-        groups=request.groups,
-        stored=request.old_object or None,
-    )
+    warn_only, context = mode == Mode.WARN, _context(request, policy, facts, mode)
     # warn mode repairs nothing, so what /validate sees there is still the author's Pod.
     is_last_call = validating and not warn_only
     try:
@@ -88,6 +91,14 @@ def review(
             outcomes.decide(findings, verdict, Tense.LATER)
     if validating:
         verdict.patch = []
+    return verdict
+
+
+def review_fragment(request: Request, policy: Policy, facts: Facts, mode: Mode) -> Verdict:
+    """For a Pod that holds only a part of one container. No API server sends one; files hold them."""
+    verdict = Verdict()
+    with work.Limit(limits.COMMAND_STEPS):
+        fragments.review(request, _context(request, policy, facts, mode), mode == Mode.WARN, verdict)
     return verdict
 
 

@@ -56,6 +56,7 @@ class Document:
     remarks: list[Remark] = field(default_factory=list)
     lines: dict[int, dict[str | int, int]] = field(default_factory=dict)
     """By the id of a mapping or list, and a key in it."""
+    is_editable: bool = True
 
     def line_of(self, keys: Keys) -> int:
         """The line of the last of these keys that exists."""
@@ -172,6 +173,7 @@ class _Builder:
             # As with kubectl, a merge also overrides the keys that stand above it.
             fields.update(source)
             own.difference_update(source)
+            self.document.lines[id(fields)].update(self.document.lines[id(source)])
 
 
 def _yaml_documents(source: Source) -> Iterator[Document]:

@@ -4,6 +4,7 @@ import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -83,6 +84,13 @@ class Source:
         """By a line's whole text, and by its key."""
         numbered = reversed(list(enumerate(map(str.strip, self._lines), 1)))
         return {part: number for number, line in numbered for part in (line, line.partition(":")[0])}
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
+
+    def start_of(self, number: int) -> int:
+        return self._starts[number - 1]
 
     def line(self, number: int) -> str:
         return self._lines[number - 1] if 0 < number <= len(self._lines) else ""

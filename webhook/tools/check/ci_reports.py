@@ -17,14 +17,15 @@ from webhook.model.text.documents import NO_BREAK_SPACE, REPEATED_KEY
 from webhook.model.text.source import SourceError
 from webhook.model.text.terminal import printable
 from webhook.tools.check.checking import Result
-from webhook.tools.check.layout import UNCHECKED, UNKNOWN_FIELD
+from webhook.tools.check.fragments.parts import UNCHECKED
+from webhook.tools.check.layout import UNKNOWN_FIELD
 from webhook.tools.check.reports import Report, title
 
 _SARIF_LEVELS = {Severity.DENY: "error", Severity.WARN: "warning", Severity.FIX: "note"}
 _REMARKS = {
     NO_BREAK_SPACE: "A no-break space at the edge of a key or value draws a warning",
     REPEATED_KEY: "A key that is given twice draws a warning",
-    UNCHECKED: "A GPU request outside any Pod spec draws a warning",
+    UNCHECKED: "A GPU request outside any whole Pod spec is counted as not checked whole",
     UNKNOWN_FIELD: "A Pod field that Kubernetes does not have draws a warning",
 }
 
@@ -53,9 +54,10 @@ def as_sarif(report: Report) -> str:
     ]
     # The schema wants each notice once, and two objects on one line may have the same fault.
     distinct = list({json.dumps(notice): notice for notice in notices}.values())
+    notes = [{"level": "note", "message": {"text": line}} for line in report.coverage_lines]
     run = {
         "tool": {"driver": {"name": "gpu-warden", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": not notices, "toolExecutionNotifications": distinct}],
+        "invocations": [{"executionSuccessful": not notices, "toolExecutionNotifications": distinct + notes}],
         "results": results,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -79,7 +81,7 @@ def as_github(report: Report) -> str:
                 "error" if problem.severity == Severity.DENY else "notice" if problem.routine else "warning"
             )
             lines.append(_annotation(level, result.file, problem.line, title(result), problem.message))
-    return "\n".join([*lines, report.totals])
+    return "\n".join([*lines, report.totals, *map(printable, report.coverage_lines)])
 
 
 def _add_case(suite: Element, file: str, name: str) -> Element:
@@ -96,7 +98,8 @@ def _add_suite(root: Element, file: str, outcomes: list[Result | SourceError], r
             SubElement(case, "error", type="unreadable", message=printable(each))
             continue
         case = _add_case(suite, file, f"{title(each)} ({file}:{each.line})")
-        lines = [printable(f"{file}:{problem.line}: {problem.message}") for problem in report.shown(each)]
+        shown = [one for one in each.problems if one.rule == UNCHECKED or one in report.shown(each)]
+        lines = [printable(f"{file}:{problem.line}: {problem.message}") for problem in shown]
         if each.skipped:
             SubElement(case, "skipped", message=printable(each.skipped))
         elif report.fails(each):

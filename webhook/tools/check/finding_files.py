@@ -39,6 +39,19 @@ def up_to_repository(folder: Path) -> Iterator[Path]:
             return
 
 
+def repository_of(folder: Path) -> Path:
+    """Outside Git, the current folder stands for it, or else this folder's parent."""
+    *_, top = up_to_repository(folder)
+    if os.path.exists(top / ".git"):
+        return top
+    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder.parent
+
+
+def lies_within(path: Path, folder: Path) -> bool:
+    """With links followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def _is_pattern(line: str) -> bool:
     try:
         GitIgnoreSpec.from_lines([line])

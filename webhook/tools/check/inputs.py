@@ -2,27 +2,36 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from webhook.model.text.source import STDIN, NotTextError, SourceError, read
-from webhook.tools.check import packaging, rendering
+from webhook.tools.check import kustomized, packaging
 from webhook.tools.check.finding_files import Exclusions, absolute, files_under
-from webhook.tools.check.loading import SUFFIXES, FileOrigin, ManifestFile, PassedOver, load
+from webhook.tools.check.loading import (
+    SUFFIXES,
+    FileOrigin,
+    ManifestFile,
+    PassedOver,
+    Role,
+    is_named_as_values,
+    load,
+)
 from webhook.tools.check.packaging import Kustomization, Kustomizations
 
 
 @dataclass
 class Inputs:
     files: list[ManifestFile] = field(default_factory=list)
-    left: dict[Path, PassedOver] = field(default_factory=dict)
-    """The files that hold nothing to check as they are."""
+    not_text: int = 0
     failures: list[SourceError] = field(default_factory=list)
     """Of paths that could not be read at all."""
     kustomizations: Kustomizations = field(default_factory=Kustomizations)
     patches: dict[Path, Kustomization] = field(default_factory=dict)
+    not_rendered: list[SourceError] = field(default_factory=list)
+    """Of charts and kustomizations that are sound, but need more than the repository has."""
+    rendered_from: set[Path] = field(default_factory=set)
+    """The files whose GPU requests were checked in what was rendered from them."""
 
     @property
     def errors(self) -> list[SourceError]:
@@ -30,7 +39,8 @@ class Inputs:
 
     @property
     def passed_over(self) -> Counter[PassedOver]:
-        return Counter([*self.left.values(), *(file.passed_over for file in self.files if file.passed_over)])
+        reasons = (file.passed_over for file in self.files)
+        return Counter([*filter(None, reasons), *[PassedOver.OTHER] * self.not_text])
 
 
 def _named(
@@ -51,79 +61,38 @@ def _named(
     return named
 
 
-def _packaged(path: Path, inputs: Inputs) -> PassedOver | None:
-    if packaging.chart_of(path):
-        return PassedOver.CHART_TEMPLATE
-    return PassedOver.KUSTOMIZE if path in inputs.patches else None
+def _role(path: Path, origin: FileOrigin, inputs: Inputs, roles: dict[Path, Role]) -> Role:
+    role = roles.get(path, Role())
+    if origin is not FileOrigin.ALONE and packaging.chart_of(path):
+        return role._replace(packaged=PassedOver.CHART_TEMPLATE)
+    return role._replace(packaged=PassedOver.KUSTOMIZE) if path in inputs.patches else role
+
+
+def _is_built(path: Path, inputs: Inputs) -> bool:
+    is_values = is_named_as_values(str(path)) and packaging.chart_above(path)
+    return bool(
+        path.name == packaging.CHART or is_values or packaging.chart_of(path) or path in inputs.patches
+    )
 
 
 def gather(paths: list[str], exclusions: list[Exclusions], *, as_folder: bool, render: bool) -> Inputs:
     inputs = Inputs()
     named = _named(paths, exclusions, as_folder, inputs)
-    among_others = [name for name, origin in named.items() if render or origin is not FileOrigin.ALONE]
-    inputs.patches = inputs.kustomizations.patches_among(map(absolute, among_others))
+    inputs.patches = inputs.kustomizations.patches_among(absolute(name) for name in named if name != STDIN)
+    roles = kustomized.roles(inputs.kustomizations)
     seen = set()
-    for name, origin in named.items():
-        path, is_alone = absolute(name), origin is FileOrigin.ALONE
-        if render and path.name in (packaging.CHART, "values.yaml"):
-            inputs.left[path] = PassedOver.OTHER
-        elif (render or not is_alone) and (reason := _packaged(path, inputs)):
-            inputs.left[path] = reason
-        elif (target := os.path.realpath(name)) not in seen:
+    for name, found in named.items():
+        path = absolute(name)
+        is_built = render and found is FileOrigin.ALONE and os.path.isfile(name) and _is_built(path, inputs)
+        origin = FileOrigin.LISTED if is_built else found
+        if (target := os.path.realpath(name)) not in seen:
             seen.add(target)
             try:
-                inputs.files.append(load(read(name), origin))
+                inputs.files.append(load(read(name), origin, _role(path, origin, inputs, roles)))
             except SourceError as error:
-                if isinstance(error, NotTextError) and not is_alone:
-                    inputs.left[path] = PassedOver.OTHER
+                if isinstance(error, NotTextError) and origin is not FileOrigin.ALONE:
+                    inputs.not_text += 1
                 else:
                     inputs.failures.append(error)
+    inputs.files += list(kustomized.generated(inputs.kustomizations, roles, inputs.files))
     return inputs
-
-
-def _charts(inputs: Inputs) -> dict[Path, list[Path]]:
-    """Each chart to render, and its files among the inputs."""
-    charts: dict[Path, list[Path]] = {}
-    for path in inputs.left:
-        beside_chart = path.parent if os.path.isfile(path.parent / packaging.CHART) else None
-        if chart := packaging.chart_of(path) or beside_chart:
-            charts.setdefault(packaging.outermost(chart), []).append(path)
-    return {
-        chart: paths
-        for chart, paths in charts.items()
-        if packaging.settings_in(chart / packaging.CHART).get("type") != "library"
-    }
-
-
-def _overlays(inputs: Inputs) -> dict[Path, set[Path]]:
-    """Each kustomization that no other builds on, and the files that its build takes in."""
-    patches: dict[Kustomization, set[Path]] = {}
-    for path in inputs.left:
-        if owner := inputs.patches.get(path):
-            patches.setdefault(owner, set()).add(path)
-    by_file = {each.file: paths for each, paths in patches.items()}
-    taken = {each: inputs.kustomizations.built_into(each) for each in patches}
-    bases = set().union(*taken.values())
-    return {
-        each.file: paths.union(patches[each], *(by_file.get(path, ()) for path in paths))
-        for each, paths in taken.items()
-        if each.file not in bases and each.fields.get("kind") != "Component"
-    }
-
-
-def add_rendered(inputs: Inputs, namespace: str) -> None:
-    """What a chart or kustomization builds takes the place of its files."""
-    builds: list[tuple[Callable[[], list[ManifestFile]], set[Path]]] = [
-        *((partial(rendering.chart, chart, namespace), set(own)) for chart, own in _charts(inputs).items()),
-        *((partial(rendering.kustomization, file), own) for file, own in _overlays(inputs).items()),
-    ]
-    rendered: list[ManifestFile] = []
-    replaced: set[Path] = set()
-    for build, own in builds:
-        try:
-            rendered += build()
-            replaced |= own
-        except SourceError as error:
-            inputs.failures.append(error)
-    inputs.files = [file for file in inputs.files if absolute(file.source.name) not in replaced] + rendered
-    inputs.left = {path: reason for path, reason in inputs.left.items() if path not in replaced}

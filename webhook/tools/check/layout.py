@@ -10,7 +10,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from webhook.admission.rules.resources.custom_resources import asked_outside
 from webhook.model.gpu import names
 from webhook.model.pod import field_types, templates
 from webhook.model.pod.field_types import Quantity
@@ -34,7 +33,7 @@ _IN_CONTAINER = {
 }
 # These have a rule of their own.
 _FORK = (("the Pod's spec", "extendedResources"), ("a container", "extendedResourceRequests"))
-UNCHECKED, UNKNOWN_FIELD = "unchecked", "unknown-field"
+UNKNOWN_FIELD = "unknown-field"
 _BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 _LOST = "its indentation was probably lost"
 
@@ -139,8 +138,3 @@ def inspect(manifest: Manifest) -> None:
             raise manifest.error(template.at, cause, "indent the Pod under it", IncompleteError)
         _check(manifest, template, built_in)
     manifest.templates = found
-    for ask in asked_outside(manifest.raw, group, manifest.kind):
-        cause = f"{dotted(ask.path)} is in no Pod spec that gpu-warden can find, so it was not checked"
-        manifest.remarks.append(
-            Remark(UNCHECKED, manifest.line_of(ask.path), cause, "check the Pods that it makes")
-        )

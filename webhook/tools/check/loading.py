@@ -1,24 +1,31 @@
 """Reads one file, and tells a broken manifest from a file that was never meant for kubectl as it is."""
 
+import os
 import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from webhook.model.gpu import names
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.templates import BUILT_IN
 from webhook.model.pod.unvalidated import mapping
-from webhook.model.text.documents import Document, Remark, parse
+from webhook.model.text.documents import Document, parse
 from webhook.model.text.source import IncompleteError, Source, SourceError, UnrenderedError
 from webhook.tools.check import layout
+from webhook.tools.check.fragments import parts
+from webhook.tools.check.fragments.search import mentions_gpu
 from webhook.tools.check.reader import Manifest, manifests_in
+from webhook.tools.check.tracing import Values
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _POD_KINDS = [kind for _, kind in BUILT_IN]
 _KEY = r"""(?im)(?:^[^\S\n]*+|[{,]\s*+)["'\u201c]?%s["'\u201d]?\s*:"""
 _POD_KIND = rf"(?m)^\W{{0,2}}kind:\s*(?:{'|'.join(_POD_KINDS)})\b"
-_REQUEST = r"""(?m)^[^#\n]*?(?<![\w./-])([\w.-]+/[\w.-]+)["']?:"""
+_DIRECTIVE = r"""(?m)^[ -]*["']?\$(patch|retainKeys|setElementOrder/\w+)["']?:"""
+_TEMPLATE_NAME = r"[._-](tftpl|tpl|tmpl|gotmpl|j2|jinja2?)\.\w+$"
+_DEPLOYERS = (".toolkit.fluxcd.io", "helm.fluxcd.io", "helm.cattle.io", "kustomize.config.k8s.io")
+_OBJECT_KEYS = {"spec", "data", "stringdata", "rules", "subjects", "items"}
 _DEFINITION = "\nkind: CustomResourceDefinition\n"
 
 
@@ -40,6 +47,18 @@ class PassedOver(Enum):
     OTHER = "file that is no manifest", "files that are no manifests"
 
 
+class Role(NamedTuple):
+    """What a chart or a kustomization makes of a file."""
+
+    packaged: PassedOver | None = None
+    namespace: str = ""
+    is_base: bool = False
+    """An overlay may add to its objects."""
+
+
+_NO_ROLE = Role()
+
+
 @dataclass(eq=False)
 class ManifestFile:
     source: Source
@@ -48,7 +67,26 @@ class ManifestFile:
     """The objects of one folder, chart or kustomization belong together."""
     manifests: list[Manifest] = field(default_factory=list)
     errors: list[SourceError] = field(default_factory=list)
-    passed_over: PassedOver | None = None
+    role: Role = _NO_ROLE
+    unfinished: list[SourceError] = field(default_factory=list)
+    """What would be errors, were it no template or patch."""
+    has_objects: bool = False
+    """Even if none of them is among its manifests."""
+    values: Values | None = None
+    """What it was rendered with."""
+
+    @property
+    def passed_over(self) -> PassedOver | None:
+        if self.origin is FileOrigin.ALONE or any(each.part for each in self.manifests):
+            return None
+        if self.role.packaged or self.unfinished:
+            return self.role.packaged or PassedOver.TEMPLATE
+        return None if self.manifests or self.errors or self.has_objects else PassedOver.OTHER
+
+
+def is_named_as_values(name: str) -> bool:
+    path = Path(name.lower())
+    return "values" in path.name or "values" in path.parent.name or path.parent.name == "ci"
 
 
 def _is_meant_for_kubectl(value: Any, beside_objects: bool) -> bool:
@@ -58,6 +96,8 @@ def _is_meant_for_kubectl(value: Any, beside_objects: bool) -> bool:
     keys = {key.strip().lower() for key, each in mapping(value).items() if not isinstance(each, int)}
     if beside_objects or ("kind" in keys and mapping(value).get("kind") in _POD_KINDS):
         return bool(keys & {"kind", "spec"})
+    if "kind" in keys and "apiVersion" not in mapping(value) and not keys & _OBJECT_KEYS:
+        return False  # some tools' settings borrow an object's first lines
     return {"apiversion", "kind"} <= keys or ("metadata" in keys and bool(keys & {"apiversion", "kind"}))
 
 
@@ -89,65 +129,114 @@ def _without_definitions(source: Source) -> Source:
     return replace(source, text="".join(documents))
 
 
-def _read(file: ManifestFile) -> None:
-    source, is_alone = file.source, file.origin is FileOrigin.ALONE
-    documents = parse(source)
-    if not is_alone and not _is_garbled(source):
-        documents = _meant_for_kubectl(documents)
-    for document in documents:
-        try:
-            found = manifests_in(document)
-        except SourceError as error:
-            file.errors.append(error)
-            continue
-        for manifest in found:
-            try:
-                layout.inspect(manifest)
-                file.manifests.append(manifest)
-            except SourceError as error:
-                file.errors.append(error)
+def _is_patch(document: Document) -> bool:
+    """Only a strategic merge patch has these directives."""
+    text = document.source.text[document.start : document.end]
+    return "$" in text and re.search(_DIRECTIVE, text) is not None and "kind" in mapping(document.value)
+
+
+def _holds_only_parts(manifest: Manifest) -> bool:
+    """What looks like a Pod spec in these is a chart's values or a patch."""
+    group = group_of(manifest.raw)
+    return group.endswith(_DEPLOYERS) or (group == "argoproj.io" and manifest.kind.startswith("Application"))
 
 
 def _is_by_design(error: SourceError) -> bool:
     """A template is unfinished on purpose, and so is a patch or a Spark pod template that is so named."""
     path = Path(error.file)
     is_named_so = re.search("patch|template", f"{path.parent.name}/{path.name}".lower())
-    return isinstance(error, UnrenderedError) or bool(is_named_so and isinstance(error, IncompleteError))
+    is_template = isinstance(error, UnrenderedError) or re.search(_TEMPLATE_NAME, path.name.lower())
+    return bool(is_template or (is_named_so and isinstance(error, IncompleteError)))
 
 
-def _unchecked(file: ManifestFile) -> list[Manifest]:
-    """Stands for what could not be read of a template, if that asks for a GPU."""
-    text = file.source.text
-    read = {manifest.document.start: manifest.document.end for manifest in file.manifests}
-    for start, end in zip([0, *read.values()], [*read, len(text)], strict=True):
-        for match in re.compile(_REQUEST).finditer(text, start, end):
-            if names.lookup(match[1]) or names.near_miss(match[1]):
-                line = text.count("\n", 0, match.start()) + 1
-                cause = f"this template asks for {match[1]}, and was not checked"
-                remark = Remark(
-                    layout.UNCHECKED, line, cause, "fill it in, and pipe it to `gpu-warden check -`"
-                )
-                return [Manifest(Document(file.source, line, start), (), {}, [remark])]
-    return []
+def _part(file: ManifestFile, document: Document) -> list[Manifest]:
+    if file.role.packaged or isinstance(document.value, list) or _is_patch(document):
+        return parts.of_document(document, parts.PATCH)
+    # In any other program's settings, `gpus: 2` asks Kubernetes for nothing.
+    return parts.of_document(document, parts.VALUES, has_own_words=is_named_as_values(file.source.name))
 
 
-def load(source: Source, origin: FileOrigin, folder: str | None = None) -> ManifestFile:
-    is_alone = origin is FileOrigin.ALONE
-    has_definitions = not is_alone and _DEFINITION in source.text
-    source = _without_definitions(source) if has_definitions else source
-    file = ManifestFile(source, origin, folder or str(Path(source.name).parent))
+def _add_objects(file: ManifestFile, document: Document) -> None:
+    errors = []
     try:
-        # Large JSON data is common in repositories, and slow to parse.
-        if is_alone or any(word in source.text.lower() for word in ("kind", "apiversion")):
+        found = manifests_in(document)
+    except SourceError as error:
+        found, errors = [], [error]
+    whole = []
+    for manifest in found:
+        try:
+            if _holds_only_parts(manifest) and not manifest.at:
+                file.manifests += parts.of_document(document, manifest.kind)
+                file.has_objects = True
+            else:
+                layout.inspect(manifest)
+                whole += parts.of_object(manifest)
+        except SourceError as error:
+            errors.append(error)
+    file.manifests += whole
+    unfinished = [error for error in errors if file.origin is not FileOrigin.ALONE and _is_by_design(error)]
+    file.errors += [error for error in errors if error not in unfinished]
+    file.unfinished += unfinished
+    if unfinished and not whole:
+        file.manifests += parts.of_document(document, parts.TEMPLATE)
+
+
+def _read(file: ManifestFile) -> None:
+    source, is_alone = file.source, file.origin is FileOrigin.ALONE
+    documents = parse(source)
+    meant = set(documents if _is_garbled(source) else _meant_for_kubectl(documents))
+    as_parts = {
+        each: _part(file, each)
+        for each in documents
+        if file.role.packaged or each not in meant or _is_patch(each)
+    }
+    if is_alone:
+        # Nothing in it is passed over, and a Pod that has lost its first lines is no values file.
+        as_parts = {
+            each: found
+            for each, found in as_parts.items()
+            if found and (file.role.packaged or _is_patch(each) or "spec" not in mapping(each.value))
+        }
+    for document in documents:
+        file.manifests += as_parts.get(document, [])
+        if document not in as_parts:
+            _add_objects(file, document)
+
+
+def _may_matter(file: ManifestFile) -> bool:
+    """Large JSON data and most values files need not be parsed, which is slow."""
+    text = file.source.text
+    if not file.role.packaged and any(word in text.lower() for word in ("kind", "apiversion")):
+        return True
+    is_json = file.source.name.lower().endswith(".json")
+    return mentions_gpu(text) and (not is_json or re.search(r'["/](limits|requests)["/]', text) is not None)
+
+
+def _fill(file: ManifestFile) -> None:
+    source, is_alone = file.source, file.origin is FileOrigin.ALONE
+    if file.role.packaged is PassedOver.CHART_TEMPLATE:
+        file.manifests = parts.of_template(source, parts.TEMPLATE)
+        return
+    try:
+        if is_alone or _may_matter(file):
             _read(file)
     except SourceError as error:
-        file.errors += [error] if is_alone or _looks_like_a_manifest(source) else []
-    if is_alone:
-        return file
-    if unfinished := [error for error in file.errors if _is_by_design(error)]:
-        file.errors = [error for error in file.errors if error not in unfinished]
-        file.passed_over = PassedOver.TEMPLATE
-        file.manifests += _unchecked(file)
-    elif not (file.manifests or file.errors or has_definitions):
-        file.passed_over = PassedOver.OTHER
+        is_manifest = not file.role.packaged and _looks_like_a_manifest(source)
+        if is_alone or (is_manifest and not _is_by_design(error)):
+            file.errors.append(error)
+        elif source.name.lower().endswith(SUFFIXES):
+            file.unfinished += [error] if is_manifest else []
+            file.manifests = parts.of_template(source, parts.TEMPLATE)
+
+
+def load(
+    source: Source, origin: FileOrigin, role: Role = _NO_ROLE, folder: str | None = None
+) -> ManifestFile:
+    has_definitions = origin is not FileOrigin.ALONE and _DEFINITION in source.text
+    source = _without_definitions(source) if has_definitions else source
+    file = ManifestFile(source, origin, folder or os.path.dirname(os.path.abspath(source.name)), role=role)
+    file.has_objects = has_definitions
+    _fill(file)
+    for manifest in file.manifests:
+        manifest.namespace = role.namespace or manifest.namespace
     return file

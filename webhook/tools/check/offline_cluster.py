@@ -8,6 +8,7 @@ from webhook.admission.rules.rule import Facts, Need
 from webhook.analysis.fleet.collections import KINDS
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.model import Json
+from webhook.model.pod.unvalidated import mapping
 from webhook.tools.check.loading import FileOrigin, ManifestFile
 from webhook.tools.check.reader import Manifest
 
@@ -36,14 +37,17 @@ class OfflineCluster:
             self._by_folder[file.folder] |= own
             self._raw_by_folder[file.folder] |= _raw(own)
             for each in file.manifests:
-                if each.kind in KINDS and KINDS[each.kind].name in ("", each.name):
-                    (self._shared if _is_shared(each, file) else self._local[file.folder]).append(each.raw)
+                if each.raw and each.kind in KINDS and KINDS[each.kind].name in ("", each.name):
+                    (self._shared if _is_shared(each, file) else self._local[file.folder]).append(
+                        _placed(each)
+                    )
         self._fleets: dict[str | None, Fleet] = {}
 
     def _by_need(self, manifests: list[Manifest]) -> dict[Need, Manifest]:
         return {
             (each.kind, "" if each.kind == "Namespace" else each.namespace or self.namespace, each.name): each
             for each in manifests
+            if each.raw
         }
 
     def _fleet(self, folder: str) -> Fleet:
@@ -64,7 +68,15 @@ def _raw(manifests: dict[Need, Manifest]) -> dict[Need, Json | None]:
     return {need: manifest.raw for need, manifest in manifests.items()}
 
 
+def _placed(manifest: Manifest) -> Json:
+    """In the namespace that a kustomization gives it."""
+    metadata = mapping(manifest.raw, "metadata") | {"namespace": manifest.namespace}
+    return manifest.raw | {"metadata": metadata} if manifest.namespace else manifest.raw
+
+
 def _is_shared(manifest: Manifest, file: ManifestFile) -> bool:
     """The Nodes of some test, or an example's quota, say nothing of the rest of a repository."""
     is_named = file.origin is not FileOrigin.FOUND and file.source.template is None
-    return is_named or manifest.kind == "DeviceClass" or bool(manifest.namespace)
+    return (
+        is_named or manifest.kind == "DeviceClass" or bool(mapping(manifest.raw, "metadata").get("namespace"))
+    )

@@ -33,6 +33,11 @@ def chart_of(file: Path) -> Path | None:
     return next((folder.parent for folder in folders if os.path.isfile(folder.parent / CHART)), None)
 
 
+def chart_above(file: Path) -> Path | None:
+    """The nearest chart whose folder holds it."""
+    return next((each for each in up_to_repository(file.parent) if os.path.isfile(each / CHART)), None)
+
+
 def outermost(chart: Path) -> Path:
     """A subchart is rendered with the chart that holds it."""
     is_held = chart.parent.name == "charts" and os.path.isfile(chart.parent.parent / CHART)
@@ -58,6 +63,19 @@ class Kustomization:
     def resources(self) -> Iterator[Path]:
         return self._paths(_RESOURCES)
 
+    @property
+    def plugins(self) -> Iterator[Path]:
+        return self._paths(_PLUGINS)
+
+    @property
+    def is_base(self) -> bool:
+        """By its name, for its overlays may be kept elsewhere."""
+        return not {"base", "bases"}.isdisjoint(self.file.parts[-3:-1])
+
+    @property
+    def changes_its_resources(self) -> bool:
+        return any(self.fields.get(key) for key in (*_PATCHES, "components"))
+
 
 class Kustomizations:
     """Reads each folder's kustomization once."""
@@ -67,9 +85,19 @@ class Kustomizations:
 
     def of(self, folder: Path) -> Kustomization | None:
         if folder not in self._by_folder:
-            file = next((folder / name for name in KUSTOMIZATIONS if os.path.isfile(folder / name)), None)
+            names = KUSTOMIZATIONS if os.path.isdir(folder) else ()
+            file = next((folder / name for name in names if os.path.isfile(folder / name)), None)
             self._by_folder[folder] = Kustomization(file, settings_in(file)) if file else None
         return self._by_folder[folder]
+
+    def known(self) -> list[Kustomization]:
+        return list(filter(None, self._by_folder.values()))
+
+    def tops(self) -> list[Kustomization]:
+        """Of those read so far, the ones that no other builds on."""
+        known = self.known()
+        inner = {self.of(path) for each in known for path in each.resources}
+        return [each for each in known if each not in inner]
 
     def patches_among(self, files: Iterable[Path]) -> dict[Path, Kustomization]:
         """A kustomization may name files in its own folder and below, so those above each file are read."""

@@ -10,34 +10,35 @@ from webhook.model.pod.templates import Template
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.text.documents import Document, Remark, parse
 from webhook.model.text.source import IncompleteError, Source, SourceError, read
+from webhook.tools.check.fragments.fragment import Fragment
 
 
 @dataclass(eq=False)
 class Manifest:
-    """One object, and where it stands."""
+    """One object, or the fragments of something that is none, and where it stands."""
 
     document: Document
     at: FieldPath
     raw: Json
     remarks: list[Remark] = field(default_factory=list)
     templates: list[Template] = field(default_factory=list)
+    fragments: list[Fragment] = field(default_factory=list)
+    part: str = ""
+    """What it is in place of an object, such as "values". Its `raw` is then empty."""
+    has_gpu_pod: bool = False
+
+    def __post_init__(self) -> None:
+        self.identify(self.raw)
+
+    def identify(self, raw: Json) -> None:
+        metadata = mapping(raw, "metadata")
+        self.kind = str(raw.get("kind", ""))
+        self.name = str(metadata.get("name") or metadata.get("generateName") or "")
+        self.namespace = str(metadata.get("namespace") or "")
 
     @property
     def source(self) -> Source:
         return self.document.source
-
-    @property
-    def kind(self) -> str:
-        return str(self.raw.get("kind", ""))
-
-    @property
-    def name(self) -> str:
-        metadata = mapping(self.raw, "metadata")
-        return str(metadata.get("name") or metadata.get("generateName") or "")
-
-    @property
-    def namespace(self) -> str:
-        return str(mapping(self.raw, "metadata").get("namespace") or "")
 
     def line_of(self, path: FieldPath) -> int:
         return self.document.line_of(self.at + path)

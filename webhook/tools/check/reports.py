@@ -11,12 +11,14 @@ from webhook.model.text import writing
 from webhook.model.text.source import SourceError
 from webhook.model.text.terminal import BOLD, CYAN, RED, YELLOW, columns, printable, styled, wrapped
 from webhook.tools.check.checking import Problem, Result
+from webhook.tools.check.coverage import Coverage
 from webhook.tools.check.loading import PassedOver
 
 _COLOURS = {Severity.DENY: RED, Severity.WARN: YELLOW, Severity.FIX: CYAN}
 _MARGIN = " " * 8
 # In a longer list, the objects with nothing to say would bury the others.
 _MOST_LISTED = 20
+_PARTLY = "partly checked"
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Report:
     """Of the objects that hold a Pod spec or drew a finding."""
     errors: list[SourceError]
     passed_over: Counter[PassedOver]
+    coverage: Coverage
+    not_rendered: list[SourceError]
     fail_on_warning: bool
     verbose: bool
 
@@ -36,14 +40,15 @@ class Report:
 
     @property
     def totals(self) -> str:
-        denied = sum(not each.verdict.allowed for each in self.results)
-        skipped = sum(bool(each.skipped) for each in self.results)
-        passed = sum(
-            bool(each.manifest.templates and each.verdict.allowed and not each.skipped)
-            for each in self.results
-        )
-        failing = sum(map(self.fails, self.results)) - denied
-        others = {"with warnings": failing, "not checked": skipped, "unreadable": len(self.errors)}
+        objects = {each.manifest: each for each in self.results}.values()  # one may be under several files
+        outcomes = Counter(_outcome(each).removesuffix(" with changes") for each in objects)
+        passed, denied = outcomes["admitted"], outcomes["denied"]
+        others = {
+            _PARTLY: outcomes[_PARTLY],
+            "with warnings": sum(map(self.fails, objects)) - denied,
+            "not checked": sum(bool(each.skipped) for each in objects),
+            "unreadable": len(self.errors),
+        }
         listed = [f"{count} {what}" for what, count in others.items() if count]
         return ", ".join([f"{passed} admitted, {denied} denied", *listed])
 
@@ -54,9 +59,19 @@ class Report:
         ]
         return f"passed over {', '.join(kinds)}" if kinds else ""
 
+    @property
+    def coverage_lines(self) -> list[str]:
+        return [*(f"not rendered: {each}" for each in self.not_rendered), *self.coverage.lines()]
+
 
 def title(result: Result) -> str:
-    return f"{result.manifest.kind} {result.manifest.name}".strip() or "template"
+    manifest = result.manifest
+    named = f"{manifest.kind} {manifest.name}".strip()
+    return (
+        f"{named} ({manifest.part})"
+        if named and manifest.part not in ("", manifest.kind)
+        else named or manifest.part
+    )
 
 
 def _outcome(result: Result) -> str:
@@ -64,6 +79,8 @@ def _outcome(result: Result) -> str:
         return f"not checked, since {result.skipped}"
     if not result.verdict.allowed:
         return "denied"
+    if result.manifest.fragments:
+        return _PARTLY
     if not result.manifest.templates:
         return "no Pod spec"
     changed = any(each.severity == Severity.FIX for each in result.notable)
@@ -75,20 +92,21 @@ def _problem_lines(problem: Problem) -> list[str]:
     excerpt = printable(_MARGIN + problem.excerpt)
     excerpt = excerpt if len(excerpt) <= columns() else excerpt[: columns() - 3] + "..."
     label = styled(f"{problem.severity:4}", _COLOURS[problem.severity])
-    return [f"  {label}  {message}", *([] if problem.routine else [excerpt])]
+    return [f"  {label}  {message}", *([] if problem.routine and problem.path else [excerpt])]
 
 
 def as_text(report: Report) -> str:
     lines = []
     lists_all = report.verbose or len(report.results) <= _MOST_LISTED
     for result in report.results:
-        if (problems := report.shown(result)) or lists_all:
+        if (problems := report.shown(result)) or (lists_all and result.manifest.templates):
             heading = wrapped(
                 f"{result.file}:{result.line}: {title(result)}: {_outcome(result)}", rest="    "
             )
             lines.append(styled(heading, BOLD) if problems else heading)
             lines += [line for problem in problems for line in _problem_lines(problem)]
-    return "\n".join(filter(None, [*lines, report.totals, wrapped(report.passed_over_line)]))
+    summary = [report.totals, report.passed_over_line, *report.coverage_lines]
+    return "\n".join([*lines, *(wrapped(line, rest="    ") for line in summary if line)])
 
 
 def _data(report: Report) -> Json:
@@ -99,6 +117,7 @@ def _data(report: Report) -> Json:
             "file": result.file,
             "allowed": result.verdict.allowed,
             **({"skipped": result.skipped} if result.skipped else {}),
+            **({"partly": True} if result.manifest.fragments else {}),
             "findings": [
                 {key: getattr(each, key) for key in ("rule", "severity", "path", "message", "line")}
                 for each in result.problems
@@ -107,7 +126,12 @@ def _data(report: Report) -> Json:
         }
         for result in report.results
     ]
-    return {"results": results} | ({"errors": list(map(str, report.errors))} if report.errors else {})
+    others = {
+        "errors": list(map(str, report.errors)),
+        "notRendered": list(map(str, report.not_rendered)),
+        "gpuFiles": report.coverage.files if any(report.coverage.files.values()) else {},
+    }
+    return {"results": results} | {key: value for key, value in others.items() if value}
 
 
 def as_json(report: Report) -> str:

@@ -31,7 +31,7 @@ def _edited(file: ManifestFile, splices: list[Splice]) -> ManifestFile:
     saved = file.source.saved
     assert saved is not None
     changed = saved._replace(text=as_saved(saved.text, splices))
-    return load(Source.of(file.source.name, changed), file.origin)
+    return load(Source.of(file.source.name, changed), file.origin, file.role, file.folder)
 
 
 def _unpasted(file: ManifestFile) -> ManifestFile:
@@ -104,7 +104,7 @@ def fixes(
         by_file, written = _writable(
             proposal
             for proposal in proposals(check(current))
-            if all(document.source.name in editable for document in proposal.edits)
+            if all(document.is_editable and document.source.name in editable for document in proposal.edits)
         )
         if not written:
             break

@@ -1,0 +1,1 @@
+"""Parts of containers: in Helm values, patches, templates, and custom kinds with no Pod spec."""
