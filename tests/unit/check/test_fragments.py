@@ -1,9 +1,11 @@
 from pathlib import Path
+from random import Random
 from textwrap import indent
 
 import pytest
 
 from tests.support.builders import PRIVILEGED, gpu_pod, workload
+from webhook.model.text import writing
 
 ASK = "NAME: AMOUNT"
 RESOURCES = f"resources:\n  limits:\n    {ASK}\n"
@@ -243,3 +245,44 @@ def test_a_generated_config_map_is_read_and_never_written(repository, source):
 
     assert ("gpu-indices", "fix", 1) in told(repository, ".")
     assert repository.check(".", "--diff")[:2] == (0, "")
+
+
+def test_a_patch_that_deletes_a_device_variable_sets_none(repository):
+    deletion = "        env: [{name: NVIDIA_VISIBLE_DEVICES, $patch: delete}, {name: A}]\n"
+    patch = PATCH.replace(ASK, "nvidia.com/gpu: 1") + deletion
+
+    assert repository.fixed(patch) == patch
+    assert told(repository, "in.yaml") == []
+
+
+def test_a_release_is_judged_in_the_namespace_that_it_deploys_to(repository):
+    release = asking("nvidia.com/gpu", 0.5)["release.yaml"] + "  targetNamespace: team\n"
+    repository.write(
+        {"kustomization.yaml": "namespace: kube-system\nresources: [r.yaml]\n", "r.yaml": release}
+    )
+
+    assert repository.denials(".") == [("r.yaml", 8, "gpu-quantity")]
+
+
+def test_a_value_of_any_type_in_any_place_is_no_crash(repository):
+    random = Random(1)
+    keys = (
+        "resources limits requests claims env name value args securityContext privileged containers op path"
+    )
+    keys = [*keys.split(), "nvidia.com/gpu", "nvidia.com/GPU", "NVIDIA_VISIBLE_DEVICES", "patch", "values"]
+    leaves = [None, True, 1, 0.5, "", "add", "/a/-/0", "/resources/limits/nvidia.com~1GPU", ONE, "gpu: ["]
+
+    def value(depth):
+        if depth == 0 or random.random() < 0.2:
+            return random.choice(leaves)
+        if random.random() < 0.2:
+            return [{"op": "add", "path": random.choice(leaves), "value": value(depth - 1)}, value(depth - 1)]
+        own = {"resources": {"limits": {random.choice(keys[-5:-3]): 1}}} if random.random() < 0.4 else {}
+        return own | {random.choice(keys): value(depth - 1) for _ in range(3)}
+
+    repository.write({f"{number}.yaml": writing.as_yaml({"top": value(4)}) for number in range(100)})
+
+    status, out, err = repository.check(".", "--fix", "--mode", "strict")
+
+    assert (status, "fixed" in err) == (1, True)
+    assert not any(word in out for word in ("malformed-pod", "fault in gpu-warden", "unreadable"))

@@ -22,7 +22,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _POD_KINDS = [kind for _, kind in BUILT_IN]
 _KEY = r"""(?im)(?:^[^\S\n]*+|[{,]\s*+)["'\u201c]?%s["'\u201d]?\s*:"""
 _POD_KIND = rf"(?m)^\W{{0,2}}kind:\s*(?:{'|'.join(_POD_KINDS)})\b"
-_DIRECTIVE = r"""(?m)^[ -]*["']?\$(patch|retainKeys|setElementOrder/\w+)["']?:"""
+_DIRECTIVES = ("$patch", "$retainKeys", "$setElementOrder")
 _TEMPLATE_NAME = r"[._-](tftpl|tpl|tmpl|gotmpl|j2|jinja2?)\.\w+$"
 _DEPLOYERS = (".toolkit.fluxcd.io", "helm.fluxcd.io", "helm.cattle.io", "kustomize.config.k8s.io")
 _OBJECT_KEYS = {"spec", "data", "stringdata", "rules", "subjects", "items"}
@@ -108,9 +108,9 @@ def _meant_for_kubectl(documents: list[Document]) -> list[Document]:
 
 def _looks_like_a_manifest(source: Source) -> bool:
     """For a text that does not parse."""
-    text = source.text
-    has_keys = re.search(_POD_KIND, text) or all(
-        re.search(_KEY % key, text) for key in ("kind", "apiVersion")
+    written = source.text
+    has_keys = re.search(_POD_KIND, written) or all(
+        re.search(_KEY % key, written) for key in ("kind", "apiVersion")
     )
     return bool(has_keys) and source.name.lower().endswith(SUFFIXES)
 
@@ -129,10 +129,17 @@ def _without_definitions(source: Source) -> Source:
     return replace(source, text="".join(documents))
 
 
+def _has_directive(node: Any) -> bool:
+    if isinstance(node, dict):
+        return any(key.startswith(_DIRECTIVES) or _has_directive(value) for key, value in node.items())
+    return isinstance(node, list) and any(map(_has_directive, node))
+
+
 def _is_patch(document: Document) -> bool:
-    """Only a strategic merge patch has these directives."""
-    text = document.source.text[document.start : document.end]
-    return "$" in text and re.search(_DIRECTIVE, text) is not None and "kind" in mapping(document.value)
+    """Only a strategic merge patch has these keys. Values may hold one, but have no kind."""
+    written = document.source.text[document.start : document.end]
+    is_possible = "kind" in mapping(document.value) and any(each in written for each in _DIRECTIVES)
+    return is_possible and _has_directive(document.value)
 
 
 def _holds_only_parts(manifest: Manifest) -> bool:
@@ -156,6 +163,13 @@ def _part(file: ManifestFile, document: Document) -> list[Manifest]:
     return parts.of_document(document, parts.VALUES, has_own_words=is_named_as_values(file.source.name))
 
 
+def _of_release(release: Manifest) -> list[Manifest]:
+    found, spec = parts.of_document(release.document, release.kind), mapping(release.raw, "spec")
+    for each in found:
+        each.target = str(spec.get("targetNamespace") or mapping(spec, "destination").get("namespace") or "")
+    return found
+
+
 def _add_objects(file: ManifestFile, document: Document) -> None:
     errors = []
     try:
@@ -166,7 +180,7 @@ def _add_objects(file: ManifestFile, document: Document) -> None:
     for manifest in found:
         try:
             if _holds_only_parts(manifest) and not manifest.at:
-                file.manifests += parts.of_document(document, manifest.kind)
+                file.manifests += _of_release(manifest)
                 file.has_objects = True
             else:
                 layout.inspect(manifest)
@@ -238,5 +252,5 @@ def load(
     file.has_objects = has_definitions
     _fill(file)
     for manifest in file.manifests:
-        manifest.namespace = role.namespace or manifest.namespace
+        manifest.namespace = manifest.target or role.namespace or manifest.namespace
     return file

@@ -26,6 +26,8 @@ class Manifest:
     part: str = ""
     """What it is in place of an object, such as "values". Its `raw` is then empty."""
     has_gpu_pod: bool = False
+    target: str = ""
+    """The namespace that a release is deployed to, where it names one."""
 
     def __post_init__(self) -> None:
         self.identify(self.raw)

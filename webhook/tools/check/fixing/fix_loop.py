@@ -36,7 +36,7 @@ def _edited(file: ManifestFile, splices: list[Splice]) -> ManifestFile:
 
 def _unpasted(file: ManifestFile) -> ManifestFile:
     """Left as it is unless the result can be read."""
-    remarks = (remark.rule for manifest in file.manifests for remark in manifest.remarks)
+    remarks = (remark.rule for each in file.manifests if not each.part for remark in each.remarks)
     if file.source.text.isascii() or not (file.errors or any(rule in PASTED for rule in remarks)):
         return file
     splices = list(pasted.mended(file.source.text))

@@ -34,7 +34,8 @@ def _variables(env: Any) -> Iterator[tuple[str | int, Json]]:
     for key, item in env.items() if isinstance(env, dict) else enumerate(sequence(env)):
         entry = item if isinstance(item, dict) else {"value": item}
         name = entry.get("name", key)
-        if isinstance(name, str) and item is not None:  # null deletes a chart's default
+        is_deleted = item is None or entry.get("$patch") == "delete"  # from a chart's defaults, or a base
+        if isinstance(name, str) and not is_deleted:
             source: Json = {"valueFrom": {"fieldRef": {}}} if entry.get("valueFrom") else {}
             yield key, {"name": name, **(source or {"value": text(entry.get("value"))})}
 

@@ -36,8 +36,9 @@ def _take(manifest: Manifest, found: Found, own_words: list[FieldPath]) -> None:
 
 
 def _in_texts(manifest: Manifest, found: Found, depth: int) -> Iterator[Manifest]:
-    for path in found.texts if depth < _DEEPEST_TEXT else ():
+    for path in found.texts if depth < _DEEPEST_TEXT and manifest.kind != "Secret" else ():
         for document in embedded(manifest.document, manifest.at + path):
+            document.is_editable &= manifest.kind != "ConfigMap"  # it is data
             for inner in of_document(document, manifest.part or manifest.kind, depth=depth + 1):
                 inner.kind, inner.name, inner.namespace = manifest.kind, manifest.name, manifest.namespace
                 yield inner
@@ -70,7 +71,8 @@ def _resources_of_pods(manifest: Manifest) -> Iterator[FieldPath]:
 def of_object(manifest: Manifest) -> list[Manifest]:
     """The object with the fragments beside its Pod specs, and those in its strings."""
     document, group = manifest.document, group_of(manifest.raw)
-    if manifest.kind == "Secret" or not mentions_gpu(document.source.text[document.start : document.end]):
+    # The items of a List share one text, which is too long to read for each.
+    if not (manifest.at or mentions_gpu(document.source.text[document.start : document.end])):
         return [manifest]
     found, whole = search(manifest.raw, group), set(_resources_of_pods(manifest))
     manifest.has_gpu_pod = any(each.at in whole for each in found.fragments)
@@ -78,11 +80,8 @@ def of_object(manifest: Manifest) -> list[Manifest]:
         return [manifest]
     found.fragments = [each for each in found.fragments if each.at not in whole]
     asked = [ask.path for ask in asked_outside(manifest.raw, group, manifest.kind)]
-    _take(manifest, found, asked or ([] if manifest.templates else found.own_words[:1]))
-    inner = list(_in_texts(manifest, found, 0))
-    for each in inner if manifest.kind == "ConfigMap" else ():
-        each.document.is_editable = False  # it is data
-    return [manifest, *inner]
+    _take(manifest, found, asked or ([] if manifest.templates or not group else found.own_words[:1]))
+    return [manifest, *_in_texts(manifest, found, 0)]
 
 
 def _amount_lines(source: Source) -> Iterator[tuple[int, str, str]]:
