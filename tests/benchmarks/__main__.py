@@ -64,7 +64,8 @@ if arguments.pods:
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         parser.error(f"cannot read {arguments.pods} as one Pod a line, in JSON: {error}")
 rows = []
-for name in arguments.only or PARTS:
+# A quick run leaves out the part that would spend its time on starting a control plane.
+for name in arguments.only or [each for each in PARTS if each != "doctor" or not arguments.quick]:
     for row in PARTS[name](size, chosen):
         print(f"{row.measure}: {row.result}", file=sys.stderr)
         rows.append(row)

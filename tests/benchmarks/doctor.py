@@ -74,10 +74,14 @@ def timed(plane, command):
 
 
 def rows(size, _loads):
-    count = size.nodes // 5
-    with ControlPlane() as plane, KubeletApi(plane) as kubelet:
+    with ControlPlane() as plane:
+        yield from compare(plane, size.nodes // 5, size.turns)
+
+
+def compare(plane, count, turns):
+    with KubeletApi(plane) as kubelet:
         broken = fill(plane, kubelet, count)
-        runs = [(timed(plane, "capacity"), timed(plane, "doctor")) for _ in range(size.turns)]
+        runs = [(timed(plane, "capacity"), timed(plane, "doctor")) for _ in range(turns)]
     capacity, doctor = (median(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
     report = runs[0][1][1]
     assert {each["node"] for each in report["nodes"] if each["reason"] == "DriverMismatch"} == broken
@@ -88,5 +92,5 @@ def rows(size, _loads):
         2,
     )
     elsewhere = sum(pod.partition("-")[2] not in broken for pod in kubelet.asked)
-    figures = f"{len(kubelet.asked) // size.turns} read, {len(broken)} nodes broken"
+    figures = f"{len(kubelet.asked) // turns} read, {len(broken)} nodes broken"
     yield table.at_most("logs that `doctor` reads on sound nodes", figures, elsewhere, 0, unit="")

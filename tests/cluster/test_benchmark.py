@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonpatch
 import pytest
 
-from tests.benchmarks import loads, pods, servers
+from tests.benchmarks import doctor, loads, pods, servers
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("wrk") and not os.environ.get("CI"), reason="the benchmark needs wrk"
@@ -63,9 +63,18 @@ def test_the_benchmark_prints_every_row(tmp_path):
         "growth",
         "costliest",
         "cold start",
-        "`doctor` against `capacity`",
     ):
         assert measure in result.stdout
+
+
+def test_doctor_is_compared_with_capacity(plane, fleet):
+    try:
+        speed, logs = doctor.compare(plane, count=2, turns=1)
+    finally:
+        plane.api.delete("/api/v1/namespaces/default/pods")
+
+    assert speed.measure == "`doctor` against `capacity`, 2 nodes and 40 Pods"
+    assert (logs.figures, logs.is_met) == ("1 read, 1 nodes broken", True)
 
 
 def test_a_file_that_holds_no_pods_is_named(tmp_path):
