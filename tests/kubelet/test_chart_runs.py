@@ -1,6 +1,7 @@
 """`helm install` brings the webhook up from the real image."""
 
 import base64
+from datetime import datetime, timedelta
 
 from cryptography import x509
 
@@ -54,4 +55,7 @@ def test_the_probe_may_patch_its_node_and_outlasts_a_missing_driver(release):
 
     assert log.startswith("no NVIDIA driver here")
     assert log.endswith("no GPU to publish\n")
-    assert probe["status"]["containerStatuses"][0]["restartCount"] == 0
+    # After 20 minutes with no driver it exits by design, for a container that may have one.
+    ended = probe["status"]["containerStatuses"][0]["lastState"].get("terminated")
+    times = [datetime.fromisoformat(ended[key]) for key in ("startedAt", "finishedAt")] if ended else []
+    assert not ended or times[1] - times[0] >= timedelta(minutes=20)

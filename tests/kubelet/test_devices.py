@@ -65,3 +65,21 @@ def test_a_sidecar_of_a_gpu_pod_opens_none(namespace):
 
     assert len(openable(space, "lobby")) == 1
     assert space.shell("lobby", OPENABLE, "sidecar") == ""
+
+
+def test_the_stopgap_holds_a_container_that_stays_privileged_to_its_own_card(namespace):
+    space = namespace("stopgap", "enforce")
+    script = (
+        "mount -t tmpfs scratch /dev/shm; export CUDA_VISIBLE_DEVICES=$NVIDIA_VISIBLE_DEVICES; "
+        "echo $CUDA_VISIBLE_DEVICES > /dev/shm/card; exec sleep 100000"
+    )
+    needy = container(resources=ONE_GPU, securityContext={"privileged": True}, command=["sh", "-c", script])
+
+    space.run(idle_pod("lobby", needy), idle_pod("garage", needy))
+
+    names = ("lobby", "garage")
+    cards = [
+        space.shell(name, "until [ -s /dev/shm/card ]; do sleep 1; done; cat /dev/shm/card") for name in names
+    ]
+    assert openable(space, "lobby") == ["nvidia0", "nvidia1"], "it needs privileged, and keeps it"
+    assert sorted(cards) == [f"GPU-00000000-0000-0000-0000-{index:012}\n" for index in (0, 1)]
