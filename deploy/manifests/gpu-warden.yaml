@@ -534,6 +534,7 @@ webhooks:
               ? object.spec.containers != oldObject.spec.containers ||
                 object.spec.?initContainers != oldObject.spec.?initContainers ||
                 object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?affinity != oldObject.spec.?affinity ||
                 object.spec.?tolerations != oldObject.spec.?tolerations
               : !has(request.subResource) &&
                 (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
@@ -787,6 +788,7 @@ webhooks:
               ? object.spec.containers != oldObject.spec.containers ||
                 object.spec.?initContainers != oldObject.spec.?initContainers ||
                 object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?affinity != oldObject.spec.?affinity ||
                 object.spec.?tolerations != oldObject.spec.?tolerations
               : !has(request.subResource) &&
                 (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
@@ -1017,6 +1019,7 @@ webhooks:
               ? object.spec.containers != oldObject.spec.containers ||
                 object.spec.?initContainers != oldObject.spec.?initContainers ||
                 object.spec.?nodeSelector != oldObject.spec.?nodeSelector ||
+                object.spec.?affinity != oldObject.spec.?affinity ||
                 object.spec.?tolerations != oldObject.spec.?tolerations
               : !has(request.subResource) &&
                 (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=

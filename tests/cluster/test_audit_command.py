@@ -222,3 +222,13 @@ def test_one_pod_is_counted_in_the_singular(plane, audit):
     plane.api.create(pod(container(), name="plain"), name)
 
     assert "of 1 workload (1 Pod):" in audit("-n", name)[1]
+
+
+def test_a_pod_that_has_nothing_to_do_with_gpus_is_listed_only_with_v(plane, audit, namespace):
+    name = namespace(None)
+    plane.api.create(pod(container(securityContext=PRIVILEGED), name="vpn"), name)
+
+    plain, verbose = audit("-n", name)[1], audit("-n", name, "-v")[1]
+
+    assert ("vpn" in plain, "1 fine" in plain) == (False, True)
+    assert "Pod/vpn (1 Pod): warn [privileged]" in verbose

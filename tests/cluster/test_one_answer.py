@@ -10,7 +10,7 @@ from tests.support.builders import workload
 from tests.support.chart import Release
 from tests.support.custom_kinds import crd, custom
 from tests.support.one_answer import Said, answers
-from tests.support.rule_examples import CLUSTER, EXAMPLES, manifest_of
+from tests.support.rule_examples import ALLOWANCE, CLUSTER, EXAMPLES, manifest_of
 from webhook.admission.engine.catalog import RULES
 from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import wait_until
@@ -30,8 +30,10 @@ CASES = {rule: example for rule, example, _ in EXAMPLES} | {
     "spec: {volumes: [{name: c, configMap: {name: settings}}]}",
     "marker-mount": "volumeMounts: [{name: all, mountPath: /var/run/nvidia-container-devices/all}], "
     "spec: {volumes: [{name: all, emptyDir: {}}]}",
+    "steered": "",
     "borrowed-variables": "envFrom: [{configMapRef: {name: settings}}]",
 }
+UNDER_AN_ALLOWANCE = ("gpu-allowance", "steered")
 KINDS = ("Pod", "Deployment", "Job", "Rollout")
 
 # The intended differences, by case and kind.
@@ -66,13 +68,13 @@ def as_kind(example, kind):
     return custom("argoproj.io/v1alpha1", kind, **built["spec"]) if kind == "Rollout" else built
 
 
-def every_object(mode):
+def every_object(cases, mode):
     """By name: its case, and the manifest."""
     found = {}
-    for case, example in CASES.items():
+    for case in cases:
         for kind in KINDS:
             for size, padding in (("small", {}), ("padded", PADDING)):
-                if manifest := copy.deepcopy(as_kind(example, kind)):
+                if manifest := copy.deepcopy(as_kind(CASES[case], kind)):
                     metadata = manifest["metadata"]
                     metadata["name"] = f"{case}-{kind.lower()}-{size}-{mode}"
                     metadata["annotations"] = metadata.get("annotations", {}) | padding
@@ -117,11 +119,23 @@ def cluster_file(plane, release, tmp_path_factory):
 def said(plane, release, cluster_file, tmp_path_factory):
     """By case, kind and the object's name."""
     found, policy = {}, ("--policy", release.policy_file)
-    for mode in MODES:
-        objects, folder = every_object(mode), tmp_path_factory.mktemp("objects") / mode
-        manifests = {name: manifest for name, (_, manifest) in objects.items()}
-        by_name = answers(plane, manifests, mode, f"one-answer-{mode}", TWIN, folder, cluster_file, *policy)
-        found |= {(case, each["kind"], name): by_name[name] for name, (case, each) in objects.items()}
+
+    def ask(cases):
+        for mode in MODES:
+            objects, folder = every_object(cases, mode), tmp_path_factory.mktemp("objects") / mode
+            manifests = {name: manifest for name, (_, manifest) in objects.items()}
+            by_name = answers(
+                plane, manifests, mode, f"one-answer-{mode}", TWIN, folder, cluster_file, *policy
+            )
+            found.update(
+                {(case, each["kind"], name): by_name[name] for name, (case, each) in objects.items()}
+            )
+
+    ask([case for case in CASES if case not in UNDER_AN_ALLOWANCE])
+    release.upgrade({"policy": ALLOWANCE})
+    sound = as_kind("", "Pod")
+    wait_until(lambda: plane.api.submit(sound, "one-answer-warn", dry_run=True).warnings, "the policy")
+    ask(UNDER_AN_ALLOWANCE)
     return found
 
 

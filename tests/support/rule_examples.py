@@ -63,3 +63,7 @@ def manifest_of(example):
     template = {"metadata": {"labels": labels}, "spec": spec}
     deployment = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment}
+
+
+# The policy under which the example of gpu-allowance is read.
+ALLOWANCE = {"allowances": [{"namespaces": ["*"], "models": ["T4"]}]}

@@ -13,6 +13,15 @@ compares the two.
 {{- end }}
 {{- end }}
 
+{{/* A list of the policy's patterns, as one regular expression. */}}
+{{- define "gpu-warden.cel.anyOf" -}}
+{{- $patterns := list }}
+{{- range . }}
+{{- $patterns = append $patterns (regexQuoteMeta . | replace "\\*" ".*" | replace "\\?" ".") }}
+{{- end }}
+{{- printf "^(%s)$" (join "|" $patterns) | toJson }}
+{{- end }}
+
 {{/* Who asks */}}
 
 {{- define "gpu-warden.cel.byKubelet" -}}
@@ -28,14 +37,17 @@ compares the two.
 {{/* Kubelets and the policy's allocationWriters hand out the devices, so their annotations are not reviewed. */}}
 {{- define "gpu-warden.cel.byTrustedWriter" -}}
 {{ include "gpu-warden.cel.byKubelet" . }}
-{{- with (.Values.policy.isolation | default dict).allocationWriters }}
-{{- $patterns := list }}
-{{- range . }}
-{{- $patterns = append $patterns (regexQuoteMeta . | replace "\\*" ".*" | replace "\\?" ".") }}
-{{- end }} ||
+{{- with (.Values.policy.isolation | default dict).allocationWriters }} ||
 ([request.userInfo.?username.orValue('')] + request.userInfo.?groups.orValue([])).exists(name,
-  name.matches({{ printf "^(%s)$" (join "|" $patterns) | toJson }}))
+  name.matches({{ include "gpu-warden.cel.anyOf" . }}))
 {{- end }}
+{{- end }}
+
+{{/* Whether the policy keeps this namespace to some models. The last entry that matches wins. */}}
+{{- define "gpu-warden.cel.hasAllowance" -}}
+({{ range reverse .Values.policy.allowances -}}
+request.namespace.matches({{ include "gpu-warden.cel.anyOf" .namespaces }}) ? {{ not (has "*" .models) }} : {{ end -}}
+false)
 {{- end }}
 
 {{/* What a Pod holds */}}
@@ -91,11 +103,12 @@ has(object.metadata.annotations) && object.metadata.annotations.exists(key,
 
 {{/*
 A new Pod in enforce: /mutate left something to tell, or missed a GPU Pod, or a bypass remains.
-The mark (webhook/admission/engine/mark.py) can be copied, so the test for a bypass does not read it.
+The mark (webhook/admission/engine/mark.py) can be copied, so neither a bypass nor an allowance rests on it.
 */}}
 {{- define "gpu-warden.cel.newPodNeedsSecondCall" -}}
 {{- $cel := (.Files.Get "tables.yaml" | fromYaml).cel -}}
-!object.metadata.?annotations[{{ $cel.changes }}].hasValue() && (
+{{ if .Values.policy.allowances }}({{ include "gpu-warden.cel.hasAllowance" . }} ||
+{{ end }}!object.metadata.?annotations[{{ $cel.changes }}].hasValue(){{ if .Values.policy.allowances }}){{ end }} && (
   {{- include "gpu-warden.cel.asksForGpu" . | nindent 2 }}) ||
 has(object.metadata.annotations) && object.metadata.annotations.exists(key,
   {{ $cel.needsSecondCall }}
@@ -156,7 +169,7 @@ object.metadata.?annotations.orValue({}).exists(key,
 {{- define "gpu-warden.cel.changesImageOrUndoesRepair" -}}
 oldObject.metadata.?annotations[{{ (.Files.Get "tables.yaml" | fromYaml).cel.replaced }}].hasValue()
 ? object.spec.containers != oldObject.spec.containers
-  {{- range list "initContainers" "nodeSelector" "tolerations" }} ||
+  {{- range list "initContainers" "nodeSelector" "affinity" "tolerations" }} ||
   object.spec.?{{ . }} != oldObject.spec.?{{ . }}
   {{- end }}
 : {{ include "gpu-warden.cel.changesImage" . | indent 2 | trim }}

@@ -28,6 +28,7 @@ inject: {runtimeClassName: kata, nodeSelector: {example.com/pool: a}, tolerateGp
 --- {fit: {autoscaler: auto, schedulers: [mine]}}
 --- {fit: {pools: [{name: a, labels: {a: b}, allocatable: {cpu: 8},
   taints: [{key: a, value: b, effect: NoSchedule}]}]}}
+--- {allowances: [{namespaces: [a-*], models: [T4, "*"]}]}
 --- {severities: [{rule: privileged, severity: deny, namespaces: [a]}]}
 --- {exemptions: [{name: a, preset: gpu-tooling, namespaces: [a], rules: [privileged]}]}
 --- {exemptions: [{users: [a], namespaces: [a], serviceAccounts: [a]}, {groups: [a], expires: "2027-01-31"}]}

@@ -14,7 +14,7 @@ from webhook.model.text.source import Source, read
 _ORDER = (
     *("fork_fields", "limits", "mig", "hami"),
     *("privileges", "visible_devices", "gpu_wanted", "env_from", "annotations", "host", "grants"),
-    *("rules", "typography", "injection", "fit", "quota", "rollout", "sharing", "cuda_driver"),
+    *("rules", "typography", "injection", "allowance", "fit", "quota", "rollout", "sharing", "cuda_driver"),
     *("custom_resources", "driver_libraries", "gpu_count", "shared_memory", "own_keys"),
 )
 

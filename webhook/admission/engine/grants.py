@@ -54,8 +54,9 @@ def _from_claims(pod: Pod, container: Container, context: Context) -> Grant | No
         for vendor in _claim_vendors(pod, use, context)
         if vendor
     ]
+    container.has_unread_claim = _UNKNOWN in vendors
     if known := [vendor for vendor in vendors if vendor != _UNKNOWN]:
-        return Grant(known[0], GrantSource.CLAIM, by_env=False)
+        return Grant(known[0], GrantSource.CLAIM, by_env=False, by_claim=True)
     # In strict, an unknown never opens a route: it is held to a GPU container's limits.
     return Grant(None, GrantSource.CLAIM, by_env=False) if vendors and context.strict else None
 
@@ -88,7 +89,7 @@ def _from_resources(container: Container, policy: Policy) -> Grant | None:
 def _grant(pod: Pod, container: Container, context: Context) -> Grant | None:
     grant = _from_resources(container, context.policy) or _from_class_resources(container, context)
     if "claims" in container.resources and (claimed := _from_claims(pod, container, context)):
-        return replace(grant, count=None) if grant else claimed
+        return replace(grant, count=None, by_claim=claimed.by_claim) if grant else claimed
     return grant
 
 

@@ -24,6 +24,7 @@ def only_warn(findings: list[Finding], verdict: Verdict) -> None:
         lead = "enforce would deny this: " if finding.severity == Severity.DENY and not finding.retry else ""
         finding.message = messages.message(finding, tense, lead)
         finding.severity, finding.edits = Severity.WARN, ()
+        finding.routine = finding.routine and not finding.foretold
         verdict.findings.append(finding)
         if not finding.routine:
             verdict.told.append(finding.message)

@@ -12,6 +12,7 @@ from typing import Any
 
 from webhook.admission.rules.isolation.visible_devices import no_gpu_env
 from webhook.analysis.commands.command_lines import handlers_of
+from webhook.analysis.fleet.selectors import TERMS
 from webhook.model.pod.annotations import REPLACED, WRITTEN
 from webhook.model.pod.finding import Action, Edit
 from webhook.model.pod.model import CONTAINER, Container, FieldPath, Json, dotted
@@ -70,9 +71,15 @@ def marks(pod: Json, edits: Iterable[Edit]) -> Iterator[str]:
         elif field == "nodeSelector" and field in spec:
             for key in path[2:] or value:
                 yield _mark(field, key)
+        elif field == "affinity":
+            yield _terms_mark(spec)
         elif field == "tolerations":
             for toleration in value if isinstance(value, list) else [value]:
                 yield _toleration_mark(toleration)
+
+
+def _terms_mark(spec: Json) -> str:
+    return _mark("affinity", list(map(_canonical, dig(spec, TERMS) or ())))
 
 
 def _toleration_mark(toleration: Json) -> str:
@@ -123,6 +130,8 @@ def _spec_edits(spec: Json, stored: Json, known: set[str]) -> Iterator[Edit]:
     for key, value in (stored.get("nodeSelector") or {}).items():
         if key not in (spec.get("nodeSelector") or ()) and _mark("nodeSelector", key) in known:
             yield Edit(Action.SET, ("spec", "nodeSelector", key), value)
+    if dig(spec, TERMS) != dig(stored, TERMS) and _terms_mark(spec) in known:
+        yield Edit(Action.SET, ("spec", *TERMS), dig(stored, TERMS))
     lost = known - {_toleration_mark(toleration) for toleration in spec.get("tolerations") or ()}
     for toleration in stored.get("tolerations") or ():
         if _toleration_mark(toleration) in lost:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import orjson
 
 from webhook.analysis.fit import autoscaling, gates, needs, replicas
+from webhook.analysis.fit.allowance import within_allowance
 from webhook.analysis.fit.demand import (
     AVOID_TYPE,
     USE_TYPE,
@@ -76,7 +77,7 @@ def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
             return None
     demand = read_demand(pod, fleet)
     demand = demand.size_alone() if gates.is_placed_later(pod) else demand
-    return demand if gpu_requests(demand, fleet) else None
+    return within_allowance(demand, pod, fleet) if gpu_requests(demand, fleet) else None
 
 
 def _likeness(pod: Pod) -> str:
@@ -106,8 +107,9 @@ def remembered(answer_of: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet
     known = pod.derived
     if (answer_of, fleet) not in known:
         like = known[_likeness] = known.get(_likeness) or _likeness(pod)
+        question = answer_of, like, fleet.policy.models_for(pod.namespace)
         known[answer_of, fleet] = (
-            fleet.remember((answer_of, like), answer_of, pod, fleet) if like else answer_of(pod, fleet)
+            fleet.remember(question, answer_of, pod, fleet) if like else answer_of(pod, fleet)
         )
     answer: Answer = known[answer_of, fleet]
     return answer

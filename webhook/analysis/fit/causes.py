@@ -45,7 +45,7 @@ class Causes:
         """The widest set of nodes that all miss this need, and a name for one of them."""
         if need.nodes & self.candidates:
             return "otherwise suitable node", self.nearest
-        return "GPU node", self.candidates
+        return "GPU node" if self.demand.allowed is None else "allowed GPU node", self.candidates
 
     def _not_offered(self, need: NodeNeed) -> str:
         scope, among = self._scope(need)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from webhook.analysis import injection
 from webhook.analysis.fleet import hami
 from webhook.analysis.fleet.classes import RuntimeClass, amounts
+from webhook.analysis.fleet.node_index import NodeSet
 from webhook.analysis.fleet.selectors import Requirement, required_terms
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
@@ -43,6 +44,8 @@ class Demand:
     node_name: str
     card_types: Mapping[str, str]
     """HAMi's annotations that choose cards by product."""
+    allowed: NodeSet | None = None
+    """The nodes that its namespace may use, where an allowance says so."""
 
     def totals(self) -> dict[str, int]:
         return _totals(self.parts, self.pod_level, self.overhead)

@@ -131,9 +131,8 @@ def _advice(demand: Demand, fleet: Fleet, unmet: Sequence[NodeNeed]) -> str:
 
 
 def _without_candidates(demand: Demand, fleet: Fleet) -> Misfit:
-    cause = (
-        f"no node can run this Pod: it asks for {listing(gpu_requests(demand, fleet))}, which no node offers"
-    )
+    asked = listing(sorted(gpu_requests(demand, fleet)))
+    cause = f"no node can run this Pod: it asks for {asked}, which no node offers"
     further = advice.sentences(_mig_change(fleet), _growth(demand, fleet))
     if idle := _idle_gpu_nodes(demand, fleet):
         return Misfit(f"{cause} (node {idle})", _DOCTOR, further)
@@ -167,7 +166,7 @@ def _gpus_left(before: Sequence[Part], after: Sequence[Part], fleet: Fleet) -> I
 def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     requests = gpu_requests(demand, fleet)
     alike = (name for name, vendor in fleet.gpu_resources.items() if vendor in requests.values())
-    candidates = union(map(fleet.nodes.offering, alike)) & fleet.nodes.offering("pods")
+    candidates = union(map(fleet.nodes.offering, alike)) & needs.usable(demand, fleet)
     if demand.node_name:
         candidates &= ~fleet.pools
     if not candidates:

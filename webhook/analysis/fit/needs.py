@@ -106,10 +106,16 @@ def meeting_all(needs: Iterable[NodeNeed], nodes: NodeSet) -> NodeSet:
     return nodes
 
 
+def usable(demand: Demand, fleet: Fleet) -> NodeSet:
+    """No change to the Pod would take it to any other node."""
+    nodes = fleet.nodes.offering("pods")
+    return nodes if demand.allowed is None else nodes & demand.allowed
+
+
 def fitting(demand: Demand, fleet: Fleet, *, as_scheduler: bool = False) -> NodeSet:
     """The nodes that could run the Pod if they were empty."""
     needs = [need for need in common_needs(demand, fleet) if not (as_scheduler and need.kind == DISTINCT)]
-    nodes = meeting_all(needs, fleet.nodes.offering("pods"))
+    nodes = meeting_all(needs, usable(demand, fleet))
     if not demand.terms:
         return nodes
     return union(meeting_all(term_needs(term, fleet), nodes) for term in demand.terms)

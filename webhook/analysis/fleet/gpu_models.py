@@ -37,7 +37,7 @@ def _names_a_model(key: str, value: str) -> bool:
     return any(map(str.isdigit, value)) if key in _CLOUD_LABELS else bool(value)
 
 
-def _labels_for(resource: str) -> Iterator[str]:
+def labels_for(resource: str) -> Iterator[str]:
     """The most exact first."""
     yield f"{resource.removesuffix(names.SHARED)}.product"
     yield from (label for prefix, label in _VENDOR_LABELS.items() if resource.startswith(prefix))
@@ -50,7 +50,7 @@ def model_of(node: Node, resource: str) -> GpuModel:
         resource = names.GPU
     product = node.devices.get(resource, Devices()).product
     if ", " not in product:  # a label tells of one model only
-        for key in _labels_for(resource):
+        for key in labels_for(resource):
             if _names_a_model(key, value := node.labels.get(key, "")):
                 return GpuModel(product or value, key, value)
     return GpuModel(product)

@@ -9,8 +9,10 @@ from math import inf
 from operator import neg, or_
 from typing import Any
 
+from webhook.analysis.fleet.gpu_models import model_of
 from webhook.analysis.fleet.node import Node
 from webhook.analysis.fleet.selectors import Requirement
+from webhook.model.gpu import names
 from webhook.model.pod.unvalidated import integer
 
 NodeSet = int
@@ -20,6 +22,7 @@ NodeSet = int
 LABEL = "label"  # key, value
 AMOUNT = "amount"  # resource, thousandths
 DEVICES = "devices"  # resource, Devices
+MODELS = "models"  # resource, GpuModel
 TRAIT = "trait"  # one of the names below, value
 TAINT = "taint"
 CARDS = "cards"
@@ -40,6 +43,8 @@ def _traits(node: Node) -> Iterator[tuple[str, Iterable[tuple[str, Hashable]]]]:
     yield LABEL, node.labels.items()
     yield AMOUNT, node.allocatable.items()
     yield DEVICES, node.devices.items()
+    extended = {name for name in (*node.allocatable, *node.unhealthy) if "/" in name}
+    yield MODELS, [(name, model_of(node, name)) for name in {*extended, names.GPU}]
     yield TRAIT, [(TAINT, taint) for taint in node.taints]
     yield TRAIT, [(CARDS, node.cards), (AUTOSCALED, node.autoscaled), (POOL, node.pool)]
     yield TRAIT, [(UNHEALTHY, bool(node.unhealthy)), (HANDLERS, node.handlers)]
@@ -54,7 +59,7 @@ class NodeIndex:
     _nodes: dict[int, Node] = field(default_factory=dict)
     _slots: dict[str, int] = field(default_factory=dict)
     _tables: dict[str, _Table] = field(
-        default_factory=lambda: {LABEL: {}, AMOUNT: {}, DEVICES: {}, TRAIT: {}}
+        default_factory=lambda: {LABEL: {}, AMOUNT: {}, DEVICES: {}, MODELS: {}, TRAIT: {}}
     )
     _ladders: dict[tuple[str, str], tuple[list[int], list[NodeSet]]] = field(default_factory=dict)
     _labelled: dict[str, NodeSet] = field(default_factory=dict)

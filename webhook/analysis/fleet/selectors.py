@@ -8,6 +8,7 @@ from webhook.model.pod.unvalidated import dig, integer, sequence, text
 NO_SCHEDULE = "NoSchedule"
 NO_EXECUTE = "NoExecute"
 REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+TERMS = (*REQUIRED, "nodeSelectorTerms")
 
 
 class Taint(NamedTuple):
@@ -74,5 +75,13 @@ def required_terms(spec: Mapping[str, Any]) -> list[list[Requirement]]:
             for field in ("matchExpressions", "matchFields")
             for entry in term.get(field) or ()
         ]
-        for term in dig(spec, (*REQUIRED, "nodeSelectorTerms")) or ()
+        for term in dig(spec, TERMS) or ()
     ]
+
+
+def written_term(term: Iterable[Requirement]) -> dict[str, Any]:
+    written: dict[str, Any] = {}
+    for key, operator, values, on_name in term:
+        entry = {"key": key, "operator": operator, **({"values": list(values)} if values else {})}
+        written.setdefault("matchFields" if on_name else "matchExpressions", []).append(entry)
+    return written

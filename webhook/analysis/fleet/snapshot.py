@@ -206,13 +206,18 @@ class Fleet:
         resources = (name for name, vendor in self.gpu_resources.items() if vendor == names.NVIDIA)
         return union(map(self.nodes.offering, resources))
 
+    def dra_vendor_of(self, driver: str) -> str | None:
+        classes = (
+            self.device_classes[name] for name, each in self.dra_classes.items() if each.driver == driver
+        )
+        return names.DEVICE_CLASSES.get(driver) or next(filter(None, classes), None)
+
     @cached_property
     def dra_nodes(self) -> Mapping[str, NodeSet]:
         """By vendor, the nodes for which a DRA driver publishes GPUs."""
-        vendors = {each.driver: self.device_classes[name] for name, each in self.dra_classes.items()}
         found: dict[str, NodeSet] = {}
         for each in self.dra_devices.slices:
-            if each.devices and (vendor := names.DEVICE_CLASSES.get(each.driver) or vendors.get(each.driver)):
+            if each.devices and (vendor := self.dra_vendor_of(each.driver)):
                 found[vendor] = found.get(vendor, 0) | self.nodes.named(each.node)
         return found
 

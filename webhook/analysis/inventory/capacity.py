@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL
 from webhook.analysis.fit.phrases import counted
+from webhook.analysis.fleet.allowed import is_allowed
 from webhook.analysis.fleet.gpu_models import model_of
 from webhook.analysis.fleet.hardware import Devices, models
 from webhook.analysis.fleet.node import Node
@@ -108,6 +109,10 @@ def rows(inventory: Inventory, namespace: str | None = None) -> list[Json]:
     if not namespace:
         for row in found:
             del row["usedInNamespace"]
+    elif (allowance := inventory.fleet.policy.models_for(namespace)) is not None:
+        for row in found:
+            row["allowed"] = is_allowed(row["product"] or "", allowance)
+            row["notes"] += [] if row["allowed"] else ["not allowed"]
     return sorted(found, key=lambda row: row["node"])
 
 

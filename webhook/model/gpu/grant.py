@@ -29,6 +29,8 @@ class Grant:
     """Distinct devices, where the request shows it. Nodes may still time-slice a plain name."""
     resources: tuple[str, ...] = ()
     """The resource names that grant it."""
+    by_claim: bool = False
+    """Whether a DRA claim grants it, alone or beside those."""
 
 
 def from_resources(amounts: Mapping[str, object], added: Mapping[str, Resource]) -> Grant | None:

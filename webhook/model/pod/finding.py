@@ -48,6 +48,8 @@ class Finding:
     advice: str = ""
     routine: bool = False
     """A repair that takes nothing from the Pod, and so draws no warning or Event."""
+    foretold: bool = False
+    """A routine repair that `warn` mode tells all the same, as the Pod may run elsewhere without it."""
     silent: bool = False
     """A routine repair that is also left out of the Pod's annotation."""
     quiet: bool = False

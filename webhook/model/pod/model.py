@@ -39,6 +39,8 @@ class Container:
         self.env: list[Json] = raw.get("env") or []
         self.env_names: list[str] = [entry.get("name") or "" for entry in self.env] if self.env else []
         self._positions: dict[str, list[int]] | None = None
+        self.has_unread_claim = False
+        """It uses a DRA claim that may or may not be a GPU's. Set with the grant."""
         self.grant: Grant | None = None
         """Set by the engine before any rule runs. A GPU container is one that has a grant."""
         self.lender = ""

@@ -22,7 +22,7 @@ from webhook.model.gpu.names import NVIDIA, Resource
 from webhook.model.gpu.vendors import VENDORS, Unit
 from webhook.model.policy import values
 from webhook.model.policy.presets import PRESETS
-from webhook.model.policy.settings import ConfigFiles, Exemption, Policy, SeverityOverride
+from webhook.model.policy.settings import Allowance, ConfigFiles, Exemption, Policy, SeverityOverride
 from webhook.model.policy.values import (
     FlagOrAuto,
     Labels,
@@ -214,6 +214,11 @@ class Fit(Section):
     schedulers: tuple[Text, ...] = ()
 
 
+class AllowanceEntry(Section):
+    namespaces: Selector[Annotated[Text, spelt("[-a-z0-9*?]+", "interns or course-*")]]
+    models: tuple[Annotated[Text, spelt(r"\*|[A-Za-z0-9][-A-Za-z0-9_. ]*", 'T4, "A100 80GB" or "*"')], ...]
+
+
 class SeverityEntry(Section):
     rule: RuleId
     severity: Annotated[
@@ -266,6 +271,7 @@ class PolicyDocument(Section):
     fit: Fit = Field(default_factory=Fit)
     resources: tuple[ResourceEntry, ...] = ()
     device_classes: tuple[DeviceClassEntry, ...] = ()
+    allowances: tuple[AllowanceEntry, ...] = ()
     severities: tuple[SeverityEntry, ...] = ()
     exemptions: tuple[ExemptionEntry, ...] = ()
 
@@ -283,6 +289,7 @@ class PolicyDocument(Section):
                 for each in self.resources
             },
             device_classes={each.name: each.vendor for each in self.device_classes},
+            allowances=tuple(Allowance(**dict(each)) for each in self.allowances),
             severities=tuple(SeverityOverride(**dict(each)) for each in self.severities),
             exemptions=tuple(each.as_exemption(at, guard_ids) for at, each in enumerate(self.exemptions)),
         )

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from webhook import __version__
 from webhook.model.gpu.names import Resource
+from webhook.model.policy.patterns import matches
+
+ANY_MODEL = "*"
 
 
 class Exemption(NamedTuple):
@@ -30,6 +33,11 @@ class SeverityOverride(NamedTuple):
     severity: str
     """`deny`, `warn` or `off`."""
     namespaces: tuple[str, ...] = ()
+
+
+class Allowance(NamedTuple):
+    namespaces: tuple[str, ...]
+    models: tuple[str, ...]
 
 
 class ConfigFiles(NamedTuple):
@@ -85,7 +93,16 @@ class Policy:
     # fit.schedulers: further names of schedulers that place Pods as the default one does
     schedulers: tuple[str, ...] = ()
 
+    # allowances
+    allowances: tuple[Allowance, ...] = ()
     # severities
     severities: tuple[SeverityOverride, ...] = ()
     # exemptions
     exemptions: tuple[Exemption, ...] = ()
+
+    def models_for(self, namespace: str) -> tuple[str, ...] | None:
+        """The GPU models that it may use; None for any. The last entry that matches wins."""
+        for entry in reversed(self.allowances):
+            if matches(namespace, entry.namespaces):
+                return None if ANY_MODEL in entry.models else entry.models
+        return None

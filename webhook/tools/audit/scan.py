@@ -1,7 +1,7 @@
 """Reviews each running Pod as if it were created again, and groups the findings by workload. Only reads."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ from webhook.admission.engine import messages, records
 from webhook.admission.engine.catalog import OBJECT_RULES
 from webhook.admission.engine.request import MIRROR, Request
 from webhook.admission.engine.review import needs, review
+from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.config_maps import WITHHELD
 from webhook.admission.rules.rule import Facts
 from webhook.analysis.fleet.collections import NODES
@@ -84,6 +85,16 @@ def _injected(pod: Json) -> list[str]:
     """The rules that the Pod's own record names, as it already has what they would add."""
     recorded = mapping(pod, "metadata", "annotations").get(CHANGES, "").splitlines()
     return [rule for rule in _RELIED_ON if any(line.startswith(f"[{rule}] ") for line in recorded)]
+
+
+def _misplaced(pod: Json, as_placed: Verdict) -> Iterator[Finding]:
+    """A Pod from before its namespace's allowance may run on a GPU that its next one will not get."""
+    for finding in as_placed.findings:
+        if finding.rule == "gpu-allowance" and finding.path == ("spec", "nodeName"):
+            cause = f"it runs on {pod['spec']['nodeName']}, whose GPUs its namespace may not use"
+            told = Finding(Severity.WARN, None, finding.path, cause, "recreate it", rule=finding.rule)
+            told.message = messages.message(told)
+            yield told
 
 
 class Scan:
@@ -195,7 +206,11 @@ class Scan:
         self._read |= await self._reader.fetch([need for need in wanted if need not in self._read])
         if any(self._read.get(need) is WITHHELD for need in wanted):
             self.gaps["config files were not judged where you may not get their ConfigMaps"] = None
-        findings = review(request, policy, Facts(self._fleet, self._read, has_cluster=True), mode).findings
+        facts = Facts(self._fleet, self._read, has_cluster=True)
+        verdict = review(request, policy, facts, mode)
+        findings = verdict.findings + (verdict.untold if request.is_pod else [])
+        if request.is_pod and policy.models_for(namespace) is not None:
+            findings += _misplaced(raw, review(Request.creating(raw, namespace), policy, facts, mode))
         if any(each.retry for each in findings):  # our read was slow, which says nothing of the Pod
             self.gaps["some ConfigMaps could not be read in time, and were not judged"] = None
         return [each for each in findings if not each.retry]
