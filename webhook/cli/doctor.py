@@ -18,7 +18,7 @@ from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
 from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, styled, warn, wrapped
 from webhook.tools.diagnosis.evidence import Evidence
-from webhook.tools.diagnosis.survey import GpuNode, Survey, read_survey
+from webhook.tools.diagnosis.gpu_nodes import GpuCluster, GpuNode, read_gpu_cluster
 from webhook.tools.doctor.checks import FAILED, NOT_SHOWN, PASSED, Check
 from webhook.tools.doctor.isolation import PLAIN_IMAGE, IsolationTest, choose_place
 from webhook.tools.doctor.nodes import verdicts
@@ -57,12 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_policy_option(parser)
 
 
-def _chosen(survey: Survey, name: str | None) -> list[GpuNode]:
+def _chosen(cluster: GpuCluster, name: str | None) -> list[GpuNode]:
     if name is None:
-        return list(survey.nodes.values())
-    if name not in survey.inventory.raw_nodes:
+        return list(cluster.nodes.values())
+    if name not in cluster.inventory.raw_nodes:
         raise UserError(f'there is no node "{name}"; `kubectl get nodes` lists them')
-    return [survey.nodes[name]] if name in survey.nodes else []
+    return [cluster.nodes[name]] if name in cluster.nodes else []
 
 
 @contextmanager
@@ -84,10 +84,10 @@ def _endings_as_ctrl_c() -> Iterator[None]:
 
 
 async def _test(
-    client: Client, args: argparse.Namespace, policy: Policy, survey: Survey, report: Json, image: str
+    client: Client, args: argparse.Namespace, policy: Policy, cluster: GpuCluster, report: Json, image: str
 ) -> list[Check]:
-    sound = [survey.nodes[each["node"]] for each in report["nodes"] if each["state"] == "sound"]
-    if not (place := choose_place(survey, sound)):
+    sound = [cluster.nodes[each["node"]] for each in report["nodes"] if each["state"] == "sound"]
+    if not (place := choose_place(cluster, sound)):
         detail = "no sound node has a free NVIDIA card that is whole and not shared, so nothing was run"
         return [
             Check("start", FAILED, detail, "free a card or two; `gpu-warden top -A` shows who holds them")
@@ -99,11 +99,11 @@ async def _test(
 
 async def _examine(args: argparse.Namespace) -> Json:
     async with kubectl_style.connect(args) as (client, installed):
-        survey = await read_survey(client, installed.policy, await list_all(client, NODES))
+        cluster = await read_gpu_cluster(client, installed.policy, await list_all(client, NODES))
         evidence = Evidence(client)
-        nodes = await verdicts(survey, _chosen(survey, args.node), evidence, named=bool(args.node))
-        gaps = [*survey.inventory.failures.values(), *evidence.gaps.values()]
-        if not survey.inventory.has_every_pod:
+        nodes = await verdicts(cluster, _chosen(cluster, args.node), evidence, named=bool(args.node))
+        gaps = [*cluster.inventory.failures.values(), *evidence.gaps.values()]
+        if not cluster.inventory.has_every_pod:
             gaps.append("the GPU stack's Pods were not seen; ask your administrator to let you list all Pods")
         report: Json = {"nodes": nodes, "webhook": [], "test": [], "warnings": gaps}
         if args.test or not args.node:
@@ -111,7 +111,7 @@ async def _examine(args: argparse.Namespace) -> Json:
             report["webhook"] = [each.report() for each in await check_release(client, release, installed)]
         if args.test:
             image = args.image or release.image or PLAIN_IMAGE
-            checks = await _test(client, args, installed.policy, survey, report, image)
+            checks = await _test(client, args, installed.policy, cluster, report, image)
             report["test"] = [each.report() for each in checks]
     failed = any(each["result"] == FAILED for each in report["webhook"] + report["test"])
     return {

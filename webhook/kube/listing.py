@@ -10,6 +10,7 @@ from webhook.analysis.fleet.collections import (
     COLLECTIONS,
     KINDS,
     NODES,
+    OPENSHIFT_AUTOSCALER,
     QUOTAS,
     Collection,
     key_of,
@@ -75,6 +76,9 @@ async def read_fleet(client: Client, nodes: list[Json] | None, namespace: str) -
         with _optional(QUOTAS.resource, failures):
             listed[QUOTAS.kind] = await list_all(client, QUOTAS, namespace)
     fleet = Fleet.from_objects(chain(*listed.values()), complete=True)
+    with _optional("OpenShift's autoscaler status", failures):
+        if await list_all(client, OPENSHIFT_AUTOSCALER):
+            fleet = replace(fleet, autoscaler_seen=True)
     with _optional("Karpenter's API versions", failures):
         if await client.get(KARPENTER):
             fleet = replace(fleet, autoscaler_seen=True)

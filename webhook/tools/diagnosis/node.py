@@ -14,9 +14,9 @@ from webhook.model.pod.unvalidated import mapping, text
 from webhook.tools.diagnosis.answer import Answer
 from webhook.tools.diagnosis.containers import PULL_FAILURES, first_failure
 from webhook.tools.diagnosis.evidence import Evidence
+from webhook.tools.diagnosis.gpu_nodes import PLUGIN_LABEL, UPGRADE_LABEL, GpuNode, StackPod
 from webhook.tools.diagnosis.known_errors import excerpt, recognise, telling_line
 from webhook.tools.diagnosis.stack import VALIDATIONS, Link
-from webhook.tools.diagnosis.survey import PLUGIN_LABEL, UPGRADE_LABEL, GpuNode, StackPod
 
 
 class _Weight(IntEnum):

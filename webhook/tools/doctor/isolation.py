@@ -23,9 +23,9 @@ from webhook.model.policy.modes import MODE_LABEL
 from webhook.model.policy.settings import Policy
 from webhook.tools.diagnosis.containers import first_failure
 from webhook.tools.diagnosis.evidence import pod_path
+from webhook.tools.diagnosis.gpu_nodes import GpuCluster, GpuNode
 from webhook.tools.diagnosis.inside import LOOK, Sight, read_sight
 from webhook.tools.diagnosis.known_errors import recognise
-from webhook.tools.diagnosis.survey import GpuNode, Survey
 from webhook.tools.doctor.checks import FAILED, NOT_SHOWN, Check
 from webhook.tools.explain.explainer import Explainer
 
@@ -49,14 +49,14 @@ class Place:
     """How many the test takes."""
 
 
-def choose_place(survey: Survey, candidates: Sequence[GpuNode]) -> Place | None:
+def choose_place(cluster: GpuCluster, candidates: Sequence[GpuNode]) -> Place | None:
     """The node with the most free whole cards. Shares and MIG devices of one card would prove nothing."""
 
     def free(each: GpuNode) -> int:
         devices = each.node.devices.get(names.GPU, Devices())
         if devices.sharing or devices.slices or any(taint.passing for taint in each.node.taints):
             return 0
-        held = requested(names.GPU, survey.inventory.on(each.name))
+        held = requested(names.GPU, cluster.inventory.on(each.name))
         return (each.node.allocatable.get(names.GPU, 0) - held) // 1000
 
     best = max(candidates, key=free, default=None)

@@ -7,8 +7,8 @@ from webhook.analysis.inventory import capacity
 from webhook.model.pod.model import Json
 from webhook.tools.diagnosis.answer import Answer
 from webhook.tools.diagnosis.evidence import Evidence
+from webhook.tools.diagnosis.gpu_nodes import GpuCluster, GpuNode
 from webhook.tools.diagnosis.node import diagnose
-from webhook.tools.diagnosis.survey import GpuNode, Survey
 
 _AT_ONCE = 8
 
@@ -18,11 +18,11 @@ def told(answer: Answer | None) -> Json:
 
 
 async def verdicts(
-    survey: Survey, chosen: Sequence[GpuNode], evidence: Evidence, *, named: bool
+    cluster: GpuCluster, chosen: Sequence[GpuNode], evidence: Evidence, *, named: bool
 ) -> list[Json]:
     """A node that may have no GPU at all is examined only if it was `named`."""
     offers: dict[str, list[Json]] = {}
-    for row in capacity.rows(survey.inventory):
+    for row in capacity.rows(cluster.inventory):
         offers.setdefault(row["node"], []).append({key: row[key] for key in ("resource", "total", "product")})
     turns = asyncio.Semaphore(_AT_ONCE)
 
@@ -30,7 +30,7 @@ async def verdicts(
         fault, state = None, "set-aside" if node.is_set_aside else "unsure"
         if not node.is_set_aside and (node.is_certain or named):
             async with turns:
-                fault = await diagnose(node, survey.inventory, evidence)
+                fault = await diagnose(node, cluster.inventory, evidence)
             state = "fault" if fault else "sound"
         where = (fault and fault.node_fault()) or {"node": node.name, "link": None, "pod": None}
         return {**where, "state": state, "offers": offers.get(node.name, []), **told(fault)}

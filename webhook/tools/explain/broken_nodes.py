@@ -10,7 +10,7 @@ from webhook.model.gpu import mig, names
 from webhook.model.pod.model import Pod
 from webhook.model.pod.unvalidated import positive
 from webhook.tools.diagnosis.answer import Answer
-from webhook.tools.diagnosis.survey import GpuNode, Survey
+from webhook.tools.diagnosis.gpu_nodes import GpuCluster, GpuNode
 
 
 def _may_offer(node: GpuNode, resource: str, thousandths: int, fleet: Fleet) -> bool:
@@ -47,15 +47,15 @@ def _could_run(node: GpuNode, demand: Demand, all_needs: list[needs.NodeNeed], f
     return True
 
 
-def that_could_run(pod: Pod, survey: Survey, *, is_busy: bool) -> Iterator[GpuNode]:
+def that_could_run(pod: Pod, cluster: GpuCluster, *, is_busy: bool) -> Iterator[GpuNode]:
     """`is_busy` says that the Pod fits other nodes, so that one which may have no GPU is of no interest."""
-    fleet = survey.inventory.fleet.healed
+    fleet = cluster.inventory.fleet.healed
     demand = read_demand(pod, fleet, admitted=True)
     if not gpu_requests(demand, fleet):
         return
     common = needs.common_needs(demand, fleet)
     options = [common + needs.term_needs(term, fleet) for term in demand.terms] or [common]
-    for node in sorted(survey.nodes.values(), key=lambda each: not each.is_certain):
+    for node in sorted(cluster.nodes.values(), key=lambda each: not each.is_certain):
         withholds = node.lacks_cards or node.not_ready or node.mig_change
         is_suspect = withholds and (node.is_certain or not is_busy)
         if is_suspect and any(_could_run(node, demand, each, fleet) for each in options):

@@ -35,9 +35,9 @@ from webhook.model.policy.settings import Policy
 from webhook.tools.diagnosis.answer import Answer
 from webhook.tools.diagnosis.containers import Failure, first_failure
 from webhook.tools.diagnosis.evidence import Evidence
+from webhook.tools.diagnosis.gpu_nodes import GpuCluster, read_gpu_cluster
 from webhook.tools.diagnosis.known_errors import SANDBOX_CHANGED
 from webhook.tools.diagnosis.node import diagnose
-from webhook.tools.diagnosis.survey import Survey, read_survey
 from webhook.tools.explain import broken_nodes, missing_pods, on_node, pending, rollout
 from webhook.tools.explain.owner_graph import OwnerGraph, read_owner_graph
 from webhook.tools.explain.requests import mentions_gpus, with_grants
@@ -66,24 +66,24 @@ class Explainer:
         self._namespace = namespace
         self._policy = policy
         self._now = datetime.now(UTC)
-        self._survey: Survey | None = None
+        self._cluster: GpuCluster | None = None
         self._faults: dict[str, Answer | None] = {}
         self._evidence = Evidence(client)
         self._running = RunningPods(client, policy, self._evidence, looks_inside=looks_inside)
         self.gaps = self._evidence.gaps
 
     async def _read_inventory(self) -> Inventory | None:
-        if self._survey is None and NODES.resource not in self.gaps:
+        if self._cluster is None and NODES.resource not in self.gaps:
             if (nodes := await list_permitted(self._client, NODES)) is None:
                 self.gaps[NODES.resource] = "you may not list Nodes, so what fits where was not judged"
             else:
-                self._survey = await read_survey(self._client, self._policy, nodes, self._namespace)
-                self.gaps |= self._survey.inventory.failures
-        return self._survey.inventory if self._survey else None
+                self._cluster = await read_gpu_cluster(self._client, self._policy, nodes, self._namespace)
+                self.gaps |= self._cluster.inventory.failures
+        return self._cluster.inventory if self._cluster else None
 
     async def _fault_of(self, name: str) -> Answer | None:
-        if name not in self._faults and self._survey and (node := self._survey.nodes.get(name)):
-            self._faults[name] = await diagnose(node, self._survey.inventory, self._evidence)
+        if name not in self._faults and self._cluster and (node := self._cluster.nodes.get(name)):
+            self._faults[name] = await diagnose(node, self._cluster.inventory, self._evidence)
         return self._faults.get(name)
 
     async def _followed_to_node(self, answer: Answer, node: str) -> Answer:
@@ -100,8 +100,8 @@ class Explainer:
 
     async def _with_broken_node(self, answer: Answer, pod: Pod) -> Answer:
         """For a Pod that waits, and that a node in trouble could have run."""
-        if self._survey and answer.reason in ("CannotFit", "Busy"):
-            for node in broken_nodes.that_could_run(pod, self._survey, is_busy=answer.reason == "Busy"):
+        if self._cluster and answer.reason in ("CannotFit", "Busy"):
+            for node in broken_nodes.that_could_run(pod, self._cluster, is_busy=answer.reason == "Busy"):
                 if fault := await self._fault_of(node.name):
                     return broken_nodes.instead_of(answer, fault)
         return answer
@@ -170,7 +170,9 @@ class Explainer:
         if not waiting or not answer.short_of:
             return
         fleet = (
-            self._survey.inventory.fleet if self._survey else Fleet.from_objects([]).with_policy(self._policy)
+            self._cluster.inventory.fleet
+            if self._cluster
+            else Fleet.from_objects([]).with_policy(self._policy)
         )
         pods = (each for each in graph.objects if is_pod(each) and not has_ended(each))
         placed = (read_holding(each, fleet) for each in pods if each["spec"].get("nodeName"))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from webhook.analysis.fit import autoscaling, needs
 from webhook.analysis.fit.admission import is_modelled
+from webhook.analysis.fit.allowance import within_allowance
 from webhook.analysis.fit.demand import Demand, fits_cards, gpu_requests, read_demand, resource_names
 from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL, diagnose
 from webhook.analysis.fit.phrases import counted, listing, quantity
@@ -110,16 +111,26 @@ def _other_scheduler(pod: Pod) -> Answer:
     return Answer("OtherScheduler", cause, "check that this scheduler runs, and read its queue and events")
 
 
+def _as_steered(demand: Demand, pod: Pod, fleet: Fleet) -> Demand:
+    """So that no advice leads to another model. The scheduler holds only a steered Pod to its allowance."""
+    held = within_allowance(demand, pod, fleet)
+    return held if needs.fitting(held, fleet) == needs.fitting(demand, fleet) else demand
+
+
 def from_cluster(pod: Pod, inventory: Inventory, findings: list[Finding]) -> Answer:
     """The answer for a Pod that waits for a node."""
     fleet = inventory.fleet
-    demand = read_demand(pod, fleet, admitted=True)
+    demand = _as_steered(read_demand(pod, fleet, admitted=True), pod, fleet)
     if not is_modelled(pod, fleet):
         answer = _other_scheduler(pod)
     elif not gpu_requests(demand, fleet):
         return _without_gpu_request(pod, fleet, findings)
     elif nodes := (fitting := needs.fitting(demand, fleet, as_scheduler=True)) & ~fleet.pools:
         answer = _crowding(demand, inventory, nodes, scheduler_message(pod.raw))
+        if answer.reason == "Busy" and demand.allowed is not None:
+            answer.cause += (
+                f", and its namespace may use only {listing(fleet.policy.models_for(pod.namespace) or ())}"
+            )
     elif fitting:
         suitable = listing(each.name for each in fleet.nodes.members(fitting))
         cause = f"it fits no node, but would fit the pool {suitable}"

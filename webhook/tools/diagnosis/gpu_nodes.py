@@ -102,7 +102,7 @@ class GpuNode:
         )
 
 
-class Survey(NamedTuple):
+class GpuCluster(NamedTuple):
     inventory: Inventory
     nodes: dict[str, GpuNode]
     """By name, in order."""
@@ -161,7 +161,9 @@ def _gpu_nodes(inventory: Inventory, pods: _Pods) -> dict[str, GpuNode]:
     return found
 
 
-async def read_survey(client: Client, policy: Policy, nodes: list[Json], namespace: str = "") -> Survey:
+async def read_gpu_cluster(
+    client: Client, policy: Policy, nodes: list[Json], namespace: str = ""
+) -> GpuCluster:
     pods = _Pods()
     inventory = await read_inventory(client, policy, nodes, namespace, also=pods.add)
-    return Survey(inventory, _gpu_nodes(inventory, pods))
+    return GpuCluster(inventory, _gpu_nodes(inventory, pods))
