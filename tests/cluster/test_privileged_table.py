@@ -35,6 +35,7 @@ CLUSTERS = {
         [
             (privileged(gpus(8), env=RDMA), SILENT, "strips"),
             (privileged(GPU, "/dev/bus/usb"), "/dev/bus/usb", "denies"),
+            (privileged({**gpus(4), "rdma/hca": "1"}), "IPC_LOCK", "strips"),
             *((privileged(GPU, script=each), f'"{each}"', "denies") for each in SCRIPTS),
         ],
     ),
@@ -97,6 +98,24 @@ def test_a_pod_that_has_nothing_to_do_with_gpus_hears_nothing(plane, namespace):
 
         assert (warned.ok, [*warned.warnings, *enforced.warnings], strict.ok) == (True, [], False)
         assert env_of(enforced.json()) == {NVD: "void"}
+
+
+def test_helpers_hear_nothing_in_a_pod_that_holds_its_whole_node(plane, namespace, fleet):
+    fleet([node(offers=gpus(4))])
+    team, helpers = namespace(), [container("health", securityContext=PRIVILEGED)]
+    injected = {"devices.gke.io/container.health": "- path: /dev/nvidia0"}
+
+    whole, part = (
+        plane.api.submit(
+            pod(container(limits=gpus(count)), initContainers=helpers, annotations=injected),
+            team,
+            dry_run=True,
+        )
+        for count in (4, 2)
+    )
+
+    assert (whole.ok, whole.warnings) == (True, [])
+    assert {each.split()[0] for each in part.warnings} == {"[privileged]", "[device-annotation]"}
 
 
 def test_strict_admits_the_worker_that_kuberay_makes(plane, namespace):

@@ -165,6 +165,31 @@ def test_a_container_that_stays_privileged_reads_the_physical_index():
     assert answer.object["spec"]["containers"][0]["command"][2] == "dockerd & app 2,3"
 
 
+@pytest.mark.parametrize(
+    ("cards", "start", "env"),
+    [
+        ("2", "dockerd", {CVD: "2"}),
+        ("GPU-0a1b-2c3d", "dockerd", {CVD: "GPU-0a1b-2c3d"}),
+        ("all", "dockerd", {}),
+        ("2", "serve", {}),
+    ],
+)
+def test_a_list_that_repeats_the_variable_stays_while_the_container_is_privileged(cards, start, env):
+    app, _ = reviewed(env={NVD: cards, CVD: f"$({NVD})"}, securityContext=PRIVILEGED, command=[start])
+
+    assert {each["name"]: each["value"] for each in app.get("env", ())} == env
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_told"), [({}, False), ({"securityContext": PRIVILEGED}, True), ({"env": {NVD: "2"}}, True)]
+)
+def test_a_config_map_that_no_file_holds_matters_to_an_app_that_saw_the_nodes_cards(fields, is_told):
+    answer = Answer(gpu_pod(envFrom=[{"configMapRef": {"name": "generated"}}], **fields))
+
+    (unread,) = [each for each in answer.verdict.findings if "is not in sight" in each.message]
+    assert (unread.message in answer.messages) == is_told
+
+
 def test_two_repairs_of_one_script_both_hold():
     script = f"a --cards ${NVD} $({NVD}); b --device cuda:2"
 

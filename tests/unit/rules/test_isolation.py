@@ -249,11 +249,16 @@ def test_an_allocation_on_a_stored_pod_is_no_fault_in_audit():
 @pytest.mark.parametrize(
     ("path", "limits", "offers", "fix"),
     [
-        ("/dev/nvidia0", GPU, GPU, "remove that volume, since a granted GPU needs no mount"),
+        (
+            "/dev/nvidia0",
+            GPU,
+            {"nvidia.com/gpu": "2"},
+            "remove that volume, since a granted GPU needs no mount",
+        ),
         ("/dev/nvidia0", None, GPU, 'replace that volume with "nvidia.com/gpu: 1" under resources.limits'),
         ("/dev/kfd", None, GPU, 'replace that volume with "amd.com/gpu: 1" under resources.limits'),
         ("/dev/dri", GPU, {"gpu.intel.com/xe": "1"}, 'with "gpu.intel.com/xe: 1" under resources.limits'),
-        ("/", GPU, GPU, "the policy's isolation.hostPaths"),
+        ("/", GPU, {"nvidia.com/gpu": "2"}, "the policy's isolation.hostPaths"),
         ("/dev", None, GPU, "the policy's isolation.hostPaths"),
     ],
 )

@@ -173,3 +173,19 @@ def test_a_mig_typo_is_answered_with_a_profile_of_the_pods_own_card():
     assert "mig-1g.12gb" in said("mig-profile", pod_asking(typo), None)
     assert "mig-1g.10gb" in said("mig-profile", selecting, None)
     assert "mig-1g.6gb" in said("mig-profile", pod_asking(typo), [uncut])
+
+
+@pytest.mark.parametrize(("key", "told"), [("roleTemplates", []), ("roles", [("gpu-wanted", "warn")])])
+def test_a_template_that_roles_patch_need_not_ask_for_the_gpu(key, told):
+    entries = {key: [{"name": "base", "template": holding(container({}, image=VLLM))}]}
+
+    assert Answer(custom("workloads.x-k8s.io/v1alpha2", "RoleBasedGroup", **entries)).told == told
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["dumb-init --rewrite 15:2 --", "micromamba run -a stdout --label job -e A=1 -n torch"]
+)
+def test_a_wrappers_flags_do_not_hide_the_app(wrapper):
+    (message,) = Answer(running(f"{wrapper} vllm serve m -tp 2", {GPU: 1})).messages
+
+    assert "vLLM needs 2 GPUs" in message

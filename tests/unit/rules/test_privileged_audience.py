@@ -4,7 +4,19 @@ import re
 
 import pytest
 
-from tests.support.builders import GPU, NVD, PRIVILEGED, Answer, container, env_of, pod, workload
+from tests.support.builders import (
+    GPU,
+    NVD,
+    PRIVILEGED,
+    Answer,
+    cluster,
+    container,
+    env_of,
+    node,
+    pod,
+    workload,
+)
+from tests.support.needless import tensor_fusion
 
 RULES = {"privileged", "capabilities", "host-pid", "host-path"}
 
@@ -46,6 +58,7 @@ def test_a_pod_that_has_nothing_to_do_with_gpus_hears_nothing(path):
         opening_the_node(spec={"runtimeClassName": "nvidia"}),
         opening_the_node("/dev/dri/renderD128"),
         opening_the_node("/run/nvidia"),
+        {**opening_the_node(), "metadata": tensor_fusion()["metadata"]},
     ],
 )
 def test_any_sign_of_a_gpu_brings_the_warnings(sent):
@@ -72,6 +85,9 @@ SOCKETS = {"volumes": [{"name": "sockets", "hostPath": {"path": "/var/lib/kubele
         opening_the_node(name="nvidia-driver-installer"),
         opening_the_node(image="registry.example:5000/team/gpu-exporter:2"),
         opening_the_node(image="nvcr.io/nvidia/k8s-device-plugin:v0.17.0"),
+        opening_the_node(image="example.com/gpu-exporter:2", others=[container("log", image="busybox:1")]),
+        opening_the_node(image="example.com/rocm/partitioner:1"),
+        opening_the_node(image="example.com/cuda:12", command=["nvidia-smi", "-pl", "150"]),
     ],
 )
 def test_tooling_is_pointed_to_an_exemption_that_ends_the_matter(policy_from, sent, mode):
@@ -80,9 +96,44 @@ def test_tooling_is_pointed_to_an_exemption_that_ends_the_matter(policy_from, se
     answer = Answer(sent, mode)
 
     assert told(answer) == RULES
-    (entry,) = {re.search(r'add "(\{.*\})" to exemptions', each)[1] for each in answer.messages}
-    assert not any("remove" in each for each in answer.messages)
-    assert Answer(sent, mode, policy=policy_from(f"exemptions: [{entry}]")).told == []
+    entries = {re.search(r'add "(\{.*\})" to exemptions', each)[1] for each in answer.messages}
+    assert not any("remove" in each or "resources.limits" in each for each in answer.messages)
+    assert Answer(sent, mode, policy=policy_from(f"exemptions: [{max(entries, key=len)}]")).told == []
+
+
+def training(gpus):
+    """A helper opens the node, and GKE's injector hands it devices, beside the container with the GPUs."""
+    injected = {"devices.gke.io/container.app": "- path: /dev/nvidia0"}
+    return opening_the_node(others=[container("train", {"nvidia.com/gpu": str(gpus)})], annotations=injected)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "of", "is_quiet"),
+    [(8, None, True), (4, None, False), (4, 4, True), (4, 8, False), (8, 16, False)],
+)
+def test_a_pod_that_holds_its_whole_node_can_reach_no_other_pods_gpu(gpus, of, is_quiet):
+    facts = of and cluster(node(offers={"nvidia.com/gpu": str(of)}))
+    routes = {*RULES, "device-annotation"}
+
+    enforced, strict = (Answer(training(gpus), mode, facts=facts) for mode in ("enforce", "strict"))
+
+    assert {rule for rule, _ in enforced.told} == (set() if is_quiet else routes)
+    assert set(strict.told) == {(rule, "deny") for rule in routes}
+
+
+def test_a_raised_rule_still_denies_on_a_whole_node(policy_from):
+    for rule in (*RULES, "device-annotation"):
+        policy = policy_from(f"severities: [{{rule: {rule}, severity: deny}}]")
+
+        assert Answer(training(8), policy=policy).told == [(rule, "deny")]
+
+
+def test_beside_amds_device_a_render_node_is_amds_too():
+    sent = opening_the_node("/dev/dri", spec={"volumes": [{"name": "k", "hostPath": {"path": "/dev/kfd"}}]})
+
+    fixes = [each.fix for each in Answer(sent).verdict.findings if each.rule == "host-path"]
+
+    assert fixes == ['replace that volume with "amd.com/gpu: 1" under resources.limits'] * 2
 
 
 def test_an_app_named_driver_is_no_tooling():

@@ -14,7 +14,8 @@ from tests.support.builders import (
 )
 from webhook.model.policy.settings import Exemption, Policy
 
-ONE_CARD = cluster(node(labels={"nvidia.com/gpu.count": "1"}))
+LOCKING = {**PRIVILEGED, "capabilities": {"add": ["IPC_LOCK"]}}
+ONE_CARD = cluster(node(labels={"nvidia.com/gpu.count": "1"}, offers={**GPU, "example.com/erdma": "1"}))
 FOUR_CARDS = cluster(
     node(labels={"nvidia.com/gpu.count": "4"}, offers={"nvidia.com/gpu": "4", "devic.es/video": "1"})
 )
@@ -58,6 +59,7 @@ NEEDS_IT = {
         lifecycle={"postStart": {"exec": {"command": ["nvidia-smi", "--power-limit=250"]}}}
     ),
     '"nvidia-smi mig -cgi 19"': running(args=["-c", "nvidia-smi mig -cgi 19"]),
+    '"nvidia-smi -i 0 -gtt 70"': script("nvidia-smi -i 0 -gtt 70"),
     '"ncu ./kernel"': running(command=["mpirun", "-n", "1", "ncu", "./kernel"]),
     '"ip link set eth0 mtu 9000"': script("ip link set eth0 mtu 9000"),
     "writes /proc/sys/vm/drop_caches": script("echo 3 > /proc/sys/vm/drop_caches"),
@@ -71,6 +73,8 @@ MAY_WANT_IT = {
     "IPC_LOCK": running(env={"NCCL_IB_HCA": "mlx5"}),
     "FI_PROVIDER=efa": running(command=["sh", "-c", 'export FI_PROVIDER="efa"; python train.py']),
     "ulimit -l unlimited": script("ulimit -l unlimited; python train.py"),
+    "SYS_RESOURCE": gpu_pod(securityContext=LOCKING, command=["sh", "-c", "ulimit -l unlimited && train"]),
+    "asks for RDMA": running(limits={**GPU, "example.com/erdma": "1"}),
     "/dev/video0": running(env={"DEFAULT_SOURCE": "/dev/video0"}),
 }
 NO_OTHER_USE = [
@@ -85,7 +89,7 @@ NO_OTHER_USE = [
     ),
     running(command=["sh", "-c", "pip install s3fs torch"]),
     running(env={"NCCL_IB_DISABLE": "1", "NCCL_IB_HCA": "mlx5"}),
-    running(limits={**GPU, "rdma/hca": "1"}, env={"NCCL_IB_HCA": "mlx5"}),
+    gpu_pod(securityContext=LOCKING, limits={**GPU, "rdma/hca": "1"}, env={"NCCL_IB_HCA": "mlx5"}),
     mounting("/dev/video0", {**GPU, "squat.ai/video": "1"}),
     *map(mounting, ("/dev/shm", "/dev/nvidia0", "/dev/dri", "/models")),
 ]
@@ -139,6 +143,7 @@ def test_a_whole_node_keeps_it_in_silence(sent):
         (script("modprobe a"), ONE_CARD, {"privileged"}),
         (mounting("/dev/snd"), cluster(node()), {"privileged"}),
         (mounting("/dev/snd"), ONE_CARD, set()),
+        (MAY_WANT_IT["asks for RDMA"], ONE_CARD, {"privileged"}),
     ],
 )
 def test_what_each_raised_rule_denies(policy_from, sent, facts, denied_by):

@@ -72,9 +72,12 @@ def in_config_maps(pod: Pod, container: Container, name: str, context: Context) 
             yield f'ConfigMap "{config_map}"'
 
 
-def inlining(container: Container, name: str, value: str) -> Inlining:
-    """Puts the value in place of each $(NAME), and of each $NAME that a shell would fill in."""
-    edits, left = list(_in_env(container, name, value)), []
+def inlining(container: Container, name: str, value: str, *, is_physical: bool) -> Inlining:
+    """Puts the value in place of each $(NAME), and of each $NAME that a shell would fill in.
+
+    `is_physical`: the value picks among all of the node's cards, which the container goes on seeing.
+    """
+    edits, left = list(_in_env(container, name, value, () if is_physical else _INNER_LISTS)), []
     for place, line in _lines(container).items():
         if name not in line.text:
             continue
@@ -107,10 +110,10 @@ def _by_kubelet(text: str, name: str, value: str) -> list[Splice]:
     return [Splice(*each.span(), value) for each in found if each[0] != "$$"]  # which is an escape
 
 
-def _in_env(container: Container, name: str, value: str) -> Iterator[Edit]:
+def _in_env(container: Container, name: str, value: str, lists: tuple[str, ...]) -> Iterator[Edit]:
     first = container.positions(name)[0]
     # A list that only repeats the device variable goes too. The app then sees all that it was granted.
-    last = [at for each in _INNER_LISTS for at in container.positions(each)[-1:] if at > first]
+    last = [at for each in lists for at in container.positions(each)[-1:] if at > first]
     repeating = [container.env_names[at] for at in last if container.env[at].get("value") == f"$({name})"]
     for index, entry in enumerate(container.env):
         text, path = entry.get("value") or "", (*container.path, "env", index)

@@ -31,6 +31,7 @@ _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
 _TIME_SLICING = "If several Pods share one card this way, ask your administrator for time-slicing first."
 _RULE = "gpu-wanted"
+_MOST_IMAGES = 8
 _RECORD = re.compile(r'^\[([\w-]+)\] [a-z ]+ "([^"]*)"', re.MULTILINE)
 
 
@@ -70,10 +71,23 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
     return final_value(container, VISIBLE_DEVICES) != VOID or is_ours
 
 
-def how_to_exempt(pod: Pod, container: Container, rule_id: str = "") -> str:
-    repository = re.sub(r"(:[^/@]*)?(@.*)?$", "", _image(container), count=1)
+def tends_its_node(pod: Pod, container: Container) -> bool:
+    """A privileged DaemonSet is there for all of a node's cards, so a limit of 1 is no answer for it."""
+    return container.privileged and kind_of(pod.workload or pod.controller).per_node
+
+
+def _repository(container: Container) -> str:
+    return re.sub(r"(:[^/@]*)?(@.*)?$", "", _image(container), count=1)
+
+
+def how_to_exempt(pod: Pod, container: Container | None, rule_id: str = "") -> str:
+    """What is set on the whole Pod, and so has no container, is exempt only if each of its images is."""
+    if container is None and _repository not in pod.derived:
+        pod.derived[_repository] = list(dict.fromkeys(map(_repository, pod.containers)))
+    repositories = [_repository(container)] if container else pod.derived[_repository]
+    images = f", images: [{', '.join(repositories)}]" if len(repositories) <= _MOST_IMAGES else ""
     rules = f", rules: [{rule_id}]" if rule_id else ""
-    entry = f"{{namespaces: [{pod.namespace}], images: [{repository}]{rules}}}"
+    entry = f"{{namespaces: [{pod.namespace}]{images}{rules}}}"
     return f'ask your administrator to add "{entry}" to exemptions in the policy'
 
 
@@ -182,7 +196,7 @@ def _request(pod: Pod, container: Container, context: Context) -> tuple[str, str
     part_of="image-visible-devices",
 )
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
-    if templates.is_partial(pod):
+    if templates.is_partial(pod) or "roleTemplates" in pod.at:  # a RoleBasedGroup's roles patch those
         return
     without = []
     kai = kai_container(pod)  # annotation-grant speaks to that one
@@ -195,7 +209,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
             without.append(container)
     hidden = f"{'strict' if context.strict else 'enforce'} hides every GPU with {VISIBLE_DEVICES}={VOID}"
     for container, sign in _signs(pod, without).items():
-        if _is_tooling(pod, container):
+        if _is_tooling(pod, container) or tends_its_node(pod, container):
             fix, advice = how_to_exempt(pod, container), ""
         elif container.kind == EPHEMERAL:
             fix, advice = "run that command with kubectl exec in the container that holds the GPU", ""

@@ -12,7 +12,7 @@ from webhook.analysis.commands.command_lines import CommandLine, handlers_of, st
 from webhook.analysis.indices import find, keys, telltales
 from webhook.analysis.indices.searches import Searches, SearchResult, as_text
 from webhook.analysis.indices.sites import Role, Site
-from webhook.model.gpu.bypasses import RUNTIME_VARIABLES
+from webhook.model.gpu.bypasses import RUNTIME_VARIABLES, VISIBLE_DEVICES
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Json, Pod, config_map_sources, dotted
 
@@ -103,6 +103,9 @@ class Places:
         cause = f'ConfigMap "{name}" {state}, so its GPU indices were not checked'
         self._warn(field, cause, fix, unchecked=facts.has_cluster)
         self.findings[-1].lapses = is_late  # /mutate has read it
+        # Files often leave it to a generator. That matters where the app has been seeing the node's cards.
+        counts_as_node = self.container.privileged or self.container.positions(VISIBLE_DEVICES)
+        self.findings[-1].routine = not (facts.has_cluster or counts_as_node)
         # A workload is never patched. Each of its Pods gets a read of its own.
         if is_late and self.pod.workload is None:
             self.findings[-1].severity, self.findings[-1].retry = Severity.DENY, True

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from webhook.admission.rules.isolation.audience import has_node_to_itself
 from webhook.admission.rules.isolation.grants import resource_to_ask_for
 from webhook.admission.rules.rule import Context, rule
 from webhook.model.gpu.bypasses import ALLOCATION_ANNOTATIONS, DEVICE_ANNOTATIONS, PLATFORM_ANNOTATIONS
@@ -26,9 +27,8 @@ def device_annotation(pod: Pod, context: Context) -> Iterator[Finding]:
         if context.strict:
             yield Finding(Severity.DENY, None, path, cause, "remove it", advice=advice)
         elif key in PLATFORM_ANNOTATIONS:
-            yield Finding(
-                Severity.WARN, None, path, cause, "remove it, unless your platform's set-up calls for it"
-            )
+            fix = "remove it, unless your platform's set-up calls for it"
+            yield Finding(Severity.WARN, None, path, cause, fix, quiet=has_node_to_itself(pod, context))
         else:
             yield Finding(
                 Severity.FIX, None, path, cause, "remove it", [Edit(Action.REMOVE, path)], advice=advice

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import wraps
 
-from webhook.admission.rules.apps.gpu_wanted import gpu_wanted, how_to_exempt
+from webhook.admission.rules.apps.gpu_wanted import gpu_wanted, how_to_exempt, tends_its_node
 from webhook.admission.rules.env import literal
 from webhook.admission.rules.isolation.privilege_uses import host_paths, image_of
 from webhook.admission.rules.rule import Check, Context
 from webhook.analysis.commands.gpu_use import names_other_vendor
+from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.model.gpu import bypasses, names
 from webhook.model.pod.file_paths import cleaned
-from webhook.model.pod.finding import Finding
+from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Container, Pod
 from webhook.model.policy.patterns import image_matches
 from webhook.model.policy.presets import GPU_TOOLING
@@ -28,11 +29,11 @@ _ANNOTATIONS = (
 _VARIABLES = bypasses.RUNTIME_VARIABLES | bypasses.NameSet(tuple(bypasses.DEVICE_VARIABLES))
 
 
-def _is_gpu_tool(container: Container) -> bool:
+def _is_gpu_tool(pod: Pod, container: Container) -> bool:
     image = image_of(container)
     # Without the tag: an app's image may be tagged with the driver that it needs.
     named = f"{container.name[:63]} {re.sub(r'[:@][^/]*$', '', image)}".lower()
-    is_own = re.search(_GPU_WORD, named) and re.search(_TOOL_WORD, named)
+    is_own = re.search(_GPU_WORD, named) and (re.search(_TOOL_WORD, named) or tends_its_node(pod, container))
     return bool(is_own) or any(image_matches(image, each) for each in GPU_TOOLING)
 
 
@@ -41,14 +42,14 @@ def _is_tooling(pod: Pod) -> bool:
     if _is_tooling not in pod.derived:
         is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
         pod.derived[_is_tooling] = not pod.gpu_containers and (
-            is_plugin or any(map(_is_gpu_tool, pod.containers))
+            is_plugin or any(_is_gpu_tool(pod, each) for each in pod.containers)
         )
     return bool(pod.derived[_is_tooling])
 
 
-def _shows_a_use(container: Container) -> bool:
-    image = image_of(container)
-    if re.search(_GPU_WORD, image) or _is_gpu_tool(container) or container.resources.get("claims"):
+def _shows_a_use(pod: Pod, container: Container) -> bool:
+    is_served = container.resources.get("claims") or container.lender
+    if is_served or re.search(_GPU_WORD, image_of(container)) or _is_gpu_tool(pod, container):
         return True
     return any(
         literal(entry) not in ("", "none", bypasses.VOID)
@@ -71,17 +72,28 @@ def _concerns_gpus(pod: Pod, context: Context) -> bool:
             or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
             or any(_is_gpu_path(cleaned(path)) for path in paths)
             or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
-            or any(map(_shows_a_use, pod.containers))
+            or any(_shows_a_use(pod, each) for each in pod.containers)
             or any(gpu_wanted(pod, context))
         )
     return bool(pod.derived[_concerns_gpus])
 
 
-def _to_exempt(pod: Pod, finding: Finding) -> Container | None:
-    """What is set on the whole Pod is exempt by image only if all of its containers are."""
-    if finding.container is None and len(set(map(image_of, pod.containers))) == 1:
-        return pod.containers[0]
-    return finding.container
+def has_node_to_itself(pod: Pod, context: Context) -> bool:
+    """Then no route from any of its containers leads to another Pod's GPU."""
+    if has_node_to_itself not in pod.derived:
+        pod.derived[has_node_to_itself] = any(
+            holds_whole_node(pod, each, context.facts.fleet, context.policy) for each in pod.gpu_containers
+        )
+    return bool(pod.derived[has_node_to_itself])
+
+
+def _is_quiet(pod: Pod, finding: Finding, context: Context) -> bool:
+    if context.strict or finding.severity != Severity.WARN:
+        return False
+    fleet = context.facts.fleet
+    if fleet and fleet.has_hami and pod.gpu_containers:  # its webhook has objections of its own
+        return False
+    return not _concerns_gpus(pod, context) or has_node_to_itself(pod, context)
 
 
 def general_purpose(check: Check[Pod]) -> Check[Pod]:
@@ -90,9 +102,11 @@ def general_purpose(check: Check[Pod]) -> Check[Pod]:
     @wraps(check)
     def addressed(pod: Pod, context: Context) -> Iterator[Finding]:
         for finding in check(pod, context):
-            finding.quiet = not (context.strict or _concerns_gpus(pod, context))
-            if _is_tooling(pod) and (container := _to_exempt(pod, finding)):
-                finding.fix = f"a node's device tooling needs that, so {how_to_exempt(pod, container)}"
+            finding.quiet = _is_quiet(pod, finding, context)
+            if _is_tooling(pod):
+                finding.fix = (
+                    f"a node's device tooling needs that, so {how_to_exempt(pod, finding.container)}"
+                )
             yield finding
 
     return addressed

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import offered_gpus, resource_to_ask_for
+from webhook.admission.rules.isolation.privilege_uses import host_paths
 from webhook.admission.rules.rule import Context, rule
 from webhook.model.gpu import names
 from webhook.model.gpu.bypasses import GPU_DEVICES, MARKER_FOLDER, exposed_by
@@ -13,6 +14,7 @@ from webhook.model.pod.model import EPHEMERAL, Container, Pod
 from webhook.model.policy.patterns import matches
 
 _MARKER_NAME = MARKER_FOLDER.rpartition("/")[2]
+_KFD = "/dev/kfd"  # AMD's alone
 
 
 @rule("marker-mount", f"Mounts under {MARKER_FOLDER} are denied", guard=True)
@@ -39,20 +41,21 @@ def _containers_by_volume(pod: Pod) -> dict[str, dict[Container, None]]:
     return users
 
 
-def _in_place_of_devices(path: str, container: Container | None, context: Context) -> str | None:
+def _in_place_of_devices(
+    path: str, container: Container | None, context: Context, *, has_kfd: bool
+) -> str | None:
     """What to write for a hostPath to GPU devices; None for any other."""
     if path == "/dev" or exposed_by(path) != GPU_DEVICES:
         return None
-    if path.startswith("/dev/dri"):
+    is_dri = path.startswith("/dev/dri")
+    if is_dri and not has_kfd:
         # Every vendor's cards are here, but NVIDIA's apps seldom open them this way.
         offered = offered_gpus(context, names.INTEL, names.AMD)
         wanted = offered or offered_gpus(context, names.NVIDIA)[:1]
         wanted = wanted or [resource_to_ask_for(context, each) for each in (names.INTEL, names.AMD)]
     else:
-        offered, wanted = (
-            [],
-            [resource_to_ask_for(context, names.AMD if path == "/dev/kfd" else names.NVIDIA)],
-        )
+        offered = offered_gpus(context, names.AMD) if is_dri else []
+        wanted = [resource_to_ask_for(context, names.AMD if is_dri or path == _KFD else names.NVIDIA)]
     grant = container.grant if container else None
     if grant and not (offered and grant.vendor == names.NVIDIA):
         return "remove that volume, since a granted GPU needs no mount"
@@ -69,7 +72,7 @@ def _in_place_of_devices(path: str, container: Container | None, context: Contex
 )
 @general_purpose
 def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
-    users = None
+    users, has_kfd = None, _KFD in host_paths(pod).values()
     for index, volume in enumerate(pod.spec.get("volumes") or ()):
         if (source := volume.get("hostPath")) is None:
             continue
@@ -90,7 +93,7 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             continue
         users = _containers_by_volume(pod) if users is None else users
         for container in users.get(name) or [None]:
-            fitted = _in_place_of_devices(path, container, context) or fix
+            fitted = _in_place_of_devices(path, container, context, has_kfd=has_kfd) or fix
             yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fitted)
 
 

@@ -58,6 +58,8 @@ _DEVICES = (
     _FUSE,
     _RDMA,
 )
+# A plugin supplies the device alone, and leaves the node's limit on locked memory in force.
+RDMA_MEMORY = Use("asks for RDMA", "the memory that RDMA locks needs the capability IPC_LOCK", needed=False)
 _NEEDS_A_PLUGIN = "without privileged a host device opens only if a device plugin supplies it"
 # Any container may open these.
 _OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
@@ -163,4 +165,6 @@ def other_uses(container: Container, volumes: Mapping[str, str], offered: Collec
         and (found := re.search(_RDMA_SETTING, settings))
     ):
         yield _RDMA.use(f"sets {found[0].rstrip('=')}", offered)
+    if _RDMA not in lacking and {"IPC_LOCK", "ALL"}.isdisjoint(added_capabilities(container)):
+        yield RDMA_MEMORY
     yield from _command_uses(container)

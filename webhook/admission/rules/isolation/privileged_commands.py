@@ -22,8 +22,9 @@ _END = r"(?![^\s;&|)])"
 _SOME_WORDS = r"(?: ++[^\s;&|]++){0,8}? ++"
 _ON_THE_NODE = "make that setting on the node, or from a DaemonSet"
 _SETTINGS = (
-    r"-(?:pl|pm|mig|r?ac|[lr][gm]c|[cer])|--(?:power-limit|persistence-mode|multi-instance-gpu|compute-mode"
-    r"|(?:reset-)?applications-clocks|(?:lock|reset)-(?:gpu|memory)-clocks|ecc-config|gpu-reset)"
+    r"-(?:pl|pm|mig|r?ac|[lr][gm]c|[lr]mcd|am|gtt|[cer])|--(?:power-limit|persistence-mode|multi-instance-gpu"
+    r"|(?:compute|accounting)-mode|(?:reset-)?applications-clocks|ecc-config|gpu-reset|gpu-target-temp"
+    r"|(?:lock|reset)-(?:gpu|memory)-clocks(?:-deferred)?)"
 )
 _COMMANDS = (
     PrivilegedCommand(
@@ -55,8 +56,8 @@ _COMMANDS = (
     PrivilegedCommand(r"(?:nsenter|losetup|swapoff|swapon) ", "move that command to a DaemonSet"),
     PrivilegedCommand(
         r"ulimit ++-[HS]?l ++[^\s;&|]",
-        "a higher limit on locked memory needs the node's runtime to allow it; IPC_LOCK lifts it",
-        "IPC_LOCK",
+        "raising that limit needs SYS_RESOURCE; with the capability IPC_LOCK, that command can go",
+        "SYS_RESOURCE",
         needed=False,
     ),
 )

@@ -36,6 +36,7 @@ from webhook.model.pod.model import Container, Json, Pod
 from webhook.model.pod.unvalidated import dig, objects
 
 _MOST_CARDS = 16
+_CARDS = r"[0-9,]{1,40}|(?:(?:GPU|MIG)-[0-9a-f-]{1,36},?){1,8}"
 
 
 def no_gpu_env(strict: bool) -> list[Json]:
@@ -60,13 +61,10 @@ def _stays_privileged(pod: Pod, container: Container, context: Context) -> bool:
     return container.privileged and container not in pod.derived[privileged]
 
 
-def _logical(pod: Pod, container: Container, name: str, context: Context) -> str:
+def _logical(container: Container, value: str) -> str:
     """What a reference to the variable meant, in the container's own numbering."""
-    value = final_value(container, name) or ""
     if value in ("all", VOID, "none"):
         return value
-    if re.fullmatch(r"[0-9,]{1,40}", value) and _stays_privileged(pod, container, context):
-        return value  # it counts as its node does
     grant = container.grant
     most = _MOST_CARDS if grant and grant.source is GrantSource.CLAIM else (grant and grant.count) or 1
     return ",".join(map(str, range(min(value.count(",") + 1, most, _MOST_CARDS))))
@@ -74,8 +72,10 @@ def _logical(pod: Pod, container: Container, name: str, context: Context) -> str
 
 def _with_its_readers(pod: Pod, container: Container, name: str, plain: Finding, context: Context) -> Finding:
     """The repair, extended to all that reads the value which it takes away."""
-    value = _logical(pod, container, name, context)
-    edits, left = readers.inlining(container, name, value)
+    written = final_value(container, name) or ""
+    is_physical = bool(re.fullmatch(_CARDS, written)) and _stays_privileged(pod, container, context)
+    value = written if is_physical else _logical(container, written)
+    edits, left = readers.inlining(container, name, value, is_physical=is_physical)
     finding = replace(plain, edits=[*plain.edits, *edits])
     finding.suggestion = finding.edits if plain.suggestion else ()
     if edits:
