@@ -34,7 +34,7 @@ def test_validate_denies_what_mutate_would_have_repaired(route, mode):
 
 
 def test_every_guard_has_a_route_or_a_test_below():
-    below = {"image-visible-devices", "share-without-count", "node-name"}
+    below = {"image-visible-devices", "share-without-count", "node-name", "gpu-allowance"}
 
     assert {route.rule for route in ROUTES.values()} | below == GUARDS
 

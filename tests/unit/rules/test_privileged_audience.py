@@ -136,6 +136,12 @@ def test_beside_amds_device_a_render_node_is_amds_too():
     assert fixes == ['replace that volume with "amd.com/gpu: 1" under resources.limits'] * 2
 
 
+def test_a_daemon_set_is_no_gpu_tooling_by_its_name_alone():
+    sent = opening_the_node(name="nvidia-module-loader", image="ubuntu:24.04")
+
+    assert Answer(workload(sent, "DaemonSet")).told == []
+
+
 def test_an_app_named_driver_is_no_tooling():
     answer = Answer(opening_the_node(name="spark-driver", image="example.com/spark-cuda:3"))
 

@@ -74,6 +74,7 @@ MAY_WANT_IT = {
     "FI_PROVIDER=efa": running(command=["sh", "-c", 'export FI_PROVIDER="efa"; python train.py']),
     "ulimit -l unlimited": script("ulimit -l unlimited; python train.py"),
     "SYS_RESOURCE": gpu_pod(securityContext=LOCKING, command=["sh", "-c", "ulimit -l unlimited && train"]),
+    "is a GPU monitor": running(image="example.com/intel-gpu-exporter:1"),
     "asks for RDMA": running(limits={**GPU, "example.com/erdma": "1"}),
     "/dev/video0": running(env={"DEFAULT_SOURCE": "/dev/video0"}),
 }
@@ -143,6 +144,7 @@ def test_a_whole_node_keeps_it_in_silence(sent):
         (script("modprobe a"), ONE_CARD, {"privileged"}),
         (mounting("/dev/snd"), cluster(node()), {"privileged"}),
         (mounting("/dev/snd"), ONE_CARD, set()),
+        (MAY_WANT_IT["is a GPU monitor"], ONE_CARD, {"privileged"}),
         (MAY_WANT_IT["asks for RDMA"], ONE_CARD, {"privileged"}),
     ],
 )

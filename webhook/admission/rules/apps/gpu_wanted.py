@@ -8,7 +8,7 @@ from webhook.admission.rules.apps import shared_memory
 from webhook.admission.rules.apps.gpu_count import gpus_taken, to_take_fewer
 from webhook.admission.rules.env import final_value, literal
 from webhook.admission.rules.isolation.grants import kai_container, resource_to_ask_for, unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import LONGEST_IMAGE
+from webhook.admission.rules.isolation.privilege_uses import LONGEST_IMAGE, MONITOR_IMAGE
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
@@ -25,7 +25,6 @@ from webhook.model.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod
 from webhook.model.policy.patterns import image_matches
 from webhook.model.policy.presets import GPU_TOOLING
 
-_MONITOR = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?top|gpustat"
 # With one of these, or a misspelt GPU that gpu-name reports, a GPU app is not short of a request.
 _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|spyre"
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
@@ -63,7 +62,7 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
     # The same images hold controllers and installers, which open no GPU or set void themselves.
     is_on_the_node = container.privileged or kind_of(pod.workload or pod.controller).per_node
     if not (
-        re.search(_MONITOR, image)
+        re.search(MONITOR_IMAGE, image)
         or (is_on_the_node and any(image_matches(image, each) for each in GPU_TOOLING))
     ):
         return False

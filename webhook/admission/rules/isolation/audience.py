@@ -29,11 +29,11 @@ _ANNOTATIONS = (
 _VARIABLES = bypasses.RUNTIME_VARIABLES | bypasses.NameSet(tuple(bypasses.DEVICE_VARIABLES))
 
 
-def _is_gpu_tool(pod: Pod, container: Container) -> bool:
+def _is_gpu_tool(container: Container) -> bool:
     image = image_of(container)
     # Without the tag: an app's image may be tagged with the driver that it needs.
     named = f"{container.name[:63]} {re.sub(r'[:@][^/]*$', '', image)}".lower()
-    is_own = re.search(_GPU_WORD, named) and (re.search(_TOOL_WORD, named) or tends_its_node(pod, container))
+    is_own = re.search(_GPU_WORD, named) and re.search(_TOOL_WORD, named)
     return bool(is_own) or any(image_matches(image, each) for each in GPU_TOOLING)
 
 
@@ -41,15 +41,18 @@ def _is_tooling(pod: Pod) -> bool:
     """A device plugin, a driver installer or a GPU exporter, whoever built it."""
     if _is_tooling not in pod.derived:
         is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
+        tending = (each for each in pod.containers if tends_its_node(pod, each))
         pod.derived[_is_tooling] = not pod.gpu_containers and (
-            is_plugin or any(_is_gpu_tool(pod, each) for each in pod.containers)
+            is_plugin
+            or any(map(_is_gpu_tool, pod.containers))
+            or any(re.search(_GPU_WORD, image_of(each)) for each in tending)
         )
     return bool(pod.derived[_is_tooling])
 
 
-def _shows_a_use(pod: Pod, container: Container) -> bool:
+def _shows_a_use(container: Container) -> bool:
     is_served = container.resources.get("claims") or container.lender
-    if is_served or re.search(_GPU_WORD, image_of(container)) or _is_gpu_tool(pod, container):
+    if is_served or re.search(_GPU_WORD, image_of(container)) or _is_gpu_tool(container):
         return True
     return any(
         literal(entry) not in ("", "none", bypasses.VOID)
@@ -72,7 +75,7 @@ def _concerns_gpus(pod: Pod, context: Context) -> bool:
             or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
             or any(_is_gpu_path(cleaned(path)) for path in paths)
             or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
-            or any(_shows_a_use(pod, each) for each in pod.containers)
+            or any(map(_shows_a_use, pod.containers))
             or any(gpu_wanted(pod, context))
         )
     return bool(pod.derived[_concerns_gpus])

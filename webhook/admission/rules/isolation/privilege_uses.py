@@ -59,12 +59,16 @@ _DEVICES = (
     _RDMA,
 )
 # A plugin supplies the device alone, and leaves the node's limit on locked memory in force.
-RDMA_MEMORY = Use("asks for RDMA", "the memory that RDMA locks needs the capability IPC_LOCK", needed=False)
+_RDMA_MEMORY = Use("asks for RDMA", "the memory that RDMA locks needs the capability IPC_LOCK", needed=False)
+_MONITORING = Use("is a GPU monitor", "without privileged may lose counters and cards", needed=False)
+HINTS = (_RDMA_MEMORY, _MONITORING)
+"""Enough to leave `privileged` alone, but no reason for it where a policy denies it."""
 _NEEDS_A_PLUGIN = "without privileged a host device opens only if a device plugin supplies it"
 # Any container may open these.
 _OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
 
 LONGEST_IMAGE = 512
+MONITOR_IMAGE = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?top|gpustat"
 _ENGINE_IMAGE = (
     r"(^|/)docker(:(?!.*cli)|@|$)|\bdind\b"
     r"|(^|/)(podman/[a-z]+|buildah/[a-z]+|buildkit|kindest/node|k3s)([:@]|$)"
@@ -134,6 +138,9 @@ def other_uses(container: Container, volumes: Mapping[str, str], offered: Collec
     if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):
         yield Use("runs a container engine", "move the engine to a container without a GPU", needed=True)
 
+    if re.search(MONITOR_IMAGE, image):
+        yield _MONITORING
+
     if "gpudirect-tcpx" in image:
         yield Use(
             "runs GKE's GPUDirect plugin", "that needs its devices from GKE's device injector", needed=False
@@ -166,5 +173,5 @@ def other_uses(container: Container, volumes: Mapping[str, str], offered: Collec
     ):
         yield _RDMA.use(f"sets {found[0].rstrip('=')}", offered)
     if _RDMA not in lacking and {"IPC_LOCK", "ALL"}.isdisjoint(added_capabilities(container)):
-        yield RDMA_MEMORY
+        yield _RDMA_MEMORY
     yield from _command_uses(container)

@@ -10,7 +10,7 @@ from webhook.admission.rules.apps.gpu_wanted import how_to_exempt
 from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import unknown_gpu
 from webhook.admission.rules.isolation.privilege_uses import (
-    RDMA_MEMORY,
+    HINTS,
     Use,
     added_capabilities,
     bidirectional_mount,
@@ -93,7 +93,7 @@ def _hides_nothing(pod: Pod, container: Container, uses: list[Use], context: Con
     if context.strict or not holds_whole_node(pod, container, fleet, context.policy):
         return False
     # A policy that denies privileged takes less on trust.
-    has_reason = any(use.command is None and use is not RDMA_MEMORY for use in uses)
+    has_reason = any(use.command is None and use not in HINTS for use in uses)
     return not _is_raised(pod, context) or (has_reason and has_counted_cards(pod, fleet))
 
 
