@@ -15,14 +15,15 @@ _ALWAYS = (
     *("gpu-name", "gpu-quantity", "mig-profile", "mig-strategy"),
     *("hami-memory", "hami-range", "hami-memory-twice", "typographic-dash", "curly-quotes"),
 )
-_LIMIT, _INDICES = "gpu-limit", "gpu-indices"
-_RULES = [rule for rule in POD_RULES if rule.id in (*_ALWAYS, *_BESIDE_A_GRANT, _LIMIT, _INDICES)]
+_LIMIT = "gpu-limit"
+_RULES = [rule for rule in POD_RULES if rule.id in (*_ALWAYS, *_BESIDE_A_GRANT, _LIMIT)]
+_INDICES = [rule for rule in POD_RULES if rule.id == "gpu-indices"]
 
 
 def _is_certain(finding: Finding) -> bool:
     container = finding.container
-    if container is None:
-        return finding.rule != _INDICES
+    if container is None:  # the rules could not run
+        return True
     if finding.rule == _LIMIT:  # a missing limit may be added, but an unequal one stays so
         return finding.path[-1] in container.limits
     return finding.rule in _ALWAYS or (finding.rule in _BESIDE_A_GRANT and container.grant is not None)
@@ -37,14 +38,19 @@ def _soften(privileged: Finding, context: Context, verdict: Verdict) -> None:
     privileged.become(Severity.WARN)
 
 
+def _is_entangled(request: Request, context: Context) -> bool:
+    """Indices, privileged and device variables change together, and only the whole container says how."""
+    pod, indices = judge_pod(request, request.object, _INDICES, context, Verdict())
+    return pod is None or pod.containers[0].privileged or bool(indices)
+
+
 def review(request: Request, context: Context, warn_only: bool, verdict: Verdict) -> None:
-    pod, findings = judge_pod(request, request.object, _RULES, context, verdict)
-    # Indices, privileged and device variables change together, and only the whole container says how.
-    is_entangled = any(each.rule == _INDICES for each in findings) or (pod and pod.containers[0].privileged)
+    _, findings = judge_pod(request, request.object, _RULES, context, verdict)
     findings = [each for each in findings if not each.routine and _is_certain(each)]
+    removals = [each for each in findings if each.rule in _BESIDE_A_GRANT and each.suggestion]
+    for finding in removals if removals and _is_entangled(request, context) else ():
+        finding.suggestion = ()
     for finding in findings:
-        if finding.rule in _BESIDE_A_GRANT and is_entangled:
-            finding.suggestion = ()
         if finding.rule in _PRIVILEGED:
             _soften(finding, context, verdict)
         elif finding.edits:

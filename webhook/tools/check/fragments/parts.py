@@ -79,7 +79,7 @@ def of_object(manifest: Manifest) -> list[Manifest]:
     if (group, manifest.kind) in templates.BUILT_IN:
         return [manifest]
     found.fragments = [each for each in found.fragments if each.at not in whole]
-    asked = [ask.path for ask in asked_outside(manifest.raw, group, manifest.kind)]
+    asked = [] if found.fragments else [ask.path for ask in asked_outside(manifest.raw, group, manifest.kind)]
     _take(manifest, found, asked or ([] if manifest.templates or not group else found.own_words[:1]))
     return [manifest, *_in_texts(manifest, found, 0)]
 
