@@ -181,7 +181,13 @@ def test_a_list_that_repeats_the_variable_stays_while_the_container_is_privilege
 
 
 @pytest.mark.parametrize(
-    ("fields", "is_told"), [({}, False), ({"securityContext": PRIVILEGED}, True), ({"env": {NVD: "2"}}, True)]
+    ("fields", "is_told"),
+    [
+        ({}, False),
+        ({"securityContext": PRIVILEGED}, True),
+        ({"env": {NVD: "2"}}, True),
+        ({"securityContext": PRIVILEGED, "limits": {"nvidia.com/gpu": "8"}}, False),
+    ],
 )
 def test_a_config_map_that_no_file_holds_matters_to_an_app_that_saw_the_nodes_cards(fields, is_told):
     answer = Answer(gpu_pod(envFrom=[{"configMapRef": {"name": "generated"}}], **fields))

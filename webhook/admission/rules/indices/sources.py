@@ -9,6 +9,7 @@ from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules import config_maps
 from webhook.admission.rules.rule import Context
 from webhook.analysis.commands.command_lines import CommandLine, handlers_of, startup_of
+from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.analysis.indices import find, keys, telltales
 from webhook.analysis.indices.searches import Searches, SearchResult, as_text
 from webhook.analysis.indices.sites import Role, Site
@@ -103,12 +104,17 @@ class Places:
         cause = f'ConfigMap "{name}" {state}, so its GPU indices were not checked'
         self._warn(field, cause, fix, unchecked=facts.has_cluster)
         self.findings[-1].lapses = is_late  # /mutate has read it
-        # Files often leave it to a generator. That matters where the app has been seeing the node's cards.
-        counts_as_node = self.container.privileged or self.container.positions(VISIBLE_DEVICES)
-        self.findings[-1].routine = not (facts.has_cluster or counts_as_node)
+        # Files often leave it to a script or a chart, which is seldom worth a warning.
+        self.findings[-1].routine = not (facts.has_cluster or self._sees_others_cards())
         # A workload is never patched. Each of its Pods gets a read of its own.
         if is_late and self.pod.workload is None:
             self.findings[-1].severity, self.findings[-1].retry = Severity.DENY, True
+
+    def _sees_others_cards(self) -> bool:
+        """As it is written. Its config may then count as the node does."""
+        container, context = self.container, self.context
+        is_open = container.privileged or bool(container.positions(VISIBLE_DEVICES))
+        return is_open and not holds_whole_node(self.pod, container, context.facts.fleet, context.policy)
 
     def _variables(self) -> list[Place]:
         """The value that each variable ends up with: env beats envFrom, and the last of a name wins."""
