@@ -175,7 +175,13 @@ def _nearest_node(demand: Demand, fleet: Fleet) -> Misfit:
     options: list[tuple[Sequence[Requirement], list[NodeNeed]]] = [
         (term, common + needs.term_needs(term, fleet)) for term in demand.terms
     ]
-    term, all_needs = min(options or [((), common)], key=lambda option: _cheapest(option[1], candidates)[0])
+
+    def distance(option: tuple[Sequence[Requirement], list[NodeNeed]]) -> tuple[int, int]:
+        """Of terms that miss alike, the one with the largest nodes asks for the least change."""
+        cost, nodes = _cheapest(option[1], candidates)
+        return cost, -sum(fleet.nodes.most(name, nodes) for name in requests)
+
+    term, all_needs = min(options or [((), common)], key=distance)
     nearest = _cheapest(all_needs, candidates)[1]
     unmet = []
     for need in all_needs:
