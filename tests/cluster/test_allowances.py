@@ -160,7 +160,7 @@ def test_the_commands_follow_the_installed_allowance(plane, capsys):
     plane.api.delete("/api/v1/namespaces/course-late/pods")
     assert {row["node"] for row in rows if row["allowed"]} == MAY_USE["interns"]
     assert "it runs on h100, whose GPUs its namespace may not use; recreate it" in audited
-    assert "the most on any allowed GPU node is 2; set nvidia.com/gpu to 2" in explained
+    assert "the most on any allowed GPU node is 2 Fix: set nvidia.com/gpu to 2" in explained
 
 
 def test_a_copied_mark_is_no_way_round_in_an_outage(plane, release):

@@ -228,13 +228,26 @@ def test_the_outermost_kustomization_gives_the_namespace(repository):
     assert ("privileged", "fix", 1) in told(repository, ".")
 
 
-@pytest.mark.parametrize(("patches", "warns"), [("", True), ("patches: [{path: gpu.yaml}]", False)])
+@pytest.mark.parametrize(
+    ("patches", "warns"),
+    [
+        ("", True),
+        ("patches: [{path: gpu.yaml}]", False),
+        ("patches: [{patch: '[{op: remove, path: /spec/replicas}]'}]", True),
+    ],
+)
 def test_a_base_may_get_its_gpu_from_an_overlay(repository, patches, warns):
     repository.write({"app/kustomization.yaml": "resources: [w.json]\n"})
     repository.write({"app/w.json": workload(gpu_pod(limits={}, image="vllm/vllm-openai:v0.9.0"))})
     repository.write({"prod/kustomization.yaml": f"resources: [../app]\n{patches}\n"})
 
     assert (("gpu-wanted", "warn", 1) in told(repository, ".")) == warns
+
+
+def test_a_repeated_key_in_a_file_with_no_gpu_fails_nothing(repository):
+    repository.write({"n.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: a, name: b}\n"})
+
+    assert repository.check(".", "--fail-on", "warn")[0] == 0
 
 
 @pytest.mark.parametrize("source", ["literals: ['GPU_ID=\"3\"']", "envs: [a.env]", "files: [GPU_ID=id]"])

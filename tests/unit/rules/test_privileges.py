@@ -233,3 +233,13 @@ def test_a_privileged_sidecar_stays_and_hears_of_hami_only_under_it(limits, is_t
 
     assert ("HAMi 2.10 denies" in finding(answer).message) == is_told
     assert answer.object["spec"]["containers"][1]["securityContext"] == PRIVILEGED
+
+
+@pytest.mark.parametrize(
+    ("product", "gpus", "is_whole"),
+    [("NVIDIA-GB200", 4, True), ("NVIDIA-GB300", 2, False), ("NVIDIA-B200", 4, False)],
+)
+def test_with_no_node_known_four_gpus_fill_a_grace_blackwell_tray(product, gpus, is_whole):
+    app = container(limits={"nvidia.com/gpu": str(gpus)}, securityContext=PRIVILEGED)
+
+    assert stays(Answer(pod(app, nodeSelector={"nvidia.com/gpu.product": product}))) == is_whole

@@ -34,6 +34,7 @@ def _soften(privileged: Finding, context: Context, verdict: Verdict) -> None:
     if context.strict or (privileged.rule, Severity.DENY) in verdict.overrides:
         return
     if privileged.severity == Severity.FIX:
+        privileged.fix += " if it can do without"
         privileged.advice = "enforce removes it, unless the whole container shows a need for it."
     privileged.become(Severity.WARN)
 

@@ -1,5 +1,6 @@
 """Whether a container has every GPU of its node to itself."""
 
+import re
 from dataclasses import replace
 
 from webhook.analysis.fit import needs
@@ -15,6 +16,8 @@ from webhook.model.policy.settings import Policy
 
 # Few nodes have more, so a container of this size is unlikely to share one that we cannot see.
 _LARGEST_USUAL_NODE = 8
+# A tray of an NVL72 rack is one node, with four GPUs.
+_TRAY, _GPUS_OF_A_TRAY = re.compile(r"(?i)(?<![a-z0-9])gb[23]00(?![0-9])"), 4
 
 
 def _possible_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
@@ -60,7 +63,8 @@ def holds_whole_node(pod: Pod, container: Container, fleet: Fleet | None, policy
     """It must do so on every node that the Pod fits, and there must be one."""
     if not (held := _held(container, policy)):
         return False
-    is_large = max(held.values()) >= _LARGEST_USUAL_NODE
+    selects_a_tray = any(_TRAY.search(str(value)) for value in pod.node_selector.values())
+    is_large = max(held.values()) >= (_GPUS_OF_A_TRAY if selects_a_tray else _LARGEST_USUAL_NODE)
     if fleet is None or not fleet.healed.gpu_nodes:
         return is_large
     if fleet.may_gain_unknown_nodes and not is_large:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from webhook.admission.engine.messages import Tense, message
 from webhook.admission.engine.request import Request
@@ -15,8 +16,9 @@ from webhook.model.pod.model import Json, dotted
 from webhook.model.pod.unvalidated import dig, mapping, text
 from webhook.model.policy.modes import MODE_LABEL, NEVER_CHECKED, Mode, labelled_mode
 from webhook.model.policy.settings import Policy
-from webhook.model.text.documents import CURLY_QUOTES
+from webhook.model.text.documents import CURLY_QUOTES, REPEATED_KEY
 from webhook.tools.check.fragments.parts import UNCHECKED
+from webhook.tools.check.fragments.search import mentions_gpu
 from webhook.tools.check.loading import ManifestFile
 from webhook.tools.check.offline_cluster import Neighbours, OfflineCluster
 from webhook.tools.check.reader import Manifest, read_manifests
@@ -78,6 +80,12 @@ def _place(finding: Finding, manifest: Manifest, values: Values | None) -> Place
     return traced or Place(manifest.source, manifest.line_of(finding.path))
 
 
+@lru_cache(maxsize=1)  # asked for each object of a file in turn
+def _routine_remarks(written: str) -> tuple[str, ...]:
+    """In a file with no word of a GPU, a repeated key is a linter's business."""
+    return (UNCHECKED,) if mentions_gpu(written) else (UNCHECKED, REPEATED_KEY)
+
+
 def _problems(manifest: Manifest, findings: list[Finding], values: Values | None) -> list[Problem]:
     found = [
         Problem(
@@ -96,7 +104,8 @@ def _problems(manifest: Manifest, findings: list[Finding], values: Values | None
         file, line, excerpt = _shown(Place(manifest.source, at))
         if (rule, line) not in told:
             said = f"[{rule}] line {line}: {cause}; {fix}"
-            remarked.append(Problem(rule, Severity.WARN, "", said, file, line, excerpt, rule == UNCHECKED))
+            is_routine = rule in _routine_remarks(manifest.source.text)
+            remarked.append(Problem(rule, Severity.WARN, "", said, file, line, excerpt, is_routine))
     return remarked + found
 
 

@@ -27,7 +27,7 @@ def roles(kustomizations: Kustomizations) -> dict[Path, Role]:
         while waiting:
             each, outer, is_patched = waiting.pop()
             namespace = outer or text(each.fields.get("namespace"))  # an overlay's outranks its base's
-            is_patched = is_patched or each.is_base or each.changes_its_resources
+            is_patched = is_patched or each.is_base or each.may_add_a_gpu
             for path in (each.file, *each.resources):
                 if not (inner := kustomizations.of(path)):
                     namespaces[path].add(namespace)

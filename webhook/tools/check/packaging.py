@@ -11,6 +11,7 @@ from webhook.model.pod.unvalidated import mapping, sequence
 from webhook.model.text.documents import parse
 from webhook.model.text.source import SourceError, read
 from webhook.tools.check.finding_files import absolute, up_to_repository
+from webhook.tools.check.fragments.search import mentions_gpu
 
 CHART = "Chart.yaml"
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -44,6 +45,13 @@ def outermost(chart: Path) -> Path:
     return outermost(chart.parent.parent) if is_held else chart
 
 
+def _may_name_a_gpu(patch: Path) -> bool:
+    try:
+        return not os.path.isfile(patch) or mentions_gpu(read(str(patch)).text)
+    except SourceError:
+        return True
+
+
 @dataclass(eq=False)
 class Kustomization:
     file: Path
@@ -73,8 +81,12 @@ class Kustomization:
         return not {"base", "bases"}.isdisjoint(self.file.parts[-3:-1])
 
     @property
-    def changes_its_resources(self) -> bool:
-        return any(self.fields.get(key) for key in (*_PATCHES, "components"))
+    def may_add_a_gpu(self) -> bool:
+        """By a component, or by a patch that names one or cannot be read."""
+        entries = [entry for key in _PATCHES for entry in sequence(self.fields.get(key))]
+        inline = [each if isinstance(each, str) else mapping(each).get("patch") for each in entries]
+        in_files = map(_may_name_a_gpu, self._paths(_PATCHES))
+        return bool(self.fields.get("components")) or mentions_gpu(str(inline)) or any(in_files)
 
 
 class Kustomizations:

@@ -12,7 +12,7 @@ from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.unvalidated import dig, mapping
 
 # These set bounds on GPUs, or match other objects' requests, and ask for none themselves.
-_ASK_FOR_NONE = ("Policy", "Quota", "Queue", "LimitRange", "NodePool", "Provisioner", "Definition")
+ASK_FOR_NONE = ("Policy", "Quota", "Queue", "LimitRange", "NodePool", "Provisioner", "Definition")
 _DEEPEST = 30
 
 
@@ -44,7 +44,7 @@ def _asks(node: Any, at: FieldPath, pod_specs: set[FieldPath]) -> Iterator[Ask]:
 
 
 def asked_outside(raw: Json, group: str, kind: str) -> Iterator[Ask]:
-    if (group, kind) not in templates.BUILT_IN and not kind.endswith(_ASK_FOR_NONE):
+    if (group, kind) not in templates.BUILT_IN and not kind.endswith(ASK_FOR_NONE):
         pod_specs = {template.at for template in templates.find(raw, group, kind)}
         for key in (key for key in raw if key not in ("metadata", "status")):
             found = _asks(mapping(raw, key), (key,), pod_specs)

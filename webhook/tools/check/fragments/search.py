@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.admission.rules.resources.custom_resources import _ASK_FOR_NONE
+from webhook.admission.rules.resources.custom_resources import ASK_FOR_NONE
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import FieldPath, Json
 from webhook.model.pod.unvalidated import text
@@ -64,7 +64,7 @@ def _search(tree: Tree, node: Any, at: FieldPath, bare: str, found: Found) -> No
         return
     is_mapping = isinstance(node, dict)
     if is_mapping:
-        if text(node.get("kind")).endswith((*_ASK_FOR_NONE, "Class")):
+        if text(node.get("kind")).endswith((*ASK_FOR_NONE, "Class")):
             return
         fragments = (Fragment(tree, at, sides, bare) for sides in _sides(node))
         found.fragments += [each for each in fragments if each.asks and not _sets_bounds(at)]
