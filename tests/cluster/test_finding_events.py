@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import PRIVILEGED, container, gpu_pod
+from tests.support.builders import PRIVILEGED, container, gpu_pod, node
 from webhook.tools.demo.processes import wait_until
 
 pytestmark = pytest.mark.usefixtures("webhook")
@@ -50,7 +50,8 @@ def test_replicas_make_one_event_on_their_owner(plane, namespace):
     assert "(x5 over" in plane.kubectl("events", "-n", team).stdout
 
 
-def test_routine_repairs_leave_no_event(plane, namespace):
+def test_routine_repairs_leave_no_event(plane, namespace, fleet):
+    fleet([node(offers={"nvidia.com/gpu": "2"})])
     team = namespace()
     sound = gpu_pod()
     sound["spec"]["containers"].append(container("sidecar"))

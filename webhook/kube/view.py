@@ -47,7 +47,8 @@ class ClusterView:
         self._news = asyncio.Event()
         self._watches = {
             each: Watch(client, each.paths(), each.read, self._news.set, each.query)
-            for each in (OPENSHIFT_AUTOSCALER, *COLLECTIONS)
+            # A failure is told by the first of these, and a metric by the last of its name.
+            for each in dict.fromkeys((NODES, OPENSHIFT_AUTOSCALER, *COLLECTIONS))
         }
         self._nodes = self._watches[NODES]
         self._karpenter: bool | None = None
