@@ -1,6 +1,6 @@
 """Reviews of a part of a container. Something else completes it, so only what no addition mends is said."""
 
-from webhook.admission.engine import outcomes
+from webhook.admission.engine import kept_privilege, outcomes
 from webhook.admission.engine.catalog import POD_RULES
 from webhook.admission.engine.messages import Tense
 from webhook.admission.engine.request import Request
@@ -9,8 +9,7 @@ from webhook.admission.engine.verdict import Verdict
 from webhook.admission.rules.rule import Context
 from webhook.model.pod.finding import Finding, Severity
 
-_PRIVILEGED = ("privileged", "privileged-needed")
-_BESIDE_A_GRANT = (*_PRIVILEGED, "visible-devices", "runtime-variables", "hami-variables")
+_BESIDE_A_GRANT = (*kept_privilege.RULES, "visible-devices", "runtime-variables", "hami-variables")
 _ALWAYS = (
     *("gpu-name", "gpu-quantity", "mig-profile", "mig-strategy"),
     *("hami-memory", "hami-range", "hami-memory-twice", "typographic-dash", "curly-quotes"),
@@ -52,7 +51,7 @@ def review(request: Request, context: Context, warn_only: bool, verdict: Verdict
     for finding in removals if removals and _is_entangled(request, context) else ():
         finding.suggestion = ()
     for finding in findings:
-        if finding.rule in _PRIVILEGED:
+        if finding.rule in kept_privilege.RULES:
             _soften(finding, context, verdict)
         elif finding.edits:
             finding.path = finding.edits[0].path  # the variable's own line

@@ -8,7 +8,7 @@ from webhook.admission.rules.apps import shared_memory
 from webhook.admission.rules.apps.gpu_count import gpus_taken, to_take_fewer
 from webhook.admission.rules.env import final_value, literal
 from webhook.admission.rules.isolation.grants import kai_container, resource_to_ask_for, unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import LONGEST_IMAGE, MONITOR_IMAGE
+from webhook.admission.rules.isolation.privilege_uses import MONITOR_IMAGE, image_of
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
@@ -53,12 +53,8 @@ def _was_told(pod: Pod, container: Container) -> bool:
     return _Record(_RULE, container.name) in _records(pod)
 
 
-def _image(container: Container) -> str:
-    return (container.raw.get("image") or "")[:LONGEST_IMAGE]
-
-
 def _is_tooling(pod: Pod, container: Container) -> bool:
-    image = _image(container)
+    image = image_of(container)
     # The same images hold controllers and installers, which open no GPU or set void themselves.
     is_on_the_node = container.privileged or kind_of(pod.workload or pod.controller).per_node
     if not (
@@ -76,7 +72,7 @@ def tends_its_node(pod: Pod, container: Container) -> bool:
 
 
 def _repository(container: Container) -> str:
-    return re.sub(r"(:[^/@]*)?(@.*)?$", "", _image(container), count=1)
+    return re.sub(r"(:[^/@]*)?(@.*)?$", "", image_of(container), count=1)
 
 
 def how_to_exempt(pod: Pod, container: Container | None, rule_id: str = "") -> str:
@@ -100,7 +96,7 @@ def _has_accelerator(container: Container) -> bool:
 
 
 def _own_sign(pod: Pod, container: Container) -> str | None:
-    if names_other_vendor(_image(container)):
+    if names_other_vendor(image_of(container)):
         return None
     if _is_tooling(pod, container):
         return "is GPU tooling"
