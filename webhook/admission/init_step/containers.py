@@ -106,21 +106,16 @@ def _may_be_root(pod: Pod, app: Container) -> bool:
     return not (_inherited(pod, app, "runAsUser") or _inherited(pod, app, "runAsNonRoot"))
 
 
-def _named_capabilities(app: Container, key: str) -> set[str]:
-    given = (app.security.get("capabilities") or {}).get(key) or ()
-    return {name.upper().removeprefix("CAP_") for name in given}
-
-
 def _capabilities(pod: Pod, app: Container) -> list[str]:
     """Those of the file capabilities that the app has itself."""
-    add, drop = _named_capabilities(app, "add"), _named_capabilities(app, "drop")
+    add, drop = app.capabilities("add"), app.capabilities("drop")
     held = [name for name in _FILE_CAPABILITIES if name not in drop and (name in add or "ALL" not in drop)]
     return held if _may_be_root(pod, app) else []
 
 
 def _only(held: list[str], app: Container) -> Json:
     """Adds nothing that the app does not add: OpenShift's anyuid refuses even a default capability there."""
-    if _named_capabilities(app, "add").issuperset(held):
+    if set(app.capabilities("add")).issuperset(held):
         return {"drop": ["ALL"]} | ({"add": held} if held else {})
     return {"drop": sorted({*_OTHER_CAPABILITIES, *_FILE_CAPABILITIES}.difference(held))}
 

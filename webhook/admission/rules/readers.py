@@ -13,7 +13,7 @@ from webhook.analysis.commands.programs import Program, Script
 from webhook.analysis.indices.searches import as_text
 from webhook.model.gpu.bypasses import VOID
 from webhook.model.pod.finding import Action, Edit
-from webhook.model.pod.model import Container, FieldPath, Pod, config_map_sources, dotted
+from webhook.model.pod.model import Container, FieldPath, Pod, config_map_sources, dotted, once
 from webhook.model.text.changes import Splice, spliced
 
 _INNER_LISTS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
@@ -39,10 +39,10 @@ class _Expansion(NamedTuple):
     """It holds a privileged container to its own card, for which it needs the device plugin's value."""
 
 
-def planned(container: Container) -> Planned:
+@once
+def planned(_container: Container) -> Planned:
     """What `inlining` has written into its texts in this review."""
-    found: Planned = container.derived.setdefault(Splice, {})
-    return found
+    return {}
 
 
 def _lines(container: Container) -> dict[str, CommandLine]:
@@ -50,13 +50,16 @@ def _lines(container: Container) -> dict[str, CommandLine]:
     return {"the command line": startup_of(container), **handlers}
 
 
+@once
+def _names_read(container: Container) -> dict[str, set[str]]:
+    texts = {"env": " ".join(entry.get("value") or "" for entry in container.env)}
+    texts |= {place: line.text for place, line in _lines(container).items()}
+    return {place: set(_READ.findall(text)) for place, text in texts.items()}
+
+
 def in_spec(container: Container, name: str) -> list[str]:
     """The places in the container that read it."""
-    if _READ not in container.derived:
-        texts = {"env": " ".join(entry.get("value") or "" for entry in container.env)}
-        texts |= {place: line.text for place, line in _lines(container).items()}
-        container.derived[_READ] = {place: set(_READ.findall(text)) for place, text in texts.items()}
-    return [place for place, names in container.derived[_READ].items() if name in names]
+    return [place for place, names in _names_read(container).items() if name in names]
 
 
 def in_config_maps(pod: Pod, container: Container, name: str, context: Context) -> Iterator[str]:

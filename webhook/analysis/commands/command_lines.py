@@ -10,7 +10,7 @@ from webhook.analysis.commands.catalog import Kind
 from webhook.analysis.commands.programs import Program
 from webhook.analysis.commands.shell import Span, TooDeepError
 from webhook.analysis.commands.variables import Variables
-from webhook.model.pod.model import Container, FieldPath
+from webhook.model.pod.model import Container, FieldPath, once
 from webhook.model.pod.unvalidated import dig
 from webhook.model.text import work
 
@@ -105,18 +105,13 @@ def split(source: str) -> list[list[str]]:
     return [part.split(_NEXT_WORD) for part in source.split(_NEXT_FIELD)]
 
 
+@once
 def startup_of(container: Container) -> CommandLine:
     """Its command and args."""
-    if _STARTUP not in container.derived:
-        container.derived[_STARTUP] = CommandLine(container, _STARTUP)
-    line: CommandLine = container.derived[_STARTUP]
-    return line
+    return CommandLine(container, _STARTUP)
 
 
+@once
 def handlers_of(container: Container) -> dict[FieldPath, CommandLine]:
     """Its probes and lifecycle hooks that run a command, by their field."""
-    if _HOOKS not in container.derived:
-        paths = [path for path in (*_PROBES, *_HOOKS) if dig(container.raw, path)]
-        container.derived[_HOOKS] = {path: CommandLine(container, (path,)) for path in paths}
-    lines: dict[FieldPath, CommandLine] = container.derived[_HOOKS]
-    return lines
+    return {path: CommandLine(container, (path,)) for path in (*_PROBES, *_HOOKS) if dig(container.raw, path)}

@@ -20,7 +20,7 @@ from webhook.analysis.fleet.node_index import NodeSet
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.quantity import whole
-from webhook.model.pod.model import Container, Pod
+from webhook.model.pod.model import Container, Pod, once
 from webhook.model.text import work
 
 _MODELLED_SCHEDULERS = ("", "default-scheduler", "hami-scheduler")
@@ -80,6 +80,7 @@ def demand_of(pod: Pod, fleet: Fleet) -> Demand | None:
     return within_allowance(demand, pod, fleet) if gpu_requests(demand, fleet) else None
 
 
+@once
 def _likeness(pod: Pod) -> str:
     """Equal for Pods that are alike in what fit reads. Empty for one that cannot be compared."""
     annotations = pod.annotations
@@ -106,7 +107,7 @@ def remembered(answer_of: Callable[[Pod, Fleet], Answer], pod: Pod, fleet: Fleet
     """
     known = pod.derived
     if (answer_of, fleet) not in known:
-        like = known[_likeness] = known.get(_likeness) or _likeness(pod)
+        like = _likeness(pod)
         question = answer_of, like, fleet.policy.models_for(pod.namespace)
         known[answer_of, fleet] = (
             fleet.remember(question, answer_of, pod, fleet) if like else answer_of(pod, fleet)

@@ -41,7 +41,7 @@ _CONTAINER = {
     "resources": _RESOURCES,
     "securityContext": {
         "privileged": bool,
-        "capabilities": {"add": [str]},
+        "capabilities": {"add": [str], "drop": [str]},
         "runAsUser": int,
         "runAsGroup": int,
     },

@@ -3,8 +3,8 @@
 Its fields have the types in `field_types`.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, TypeVar, TypeVarTuple
 
 from webhook.model.gpu.grant import Grant
 from webhook.model.gpu.names import STANDARD
@@ -56,6 +56,11 @@ class Container:
                 self._positions.setdefault(name, []).append(index)
         return self._positions.get(variable, [])
 
+    def capabilities(self, key: str) -> list[str]:
+        """Those under `add` or `drop`. Runtimes ignore case, and some accept the kernel's prefix."""
+        listed = (self.security.get("capabilities") or NOTHING).get(key) or ()
+        return list(dict.fromkeys(name.upper().removeprefix("CAP_") for name in listed))
+
     def __str__(self) -> str:
         return f'{self.kind} "{self.name}"'
 
@@ -100,6 +105,23 @@ class Pod:
     def controller(self) -> Json | None:
         """The owner reference of whatever manages this Pod."""
         return controller_of(self.metadata)
+
+
+_Holder = TypeVar("_Holder", Pod, Container)
+_Rest = TypeVarTuple("_Rest")
+_Result = TypeVar("_Result")
+
+
+def once(work: Callable[[_Holder, *_Rest], _Result]) -> Callable[[_Holder, *_Rest], _Result]:
+    """Keeps the result with the Pod or container. Any further arguments must stay the same in a review."""
+
+    def kept(holder: _Holder, *rest: *_Rest) -> _Result:
+        if work not in holder.derived:
+            holder.derived[work] = work(holder, *rest)
+        result: _Result = holder.derived[work]
+        return result
+
+    return kept
 
 
 def _extended(container: Container) -> Iterator[tuple[Container, str, object, FieldPath]]:

@@ -20,10 +20,10 @@ from webhook.kube.installation import Installation
 from webhook.kube.listing import list_permitted, read_fleet
 from webhook.kube.owners import Owners
 from webhook.kube.reads import Objects, Reader
-from webhook.model.pod.annotations import CHANGES
+from webhook.model.pod.annotations import CHANGES, recorded_rules
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import BUILT_IN_WORKLOADS
-from webhook.model.pod.model import Json
+from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.status import afresh, has_ended, has_failed, has_succeeded
 from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.modes import MODE_LABEL, Mode, labelled_mode
@@ -79,12 +79,6 @@ def _repairs(pod: Json) -> list[str]:
     recorded = mapping(pod, "metadata", "annotations").get(CHANGES, "").splitlines()
     earlier = [line for line in recorded if line.startswith(_NEVER_ROUTINE) and "; gpu-warden " in line]
     return records.notable_changes(pod) or earlier
-
-
-def _injected(pod: Json) -> list[str]:
-    """The rules that the Pod's own record names, as it already has what they would add."""
-    recorded = mapping(pod, "metadata", "annotations").get(CHANGES, "").splitlines()
-    return [rule for rule in _RELIED_ON if any(line.startswith(f"[{rule}] ") for line in recorded)]
 
 
 def _misplaced(pod: Json, as_placed: Verdict) -> Iterator[Finding]:
@@ -233,7 +227,7 @@ class Scan:
             workload.repairs |= dict.fromkeys(repairs)
             workload.add(findings)
             workload.pods_with.update({*repairs, *(each.message for each in findings)})
-            self._note_dependent(owner, _injected(pod))
+            self._note_dependent(owner, recorded_rules(Pod(pod, namespace)))  # it has what they would add
 
     def _note_dependent(self, owner: Owner, rules: Iterable[str]) -> None:
         if relied_on := {rule for rule in rules if rule in _RELIED_ON}:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from webhook.admission.rules.apps import shared_memory
 from webhook.admission.rules.apps.gpu_count import gpus_taken, to_take_fewer
@@ -18,11 +17,11 @@ from webhook.model.gpu import mig, names
 from webhook.model.gpu.bypasses import VISIBLE_DEVICES, VOID
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod import templates
-from webhook.model.pod.annotations import CHANGES, LONGEST_RECORD
+from webhook.model.pod.annotations import recorded_rules
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.kinds import PROJECTS, kind_of
-from webhook.model.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod
-from webhook.model.policy.patterns import image_matches
+from webhook.model.pod.model import CONTAINER, EPHEMERAL, INIT, Container, Pod, once
+from webhook.model.policy.patterns import image_matches, repository_of
 from webhook.model.policy.presets import GPU_TOOLING
 
 # With one of these, or a misspelt GPU that gpu-name reports, a GPU app is not short of a request.
@@ -31,26 +30,10 @@ _SHARING = "To share another container's GPU, give both one DRA claim, or use ti
 _TIME_SLICING = "If several Pods share one card this way, ask your administrator for time-slicing first."
 _RULE = "gpu-wanted"
 _MOST_IMAGES = 8
-_RECORD = re.compile(r'^\[([\w-]+)\] [a-z ]+ "([^"]*)"', re.MULTILINE)
 
 
-class _Record(NamedTuple):
-    """What an earlier pass left in the Pod's annotation."""
-
-    rule: str
-    container: str
-
-
-def _records(pod: Pod) -> set[_Record]:
-    if _Record not in pod.derived:
-        written = (pod.annotations.get(CHANGES) or "")[:LONGEST_RECORD]
-        pod.derived[_Record] = {_Record(*line) for line in _RECORD.findall(written)}
-    records: set[_Record] = pod.derived[_Record]
-    return records
-
-
-def _was_told(pod: Pod, container: Container) -> bool:
-    return _Record(_RULE, container.name) in _records(pod)
+def _is_recorded(pod: Pod, container: Container, rule_id: str) -> bool:
+    return container.name in recorded_rules(pod).get(rule_id, ())
 
 
 def _is_tooling(pod: Pod, container: Container) -> bool:
@@ -62,7 +45,7 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
         or (is_on_the_node and any(image_matches(image, each) for each in GPU_TOOLING))
     ):
         return False
-    is_ours = any(record.container == container.name for record in _records(pod))
+    is_ours = any(container.name in named for named in recorded_rules(pod).values())
     return final_value(container, VISIBLE_DEVICES) != VOID or is_ours
 
 
@@ -71,15 +54,14 @@ def tends_its_node(pod: Pod, container: Container) -> bool:
     return container.privileged and kind_of(pod.workload or pod.controller).per_node
 
 
-def _repository(container: Container) -> str:
-    return re.sub(r"(:[^/@]*)?(@.*)?$", "", image_of(container), count=1)
+@once
+def _repositories(pod: Pod) -> list[str]:
+    return list(dict.fromkeys(repository_of(image_of(each)) for each in pod.containers))
 
 
 def how_to_exempt(pod: Pod, container: Container | None, rule_id: str = "") -> str:
     """What is set on the whole Pod, and so has no container, is exempt only if each of its images is."""
-    if container is None and _repository not in pod.derived:
-        pod.derived[_repository] = list(dict.fromkeys(map(_repository, pod.containers)))
-    repositories = [_repository(container)] if container else pod.derived[_repository]
+    repositories = [repository_of(image_of(container))] if container else _repositories(pod)
     images = f", images: [{', '.join(repositories)}]" if len(repositories) <= _MOST_IMAGES else ""
     rules = f", rules: [{rule_id}]" if rule_id else ""
     entry = f"{{namespaces: [{pod.namespace}]{images}{rules}}}"
@@ -139,7 +121,7 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
     if class_sign and not signs:
         # The class is the whole Pod's. It speaks for the container that an earlier pass chose, or the first.
         apps = [each for each in containers if each.kind == CONTAINER]
-        signs[next((each for each in apps if _was_told(pod, each)), apps[0])] = class_sign
+        signs[next((each for each in apps if _is_recorded(pod, each, _RULE)), apps[0])] = class_sign
     return signs
 
 
@@ -161,7 +143,7 @@ def _not_trusted(pod: Pod, container: Container, unknown: str) -> Finding:
 
 def _may_share_a_card(pod: Pod, container: Container) -> bool:
     """The variable lets any number of Pods onto one card, and a limit does not."""
-    was_voided = _Record("visible-devices", container.name) in _records(pod)
+    was_voided = _is_recorded(pod, container, "visible-devices")
     return container.kind != INIT and (_names_devices(container) or was_voided)
 
 

@@ -13,8 +13,8 @@ from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.model.gpu import bypasses, names
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import Container, Pod
-from webhook.model.policy.patterns import image_matches
+from webhook.model.pod.model import Container, Pod, once
+from webhook.model.policy.patterns import image_matches, repository_of
 from webhook.model.policy.presets import GPU_TOOLING
 
 _GPU_WORD = r"gpu|nvidia|cuda|rocm|dcgm"
@@ -32,22 +32,21 @@ _VARIABLES = bypasses.RUNTIME_VARIABLES | bypasses.NameSet(tuple(bypasses.DEVICE
 def _is_gpu_tool(container: Container) -> bool:
     image = image_of(container)
     # Without the tag: an app's image may be tagged with the driver that it needs.
-    named = f"{container.name[:63]} {re.sub(r'[:@][^/]*$', '', image)}".lower()
+    named = f"{container.name[:63]} {repository_of(image)}".lower()
     is_own = re.search(_GPU_WORD, named) and re.search(_TOOL_WORD, named)
     return bool(is_own) or any(image_matches(image, each) for each in GPU_TOOLING)
 
 
+@once
 def _is_tooling(pod: Pod) -> bool:
     """A device plugin, a driver installer or a GPU exporter, whoever built it."""
-    if _is_tooling not in pod.derived:
-        is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
-        tending = (each for each in pod.containers if tends_its_node(pod, each))
-        pod.derived[_is_tooling] = not pod.gpu_containers and (
-            is_plugin
-            or any(map(_is_gpu_tool, pod.containers))
-            or any(re.search(_GPU_WORD, image_of(each)) for each in tending)
-        )
-    return bool(pod.derived[_is_tooling])
+    is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
+    tending = (each for each in pod.containers if tends_its_node(pod, each))
+    return not pod.gpu_containers and (
+        is_plugin
+        or any(map(_is_gpu_tool, pod.containers))
+        or any(re.search(_GPU_WORD, image_of(each)) for each in tending)
+    )
 
 
 def _shows_a_use(container: Container) -> bool:
@@ -66,28 +65,25 @@ def _is_gpu_path(path: str) -> bool:
     return "nvidia" in path or (path != "/dev" and bypasses.exposed_by(path) == bypasses.GPU_DEVICES)
 
 
+@once
 def _concerns_gpus(pod: Pod, context: Context) -> bool:
-    if _concerns_gpus not in pod.derived:
-        paths = host_paths(pod).values()
-        resources = (name for _, name, *_ in pod.extended_resources)
-        pod.derived[_concerns_gpus] = (
-            bool(pod.gpu_containers or _ANNOTATIONS.among(pod.annotations))
-            or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
-            or any(_is_gpu_path(cleaned(path)) for path in paths)
-            or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
-            or any(map(_shows_a_use, pod.containers))
-            or any(gpu_wanted(pod, context))
-        )
-    return bool(pod.derived[_concerns_gpus])
+    paths = host_paths(pod).values()
+    resources = (name for _, name, *_ in pod.extended_resources)
+    return (
+        bool(pod.gpu_containers or _ANNOTATIONS.among(pod.annotations))
+        or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
+        or any(_is_gpu_path(cleaned(path)) for path in paths)
+        or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
+        or any(map(_shows_a_use, pod.containers))
+        or any(gpu_wanted(pod, context))
+    )
 
 
+@once
 def has_node_to_itself(pod: Pod, context: Context) -> bool:
     """Then no route from any of its containers leads to another Pod's GPU."""
-    if has_node_to_itself not in pod.derived:
-        pod.derived[has_node_to_itself] = any(
-            holds_whole_node(pod, each, context.facts.fleet, context.policy) for each in pod.gpu_containers
-        )
-    return bool(pod.derived[has_node_to_itself])
+    fleet = context.facts.fleet
+    return any(holds_whole_node(pod, each, fleet, context.policy) for each in pod.gpu_containers)
 
 
 def _is_quiet(pod: Pod, finding: Finding, context: Context) -> bool:

@@ -9,7 +9,7 @@ from webhook.admission.rules.isolation.privileged_commands import PrivilegedComm
 from webhook.analysis.commands.command_lines import POST_START, handlers_of, startup_of
 from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.model.pod.file_paths import cleaned
-from webhook.model.pod.model import Container, Pod
+from webhook.model.pod.model import Container, Pod, once
 from webhook.model.pod.unvalidated import dig
 
 
@@ -86,17 +86,12 @@ def image_of(container: Container) -> str:
     return (container.raw.get("image") or "")[:LONGEST_IMAGE]
 
 
-def added_capabilities(container: Container) -> list[str]:
-    """Runtimes ignore case, and some accept the kernel's prefix."""
-    added = dig(container.security, ("capabilities", "add")) or ()
-    return list(dict.fromkeys(name.upper().removeprefix("CAP_") for name in added))
-
-
 def bidirectional_mount(container: Container) -> str | None:
     mounts = container.raw.get("volumeMounts") or ()
     return next((m.get("mountPath") for m in mounts if m.get("mountPropagation") == "Bidirectional"), None)
 
 
+@once
 def host_paths(pod: Pod) -> dict[str, str]:
     """The path on the node, by volume name."""
     volumes = pod.spec.get("volumes") or ()
@@ -118,14 +113,19 @@ def _command_text(container: Container) -> str:
 
 
 def _command_uses(container: Container) -> Iterator[Use]:
-    added = added_capabilities(container)
+    added = container.capabilities("add")
     for line in (startup_of(container), *handlers_of(container).values()):
         for command, what in privileged_commands(line):
             if command.capability not in added:
                 yield Use(what, command.instead, command.needed, command)
 
 
-def other_uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
+@once
+def other_uses(container: Container, pod: Pod, offered: Collection[str]) -> list[Use]:
+    return list(_uses(container, host_paths(pod), offered))
+
+
+def _uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:
     resources = " ".join(container.limits).lower()
     lacking = [device for device in _DEVICES if not re.search(device.resources, resources)]
     command = _command_text(container)
@@ -172,6 +172,6 @@ def other_uses(container: Container, volumes: Mapping[str, str], offered: Collec
         and (found := re.search(_RDMA_SETTING, settings))
     ):
         yield _RDMA.use(f"sets {found[0].rstrip('=')}", offered)
-    if _RDMA not in lacking and {"IPC_LOCK", "ALL"}.isdisjoint(added_capabilities(container)):
+    if _RDMA not in lacking and {"IPC_LOCK", "ALL"}.isdisjoint(container.capabilities("add")):
         yield _RDMA_MEMORY
     yield from _command_uses(container)

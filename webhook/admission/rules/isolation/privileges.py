@@ -9,14 +9,7 @@ from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.admission.rules.apps.gpu_wanted import how_to_exempt
 from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import (
-    HINTS,
-    Use,
-    added_capabilities,
-    bidirectional_mount,
-    host_paths,
-    other_uses,
-)
+from webhook.admission.rules.isolation.privilege_uses import HINTS, Use, bidirectional_mount, other_uses
 from webhook.admission.rules.resources.hami import is_limited_by_hami
 from webhook.admission.rules.rule import Context, named_severity, rule
 from webhook.analysis.commands.command_lines import startup_of
@@ -102,11 +95,9 @@ def _exposing(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]
     fleet = context.facts.fleet
     for container in pod.gpu_containers:
         if container.privileged:
-            if Use not in container.derived:  # worked out once for both rules
-                volumes = pod.derived[host_paths] = pod.derived.get(host_paths) or host_paths(pod)
-                container.derived[Use] = list(other_uses(container, volumes, fleet.offered if fleet else ()))
-            if not _hides_nothing(pod, container, container.derived[Use], context):
-                yield container, container.derived[Use]
+            uses = other_uses(container, pod, fleet.offered if fleet else ())
+            if not _hides_nothing(pod, container, uses, context):
+                yield container, uses
 
 
 def _is_left_to_privileged_needed(pod: Pod, uses: list[Use], context: Context) -> bool:
@@ -184,7 +175,7 @@ def privileged_needed(pod: Pod, context: Context) -> Iterator[Finding]:
 @general_purpose
 def capabilities(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
-        if not (container.security.get("capabilities") and (added := added_capabilities(container))):
+        if not (container.security.get("capabilities") and (added := container.capabilities("add"))):
             continue
         path = (*container.path, "securityContext", "capabilities", "add")
         if context.strict:

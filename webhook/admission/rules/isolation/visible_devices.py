@@ -30,9 +30,9 @@ from webhook.model.gpu.bypasses import (
     VOID,
 )
 from webhook.model.gpu.grant import GrantSource
-from webhook.model.pod.annotations import CHANGES
+from webhook.model.pod.annotations import CHANGES, recorded_rules
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
-from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.pod.model import Container, Json, Pod, once
 from webhook.model.pod.unvalidated import dig, objects
 
 _MOST_CARDS = 16
@@ -54,11 +54,13 @@ def _may_carry_its_grant(container: Container, context: Context) -> bool:
     return not context.strict and unknown_gpu(container, context) is not None
 
 
+@once
+def _losing_privileged(pod: Pod, context: Context) -> set[Container | None]:
+    return {each.container for each in privileged(pod, context) if each.severity == Severity.FIX}
+
+
 def _stays_privileged(pod: Pod, container: Container, context: Context) -> bool:
-    if container.privileged and privileged not in pod.derived:
-        found = privileged(pod, context)
-        pod.derived[privileged] = {each.container for each in found if each.severity == Severity.FIX}
-    return container.privileged and container not in pod.derived[privileged]
+    return container.privileged and container not in _losing_privileged(pod, context)
 
 
 def _logical(container: Container, value: str) -> str:
@@ -167,7 +169,7 @@ def _keyed(name: str) -> str:
 
 def _has_our_class(pod: Pod, context: Context) -> bool:
     facts = context.facts
-    injected_earlier = "[runtime-class]" in (pod.annotations.get(CHANGES) or "")
+    injected_earlier = "runtime-class" in recorded_rules(pod)
     return injected_earlier or bool(
         injection.runtime_class(pod, context.policy, facts.fleet, facts.has_cluster)
     )

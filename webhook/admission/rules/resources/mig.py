@@ -13,7 +13,7 @@ from webhook.analysis.injection import chosen_nodes
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import Container, FieldPath, Pod
+from webhook.model.pod.model import Container, FieldPath, Pod, once
 
 _UNITS = ("g", "gb", "gi", "gib", "b")
 _MOST_PRODUCTS = 50
@@ -40,20 +40,16 @@ def _products(pod: Pod, context: Context) -> list[str]:
     return products[:_MOST_PRODUCTS]
 
 
+@once
 def _candidates(pod: Pod, context: Context) -> tuple[dict[str, str], set[str]]:
     """The names on offer where the Pod may run, by profile; and the profiles that its card may have."""
-    if _candidates not in pod.derived:
-        fleet, offered = context.facts.fleet, {}
-        if fleet:
-            slices = sorted(
-                (name for name in fleet.offered if name.startswith(names.MIG_PREFIX)), reverse=True
-            )
-            nodes = chosen_nodes(pod, fleet) or fleet.nodes.everything
-            offered = {mig.profile_of(name): name for name in slices if fleet.nodes.offering(name) & nodes}
-        of_card = {profile for product in _products(pod, context) for profile in mig.profiles_of(product)}
-        pod.derived[_candidates] = offered, {*(of_card or mig.PROFILES), *context.policy.mig_profiles}
-    found: tuple[dict[str, str], set[str]] = pod.derived[_candidates]
-    return found
+    fleet, offered = context.facts.fleet, {}
+    if fleet:
+        slices = sorted((name for name in fleet.offered if name.startswith(names.MIG_PREFIX)), reverse=True)
+        nodes = chosen_nodes(pod, fleet) or fleet.nodes.everything
+        offered = {mig.profile_of(name): name for name in slices if fleet.nodes.offering(name) & nodes}
+    of_card = {profile for product in _products(pod, context) for profile in mig.profiles_of(product)}
+    return offered, {*(of_card or mig.PROFILES), *context.policy.mig_profiles}
 
 
 def _nearest_name(pod: Pod, name: str, profile: str, context: Context) -> str:

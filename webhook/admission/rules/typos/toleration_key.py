@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.admission.rules.rule import Context, rule
 from webhook.model.gpu import names
-from webhook.model.pod.annotations import CHANGES
+from webhook.model.pod.annotations import recorded_rules
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Pod
 
@@ -32,7 +32,7 @@ def toleration_key(pod: Pod, context: Context) -> Iterator[Finding]:
         if not (meant and meant.endswith("/gpu")) or key in _real_keys(context):
             continue
         # An author who lists both spellings has clusters with each.
-        if meant not in keys or "[tolerations]" in (pod.annotations.get(CHANGES) or ""):
+        if meant not in keys or "tolerations" in recorded_rules(pod):
             cause = f'the toleration for "{key}" does not match the GPU taint, whose key is {meant}'
             yield Finding(
                 Severity.WARN, None, ("spec", "tolerations", index, "key"), cause, f'write "{meant}"'
