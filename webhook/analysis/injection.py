@@ -49,14 +49,7 @@ def chosen_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
     nodes &= fleet.nodes.selected(pod.node_selector)
     if name := pod.spec.get("nodeName"):
         nodes &= fleet.nodes.named(name)
-    terms = required_terms(pod.spec)
-    allowed = 0 if terms else nodes
-    for term in filter(None, terms):
-        meeting = nodes
-        for requirement in term:
-            meeting &= fleet.nodes.meeting(requirement)
-        allowed |= meeting
-    return allowed
+    return nodes & fleet.nodes.meeting_any(required_terms(pod.spec))
 
 
 def _leaves_no_chosen_node(selector: Mapping[str, str], pod: Pod, fleet: Fleet) -> bool:

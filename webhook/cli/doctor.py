@@ -3,20 +3,19 @@
 import argparse
 import asyncio
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from webhook.analysis.fit.phrases import counted, listing
 from webhook.analysis.fleet.collections import NODES
 from webhook.cli import kubectl_style
-from webhook.cli.answers import print_fields
+from webhook.cli.answers import print_field, print_fields
 from webhook.cli.options import add_cluster_options, add_policy_option
 from webhook.kube.client import Client
 from webhook.kube.listing import list_all
 from webhook.model.errors import UserError
 from webhook.model.pod.model import Json
 from webhook.model.policy.settings import Policy
-from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, styled, warn, wrapped
+from webhook.model.text.atomic import on_termination
+from webhook.model.text.terminal import BOLD, GREEN, RED, YELLOW, styled, warn
 from webhook.tools.diagnosis.evidence import Evidence
 from webhook.tools.diagnosis.gpu_nodes import GpuCluster, GpuNode, read_gpu_cluster
 from webhook.tools.doctor.checks import FAILED, NOT_SHOWN, PASSED, Check
@@ -30,7 +29,6 @@ _NOT_JUDGED = {
     "set-aside": "the GPU Operator's labels keep containers from the GPUs",
 }
 _NO_NODE = "No node shows a sign of a GPU. Is the GPU Operator or a device plugin installed?"
-_INDENT = 11
 
 
 def _seconds(typed: str) -> int:
@@ -65,24 +63,6 @@ def _chosen(cluster: GpuCluster, name: str | None) -> list[GpuNode]:
     return [cluster.nodes[name]] if name in cluster.nodes else []
 
 
-@contextmanager
-def _endings_as_ctrl_c() -> Iterator[None]:
-    """So that the test removes what it made when it is terminated, or its terminal closes."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-
-    def cancel(*_: object) -> None:
-        if task:
-            loop.call_soon_threadsafe(task.cancel)
-
-    endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
-    before = {each: signal.signal(each, cancel) for each in endings}
-    try:
-        yield
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
-
-
 async def _test(
     client: Client, args: argparse.Namespace, policy: Policy, cluster: GpuCluster, report: Json, image: str
 ) -> list[Check]:
@@ -93,7 +73,9 @@ async def _test(
             Check("start", FAILED, detail, "free a card or two; `gpu-warden top -A` shows who holds them")
         ]
     fault = next((Check(**each) for each in report["webhook"] if each["result"] == FAILED), None)
-    with _endings_as_ctrl_c():
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    # So that the test removes what it made when it is terminated, or its terminal closes.
+    with on_termination(lambda _: task and loop.call_soon_threadsafe(task.cancel)):
         return await IsolationTest(client, policy, args.timeout, warn).run(place, image, fault)
 
 
@@ -122,8 +104,7 @@ async def _examine(args: argparse.Namespace) -> Json:
 
 def _line(result: str, text: str) -> None:
     mark, colour = _MARKS[result]
-    line = wrapped(text, mark.ljust(_INDENT), " " * _INDENT)
-    print(styled(line[:_INDENT], colour) + line[_INDENT:])
+    print_field(mark, text, colour)
 
 
 def _offers(verdict: Json) -> str:

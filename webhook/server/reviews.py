@@ -14,7 +14,8 @@ from webhook.admission.rules.rule import Facts
 from webhook.kube.fair_queue import FairQueue
 from webhook.kube.reads import Objects
 from webhook.model.pod.finding import Severity
-from webhook.model.pod.unvalidated import mapping, sequence, text
+from webhook.model.pod.model import controller_of
+from webhook.model.pod.unvalidated import mapping, objects, text
 from webhook.model.text import work
 from webhook.server import body as bodies
 from webhook.server import limits
@@ -39,11 +40,8 @@ def _name_and_controller(request: Request) -> tuple[str, str]:
     """A controller's Pod has no name until /validate. The metadata may be malformed."""
     metadata = mapping(request.object.get("metadata"))
     name = request.name or text(metadata.get("name")) or text(metadata.get("generateName"))
-    if "ownerReferences" in metadata:
-        for owner in map(mapping, sequence(metadata["ownerReferences"])):
-            if owner.get("controller"):
-                return name, f"{text(owner.get('kind'))}/{text(owner.get('name'))}"
-    return name, ""
+    owner = controller_of({"ownerReferences": objects(metadata.get("ownerReferences"))})
+    return name, f"{text(owner.get('kind'))}/{text(owner.get('name'))}" if owner else ""
 
 
 class Reviewer:

@@ -9,7 +9,7 @@ from webhook.admission.rules.isolation.grants import (
     tensor_fusion_containers,
     trusts_kai,
 )
-from webhook.admission.rules.rule import Context, Need
+from webhook.admission.rules.rule import Context, Facts, Need
 from webhook.analysis.fit.claims import claim_source, device_requests
 from webhook.model.gpu import names
 from webhook.model.gpu.grant import Grant, GrantSource, from_resources
@@ -105,3 +105,9 @@ def assign(pod: Pod, context: Context) -> None:
         container.grant = grant
         if grant:
             pod.gpu_containers.append(container)
+
+
+def assign_unread(pod: Pod, policy: Policy) -> Pod:
+    """As in strict, every claim counts as a GPU until it has been read."""
+    assign(pod, Context(policy, Facts(), strict="resourceClaims" in pod.spec))
+    return pod

@@ -17,7 +17,6 @@ from webhook.model.policy.modes import Mode
 from webhook.model.policy.settings import Policy
 from webhook.model.text import work
 
-_NO_FACTS = Facts()
 _NEEDS = list(dict.fromkeys(rule.needs for rule in POD_RULES if rule.needs))
 
 
@@ -42,9 +41,7 @@ def needs(request: Request, policy: Policy) -> Collection[Need]:
 def _pod_needs(
     request: Request, raw: Any, policy: Policy, workload: Json | None = None, at: FieldPath = ()
 ) -> list[Need]:
-    pod = read_pod(request, raw, workload, at)
-    # As in strict, every claim counts as a GPU until it has been read.
-    grants.assign(pod, Context(policy, _NO_FACTS, strict="resourceClaims" in pod.spec))
+    pod = grants.assign_unread(read_pod(request, raw, workload, at), policy)
     return [*grants.needs(pod), *(need for needs_of in _NEEDS for need in needs_of(pod))]
 
 

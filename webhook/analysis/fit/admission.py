@@ -54,8 +54,8 @@ def is_modelled(pod: Pod, fleet: Fleet) -> bool:
 
 def _is_invalid(name: str, container: Container, fleet: Fleet) -> bool:
     """Whether another rule already tells the author to change this resource."""
-    if not fleet.kind_of(name):
-        return not fleet.offers(name) and bool(names.near_miss(name) or mig.attempted_profile(name))
+    if not fleet.policy.resource(name):
+        return not fleet.offers(name) and mig.is_attempt(name)
     amount = whole(container.limits.get(name))
     if amount is None or not 0 <= amount <= _HIGHEST.get(name, amount):
         return True

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from webhook.analysis.fit import autoscaling, needs
-from webhook.analysis.fit.demand import Demand, passing_tolerations
+from webhook.analysis.fit.demand import Demand
 from webhook.analysis.fleet.allowed import Allowed, GpuSource, allowed_for
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
@@ -38,7 +38,7 @@ def fits_only_others(demand: Demand, allowed: Allowed, fleet: Fleet) -> bool:
     """A cordon or a sick card may pass, and an autoscaler may add a node, so none of those makes it true."""
     if autoscaling.may_grow(demand, fleet) or any(route.by_karpenter for route in allowed.routes):
         return False
-    patient = replace(demand, tolerations=[*demand.tolerations, *passing_tolerations(fleet)], allowed=None)
+    patient = replace(demand.patient(fleet), allowed=None)
     fitting = needs.fitting(patient, fleet.healed, as_scheduler=True)
     return bool(fitting) and not fitting & allowed.nodes
 

@@ -7,7 +7,7 @@ from webhook.analysis.fit.demand import Demand, gpu_requests
 from webhook.analysis.fit.needs import untolerated
 from webhook.analysis.fit.phrases import listing, quantity, toleration
 from webhook.analysis.fleet.node_pools import NodePool
-from webhook.analysis.fleet.selectors import Requirement
+from webhook.analysis.fleet.selectors import Requirement, as_term
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.unvalidated import integer
 
@@ -79,7 +79,7 @@ def obstacle(pool: NodePool, demand: Demand, fleet: Fleet) -> Obstacle | None:
     if taints := untolerated(demand, pool.taints):
         fix = f"add the toleration {listing(map(toleration, taints))}"
         return Obstacle(f"it does not tolerate the taint {listing(taints)} of NodePool {pool.name}", fix)
-    selected = [Requirement(key, "In", (value,)) for key, value in demand.selector.items()]
+    selected = as_term(demand.selector)
     if sum(len(each.values) + 1 for term in (selected, *demand.terms) for each in term) > _MOST_COMPARED:
         return None
     by_term = [_label_obstacle(pool, [*selected, *term]) for term in demand.terms[:_MOST_COMPARED] or [()]]

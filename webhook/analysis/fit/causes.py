@@ -54,7 +54,7 @@ class Causes:
             asked = listing(name for name in self.demand.totals() if name in hami.RESOURCES)
             return f"it asks for {asked} and no {scope} runs HAMi"
         cause = f"it asks for {resource}, which no {scope} offers"
-        if not self.fleet.kind_of(resource):
+        if not self.fleet.policy.resource(resource):
             return cause
         offered = listing(name for name in self.fleet.gpu_resources if nodes.offering(name) & among)
         strategies = nodes.values(LABEL, STRATEGY_LABEL, among)

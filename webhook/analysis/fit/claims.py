@@ -15,6 +15,7 @@ from webhook.model.pod.model import Json, Pod
 from webhook.model.pod.unvalidated import mapping, objects, positive, text
 
 ObjectName = tuple[str, str, str]
+"""Kind, namespace and name."""
 # Further claims count as unknown. One review reads no more objects than this.
 _MOST_CLAIMS = 32
 _PATH = ("spec", "resourceClaims")

@@ -11,9 +11,11 @@ from webhook.analysis.fleet.node_index import NodeSet
 from webhook.analysis.fleet.selectors import Requirement, required_terms
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
+from webhook.model.gpu.grant import from_resources
 from webhook.model.pod.kinds import kind_of
-from webhook.model.pod.model import EPHEMERAL, INIT, Json, Pod
+from webhook.model.pod.model import EPHEMERAL, INIT, Container, Json, Pod
 from webhook.model.pod.unvalidated import mapping
+from webhook.model.policy.settings import Policy
 
 Amounts = Mapping[str, int]
 """Thousandths by resource name."""
@@ -55,6 +57,11 @@ class Demand:
         anywhere = [{"operator": "Exists"}]
         return replace(self, selector={}, imposed={}, terms=(), tolerations=anywhere, node_name="")
 
+    def patient(self, fleet: Fleet) -> "Demand":
+        """A node that is cordoned or unwell today may take the Pod tomorrow."""
+        passing = [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+        return replace(self, tolerations=[*self.tolerations, *passing])
+
     def usable(self, card: hami.Card) -> bool:
         def listed(annotation: str) -> bool:
             words = self.card_types.get(annotation, "").upper().split(",")
@@ -67,9 +74,21 @@ def resource_names(pod: Pod) -> list[str]:
     return [name for container in pod.containers for name in (*container.limits, *container.requests)]
 
 
-def passing_tolerations(fleet: Fleet) -> list[Json]:
-    """For the taints that tell of a node's condition."""
-    return [{"key": taint.key, "operator": "Exists"} for taint in fleet.taints if taint.passing]
+def with_limits(
+    pod: Pod, changes: Mapping[Container, Mapping[str, int]], policy: Policy, **fields: Json
+) -> Pod:
+    """A copy in which those containers ask for these amounts, and whose spec has those `fields`."""
+    lists: dict[str, list[Json]] = {}
+    for each in pod.containers:
+        asked = changes.get(each, {})
+        requests = {name: amount for name, amount in each.requests.items() if name not in asked}
+        resources = {**each.resources, "limits": {**each.limits, **asked}, "requests": requests}
+        lists.setdefault(str(each.path[1]), []).append({**each.raw, "resources": resources})
+    changed = Pod({**pod.raw, "spec": {**pod.spec, **lists, **fields}}, pod.namespace, pod.workload, pod.at)
+    for old, new in zip(pod.containers, changed.containers, strict=True):
+        new.grant = from_resources(new.limits, policy.resources) if old in changes else old.grant
+    changed.gpu_containers = [each for each in changed.containers if each.grant]
+    return changed
 
 
 def gpu_requests(demand: Demand, fleet: Fleet) -> dict[str, str]:
@@ -177,11 +196,9 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
     }
     runtime = fleet.runtime_classes.get(class_name) or RuntimeClass()
     imposed.update(dict.fromkeys(runtime.selector, f"RuntimeClass {class_name}"))
-    if kind_of(pod.workload).per_node:
-        tolerations += passing_tolerations(fleet)  # its controller adds them
     parts = [_as_placed(part, fleet) for part in _parts(pod)]
     card_types = {key: (pod.annotations.get(key) or "").strip() for key in (USE_TYPE, AVOID_TYPE)}
-    return Demand(
+    demand = Demand(
         parts,
         _pod_level(spec, parts),
         amounts(spec.get("overhead")) or runtime.overhead,
@@ -192,3 +209,5 @@ def read_demand(pod: Pod, fleet: Fleet, *, admitted: bool = False) -> Demand:
         spec.get("nodeName") or "",
         {key: value for key, value in card_types.items() if value},
     )
+    # A DaemonSet's controller adds those tolerations.
+    return demand.patient(fleet) if kind_of(pod.workload).per_node else demand

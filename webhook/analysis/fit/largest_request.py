@@ -1,30 +1,16 @@
 """How many GPUs a container could be told to ask for, so that the advice does not lead to a new warning."""
 
 from webhook.analysis.fit import admission, autoscaling, needs
+from webhook.analysis.fit.demand import with_limits
 from webhook.analysis.fit.resize import largest_accepted
 from webhook.analysis.fit.sharing import possible_devices
 from webhook.analysis.fleet.snapshot import Fleet
-from webhook.model.gpu.grant import from_resources
 from webhook.model.pod.model import Container, Pod
 from webhook.model.text import work
 
 # Each try reads the whole Pod again, which bounds the work.
 _MOST_CONTAINERS = 8
 _STEPS_OF_A_TRY = 300
-
-
-def _asking(pod: Pod, container: Container, resource: str, gpus: int, fleet: Fleet) -> Pod:
-    """A copy in which that container asks for so many."""
-    requests = {name: amount for name, amount in container.requests.items() if name != resource}
-    limits = {**container.limits, resource: gpus}
-    _, field, index = container.path
-    listed = list(pod.spec[str(field)])
-    listed[int(index)] = {**container.raw, "resources": {"limits": limits, "requests": requests}}
-    changed = Pod({**pod.raw, "spec": {**pod.spec, field: listed}}, pod.namespace, pod.workload, pod.at)
-    for old, new in zip(pod.containers, changed.containers, strict=True):
-        new.grant = from_resources(limits, fleet.policy.resources) if old is container else old.grant
-    changed.gpu_containers = [each for each in changed.containers if each.grant]
-    return changed
 
 
 def _may_run(pod: Pod, fleet: Fleet) -> bool:
@@ -43,7 +29,7 @@ def most_that_runs(pod: Pod, container: Container, resource: str, wanted: int, f
 
     def runs(gpus: int) -> bool:
         work.count(_STEPS_OF_A_TRY)
-        changed = _asking(pod, container, resource, gpus, fleet)
+        changed = with_limits(pod, {container: {resource: gpus}}, fleet.policy)
         devices = possible_devices(changed, resource, fleet) if gpus > 1 else []
         are_parts = bool(devices) and all(each.are_parts_of_cards(resource) for each in devices)
         return admission.remembered(_may_run, changed, fleet) and not are_parts

@@ -100,12 +100,6 @@ def term_needs(term: Sequence[Requirement], fleet: Fleet) -> list[NodeNeed]:
     return needs or [NodeNeed(AFFINITY, None, 0)]
 
 
-def meeting_all(needs: Iterable[NodeNeed], nodes: NodeSet) -> NodeSet:
-    for need in needs:
-        nodes &= need.nodes
-    return nodes
-
-
 def usable(demand: Demand, fleet: Fleet) -> NodeSet:
     """No change to the Pod would take it to any other node."""
     nodes = fleet.nodes.offering("pods")
@@ -114,8 +108,8 @@ def usable(demand: Demand, fleet: Fleet) -> NodeSet:
 
 def fitting(demand: Demand, fleet: Fleet, *, as_scheduler: bool = False) -> NodeSet:
     """The nodes that could run the Pod if they were empty."""
-    needs = [need for need in common_needs(demand, fleet) if not (as_scheduler and need.kind == DISTINCT)]
-    nodes = meeting_all(needs, usable(demand, fleet))
-    if not demand.terms:
-        return nodes
-    return union(meeting_all(term_needs(term, fleet), nodes) for term in demand.terms)
+    nodes = usable(demand, fleet) & fleet.nodes.meeting_any(demand.terms)
+    for need in common_needs(demand, fleet):
+        if not (as_scheduler and need.kind == DISTINCT):
+            nodes &= need.nodes
+    return nodes

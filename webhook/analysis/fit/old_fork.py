@@ -2,13 +2,14 @@
 
 import json
 
+from webhook.analysis.fit.demand import with_limits
 from webhook.analysis.fleet.hardware import MEMORY_LABEL, PRODUCT_LABEL
-from webhook.analysis.fleet.selectors import REQUIRED
+from webhook.analysis.fleet.selectors import TERMS, affinity_of
 from webhook.model.gpu import names
-from webhook.model.gpu.grant import from_resources
 from webhook.model.pod.finding import Action, Edit
-from webhook.model.pod.model import CONTAINER_LISTS, Container, Json, Pod
-from webhook.model.pod.unvalidated import integer, mapping, objects, sequence, text
+from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.pod.unvalidated import dig, integer, mapping, objects, sequence, text
+from webhook.model.policy.settings import Policy
 
 _LABELS = {
     "nvidia.com/gpu-memory": MEMORY_LABEL,  # MiB in both
@@ -69,10 +70,6 @@ def expressions_of(pod: Pod) -> tuple[list[Json], list[str]]:
     return expressions, unknown
 
 
-def affinity_of(expressions: list[Json]) -> Json:
-    return {REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}}
-
-
 def edits_for(pod: Pod) -> list[Edit]:
     """The edits to today's form; none if it would lose or contradict something that the author wrote."""
     expressions, unknown = expressions_of(pod)
@@ -88,8 +85,8 @@ def edits_for(pod: Pod) -> list[Edit]:
             if {integer(each.get(name, count)) for each in (container.limits, container.requests)} != {count}:
                 return []
             edits.append(Edit(Action.SET, (*container.path, "resources", "limits", name), count))
-    at = ("spec", *REQUIRED, "nodeSelectorTerms")
-    terms = objects(mapping(pod.spec, *REQUIRED).get("nodeSelectorTerms"))
+    at = ("spec", *TERMS)
+    terms = objects(dig(pod.spec, TERMS))
     if expressions and not terms:
         edits.append(Edit(Action.SET, at, [{"matchExpressions": expressions}]))
     for index in range(len(terms)):
@@ -97,24 +94,13 @@ def edits_for(pod: Pod) -> list[Edit]:
     return edits
 
 
-def translated(pod: Pod) -> Pod:
+def translated(pod: Pod, policy: Policy) -> Pod:
     """The Pod with today's fields added, to judge its fit."""
-    spec = {key: value for key, value in pod.spec.items() if key not in dict(CONTAINER_LISTS)}
-    for container in pod.containers:
-        raw = container.raw
-        if "extendedResourceRequests" in raw:
-            limits = {**container.limits, **limits_of(container, pod)}
-            raw = {**raw, "resources": {**container.resources, "limits": limits}}
-        spec.setdefault(str(container.path[1]), []).append(raw)
-    if expressions := expressions_of(pod)[0]:
-        terms = objects(mapping(spec, *REQUIRED).get("nodeSelectorTerms")) or [{}]
-        merged = [
-            {**term, "matchExpressions": objects(term.get("matchExpressions")) + expressions}
-            for term in terms
-        ]
-        spec["affinity"] = {REQUIRED[1]: {REQUIRED[2]: {"nodeSelectorTerms": merged}}}
-    today = Pod({"metadata": pod.metadata, "spec": spec}, pod.namespace)
-    for container in today.containers:
-        container.grant = from_resources(container.limits, {})
-    today.gpu_containers = [container for container in today.containers if container.grant]
-    return today
+    limits = {each: limits_of(each, pod) for each in pod.containers if "extendedResourceRequests" in each.raw}
+    if not (expressions := expressions_of(pod)[0]):
+        return with_limits(pod, limits, policy)
+    terms = objects(dig(pod.spec, TERMS)) or [{}]
+    merged = [
+        {**term, "matchExpressions": objects(term.get("matchExpressions")) + expressions} for term in terms
+    ]
+    return with_limits(pod, limits, policy, affinity=affinity_of(merged))

@@ -13,21 +13,18 @@ from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import mig, names
 from webhook.model.gpu.vendors import Unit
 from webhook.model.pod.model import CONTAINER, INIT, SIDECAR
-from webhook.model.pod.unvalidated import integer
 
 _BURSTABLE = ("cpu", "memory", "ephemeral-storage")
 
 
 def _gigabytes(resource: str) -> int:
     """Of a MIG slice; 0 for any other resource."""
-    if not resource.startswith(names.MIG_PREFIX):
-        return 0
-    return integer(mig.profile_of(resource).partition(".")[2].partition("gb")[0]) or 0
+    return mig.size_of(mig.profile_of(resource))[1] if resource.startswith(names.MIG_PREFIX) else 0
 
 
 def substitute(resource: str, offered: Collection[str], fleet: Fleet) -> str | None:
     """The offered GPU resource most like this one, at best with no less memory. None for a non-GPU."""
-    kind = fleet.kind_of(resource)
+    kind = fleet.policy.resource(resource)
     if kind is None or kind.counted_by or kind.unit == Unit.SETTING:
         return None
     choices = sorted(name for name in offered if fleet.gpu_resources.get(name) == kind.vendor)

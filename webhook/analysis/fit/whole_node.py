@@ -1,11 +1,10 @@
 """Whether a container has every GPU of its node to itself."""
 
 import re
-from dataclasses import replace
 
 from webhook.analysis.fit import needs
 from webhook.analysis.fit.admission import remembered
-from webhook.analysis.fit.demand import passing_tolerations, read_demand
+from webhook.analysis.fit.demand import read_demand
 from webhook.analysis.fleet.node_index import AMOUNT, DEVICES, NodeSet, union
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu import names
@@ -21,10 +20,7 @@ _TRAY, _GPUS_OF_A_TRAY = re.compile(r"(?i)(?<![a-z0-9])gb[23]00(?![0-9])"), 4
 
 
 def _possible_nodes(pod: Pod, fleet: Fleet) -> NodeSet:
-    """A node that is cordoned today may take the Pod tomorrow."""
-    demand = read_demand(pod, fleet)
-    recovered = replace(demand, tolerations=[*demand.tolerations, *passing_tolerations(fleet)])
-    return needs.fitting(recovered, fleet, as_scheduler=True)
+    return needs.fitting(read_demand(pod, fleet).patient(fleet), fleet, as_scheduler=True)
 
 
 def _held(container: Container, policy: Policy) -> dict[str, int]:
@@ -43,7 +39,7 @@ def _possible_gpus(fleet: Fleet) -> list[str]:
     return [
         name
         for name in fleet.offered
-        if fleet.gpu_vendor(name) or (not fleet.kind_of(name) and names.says_gpu(name))
+        if fleet.gpu_vendor(name) or (not fleet.policy.resource(name) and names.says_gpu(name))
     ]
 
 

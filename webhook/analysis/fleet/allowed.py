@@ -56,7 +56,7 @@ def is_allowed(product: str, models: Models) -> bool:
 
 
 def _labelled_as(resource: str, fleet: Fleet | None) -> str:
-    has_own = resource.startswith(_OWN_LABELS) or (fleet is not None and not fleet.kind_of(resource))
+    has_own = resource.startswith(_OWN_LABELS) or (fleet is not None and not fleet.policy.resource(resource))
     return resource if has_own or resource == names.GPU + names.SHARED else names.GPU
 
 
@@ -121,13 +121,6 @@ def allowed_for(source: GpuSource, models: Models, fleet: Fleet | None) -> Allow
     return fleet.remember((Allowed, source, models), _allowed, source, models, fleet)
 
 
-def meeting(term: Term, fleet: Fleet) -> NodeSet:
-    nodes = fleet.nodes.everything
-    for requirement in term:
-        nodes &= fleet.nodes.meeting(requirement)
-    return nodes
-
-
 def named_models(term: Term, allowed: Allowed) -> list[tuple[str, ...]]:
     """The values of each requirement by which the term chooses a model."""
     return [each.values for each in term if each.operator == "In" and each.key in allowed.labels]
@@ -135,7 +128,7 @@ def named_models(term: Term, allowed: Allowed) -> list[tuple[str, ...]]:
 
 def confines(term: Term, allowed: Allowed, models: Models, fleet: Fleet | None) -> bool:
     """Whether only allowed nodes meet it, also among those that are yet to come."""
-    if fleet and meeting(term, fleet) & allowed.refused:
+    if fleet and fleet.nodes.meeting_all(term) & allowed.refused:
         return False
     if any(all(is_allowed(value, models) for value in values) for values in named_models(term, allowed)):
         return True

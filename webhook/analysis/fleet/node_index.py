@@ -1,12 +1,12 @@
 """Nodes grouped by each of their traits, so that a question is asked once per value, not per node."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate
 from math import inf
-from operator import neg, or_
+from operator import and_, neg, or_
 from typing import Any
 
 from webhook.analysis.fleet.gpu_models import model_of
@@ -177,6 +177,13 @@ class NodeIndex:
         if operator == "Gt":
             return self._at_least(LABEL, key, bound + 1)
         return self._at_least(LABEL, key, -inf) & ~self._at_least(LABEL, key, bound)
+
+    def meeting_all(self, term: Iterable[Requirement]) -> NodeSet:
+        return reduce(and_, map(self.meeting, term), self.everything)
+
+    def meeting_any(self, terms: Sequence[Sequence[Requirement]]) -> NodeSet:
+        """An empty term matches no node, while no term at all matches every node."""
+        return union(map(self.meeting_all, filter(None, terms))) if terms else self.everything
 
     def _with_label(self, key: str) -> NodeSet:
         if key not in self._labelled and (groups := self.groups(LABEL, key)):

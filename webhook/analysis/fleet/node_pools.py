@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from webhook.analysis.fleet.node import read_taints
-from webhook.analysis.fleet.selectors import Requirement, Taint, read_requirement
+from webhook.analysis.fleet.selectors import Requirement, Taint, as_term, read_requirement
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import integer, mapping, objects, text, texts
@@ -51,7 +51,7 @@ def _requirement(entry: Json) -> Requirement:
 def read_node_pool(raw: Json) -> NodePool:
     name, template = text(mapping(raw, "metadata").get("name")), mapping(raw, "spec", "template")
     labels = {**texts(mapping(template, "metadata").get("labels")), NODE_POOL_LABEL: name}
-    requirements = [Requirement(key, "In", (value,)) for key, value in labels.items()]
+    requirements = as_term(labels)
     requirements += map(_requirement, objects(mapping(template, "spec").get("requirements")))
     limits = {text(key): milli(amount) for key, amount in mapping(raw, "spec", "limits").items()}
     readable = {key: amount for key, amount in limits.items() if amount is not None}

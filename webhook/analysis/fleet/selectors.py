@@ -7,8 +7,8 @@ from webhook.model.pod.unvalidated import dig, integer, sequence, text
 
 NO_SCHEDULE = "NoSchedule"
 NO_EXECUTE = "NoExecute"
-REQUIRED = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-TERMS = (*REQUIRED, "nodeSelectorTerms")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+TERMS = ("affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
 
 
 class Taint(NamedTuple):
@@ -67,6 +67,10 @@ def read_requirement(entry: Mapping[str, Any], *, on_name: bool = False) -> Requ
     return Requirement(text(entry.get("key")), text(entry.get("operator")), values, on_name)
 
 
+def as_term(labels: Mapping[str, str]) -> list[Requirement]:
+    return [Requirement(key, "In", (value,)) for key, value in labels.items()]
+
+
 def required_terms(spec: Mapping[str, Any]) -> list[list[Requirement]]:
     """A node must meet all of one term. No terms: no affinity. An empty term matches no node."""
     return [
@@ -85,3 +89,7 @@ def written_term(term: Iterable[Requirement]) -> dict[str, Any]:
         entry = {"key": key, "operator": operator, **({"values": list(values)} if values else {})}
         written.setdefault("matchFields" if on_name else "matchExpressions", []).append(entry)
     return written
+
+
+def affinity_of(terms: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}

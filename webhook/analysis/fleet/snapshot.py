@@ -180,9 +180,6 @@ class Fleet:
     def has_class_selectors(self) -> bool:
         return any(each.selector for each in self.runtime_classes.values())
 
-    def kind_of(self, resource: str) -> names.Resource | None:
-        return self.policy.resources.get(resource) or names.lookup(resource)
-
     def gpu_vendor(self, resource: str) -> str | None:
         """None unless the resource grants a GPU or a part of one, through a device plugin or DRA."""
         if resource.startswith(names.DRA_PREFIX):
@@ -225,14 +222,22 @@ class Fleet:
     def unknown_gpu_resources(self) -> list[str]:
         """What the nodes offer under a name that reads like a GPU's, and that we do not know."""
         offered = sorted(self.nodes.keys(AMOUNT))
-        return [name for name in offered if "/" in name and names.says_gpu(name) and not self.kind_of(name)]
+        return [
+            name
+            for name in offered
+            if "/" in name and names.says_gpu(name) and not self.policy.resource(name)
+        ]
+
+    @cached_property
+    def serving_nodes(self) -> NodeSet:
+        """The nodes that offer a GPU under any name, by a plugin or by DRA."""
+        renamed = map(self.nodes.offering, self.unknown_gpu_resources)
+        return union([self.gpu_nodes, *self.dra_nodes.values(), *renamed])
 
     @cached_property
     def idle_gpu_nodes(self) -> NodeSet:
-        """The nodes that show a GPU and offer none, by a plugin or by DRA. See their `gpu_sign`."""
-        renamed = map(self.nodes.offering, self.unknown_gpu_resources)
-        working = union([self.gpu_nodes, self.pools, *self.dra_nodes.values(), *renamed])
-        return union(self.nodes.groups(TRAIT, GPU_VENDOR).values()) & ~working
+        """The nodes that show a GPU and offer none. See their `gpu_sign`."""
+        return union(self.nodes.groups(TRAIT, GPU_VENDOR).values()) & ~(self.serving_nodes | self.pools)
 
     @cached_property
     def hami_nodes(self) -> NodeSet:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from webhook.model.gpu.memo import memoised
-from webhook.model.gpu.names import MIG_PREFIX, SHARED
+from webhook.model.gpu.names import MIG_PREFIX, SHARED, near_miss
 
 # Each card that has MIG: the models, as in a product's name, and their profiles. The last is the whole card.
 _CARDS = (
@@ -70,6 +70,11 @@ def attempted_profile(name: str) -> str | None:
         return None
     match = re.fullmatch(r"(?:nvidia(?:\.com)?/)?(?:mig[-_./]?([0-9].*|)|([0-9]g\.[0-9]+gb.*))", lowered)
     return None if match is None else match[1] or match[2] or ""
+
+
+def is_attempt(name: str) -> bool:
+    """Whether it is a slip for a GPU's name, or is meant for MIG however it is spelt."""
+    return near_miss(name) is not None or attempted_profile(name) is not None
 
 
 @memoised

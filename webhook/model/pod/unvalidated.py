@@ -1,5 +1,6 @@
 """Reads JSON that nobody has validated: a field of the wrong type counts as absent."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from webhook.model.pod.model import FieldPath, Json
@@ -13,6 +14,13 @@ def dig(node: Any, path: FieldPath) -> Any:
     except (KeyError, IndexError, TypeError):
         return None
     return node
+
+
+def walk(node: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Everything below it, each with its path."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(sequence(node)):
+        yield (*at, key), value
+        yield from walk(value, (*at, key))
 
 
 def mapping(value: object, *keys: str) -> Json:

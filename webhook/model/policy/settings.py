@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from webhook import __version__
-from webhook.model.gpu.names import Resource
+from webhook.model.gpu.names import Resource, lookup
 from webhook.model.policy.patterns import matches
 
 ANY_MODEL = "*"
@@ -99,6 +99,10 @@ class Policy:
     severities: tuple[SeverityOverride, ...] = ()
     # exemptions
     exemptions: tuple[Exemption, ...] = ()
+
+    def resource(self, name: str) -> Resource | None:
+        """What a resource name stands for; None for one that is no GPU's."""
+        return self.resources.get(name) or lookup(name)
 
     def models_for(self, namespace: str) -> tuple[str, ...] | None:
         """The GPU models that it may use; None for any. The last entry that matches wins."""

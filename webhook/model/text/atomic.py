@@ -3,23 +3,31 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def _termination_deferred() -> Iterator[None]:
-    """These signals end Python without running any `finally`, so they wait for the end of the block."""
+def on_termination(react: Callable[[int], object]) -> Iterator[None]:
+    """For the signals that would otherwise end Python without running any `finally`."""
     is_main = threading.current_thread() is threading.main_thread()
-    received: list[int] = []
     ending = [each for each in signal.Signals if is_main and each.name in ("SIGTERM", "SIGHUP")]
-    handlers = {each: signal.signal(each, lambda number, _: received.append(number)) for each in ending}
+    handlers = {each: signal.signal(each, lambda number, _: react(number)) for each in ending}
     try:
         yield
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
+
+
+@contextmanager
+def _termination_deferred() -> Iterator[None]:
+    received: list[int] = []
+    try:
+        with on_termination(received.append):
+            yield
+    finally:
         for number in received:
             signal.raise_signal(number)
 

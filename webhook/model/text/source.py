@@ -25,8 +25,8 @@ class SourceError(UserError):
 
     def __init__(self, file: str, line: int | None, cause: str, fix: str) -> None:
         super().__init__(f"{file}:{line}: {cause}; {fix}" if line else f"{file}: {cause}; {fix}")
-        self.file = file
-        self.line = line
+        self.file, self.line = file, line
+        self.cause, self.fix = cause, fix
 
 
 class NotTextError(SourceError):

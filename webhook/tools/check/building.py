@@ -113,12 +113,11 @@ class Builder:
                 rendered = self._render(Release(chart, values))
             except SourceError as error:
                 if values:  # it may be meant to go on top of another, or for another chart
-                    cause = str(error).removeprefix(f"{error.file}: ").rpartition("; ")[0]
                     fix = "list what it goes with under charts in .gpu-warden.yaml"
-                    failures.append(SourceError(shown(values[0]), None, cause, fix))
+                    failures.append(SourceError(shown(values[0]), None, error.cause, fix))
                     continue
                 (failures if isinstance(error, NeedsMoreError) else self._inputs.failures).append(error)
-                if not str(error).endswith(rendering.GIVE_VALUES):
+                if error.fix != rendering.GIVE_VALUES:
                     break
             else:
                 is_rendered = True
@@ -179,7 +178,9 @@ class Builder:
                 self._inputs.not_rendered.append(SourceError(error.file, None, cause, "make that file first"))
             else:
                 # kustomize names no file or line for a placeholder that is no YAML.
-                causes = [each for file in files for each in file.unfinished if UNRENDERED.cause in str(each)]
+                causes = [
+                    each for file in files for each in file.unfinished if each.cause == UNRENDERED.cause
+                ]
                 causes = [] if "no such file" in str(error) else causes
                 self._inputs.failures.append(next(iter(causes), error))
         else:

@@ -4,10 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import objects, sequence, text
+from webhook.model.pod.unvalidated import objects, sequence, text, walk
 from webhook.model.policy.modes import NEVER_CHECKED
 from webhook.model.text.documents import Document, parse
 from webhook.model.text.source import Source, SourceError, read
@@ -90,14 +89,6 @@ def generated(
                 yield ManifestFile(source, FileOrigin.FOUND, str(owner.file.parent), [manifest])
 
 
-def _texts(node: Any) -> Iterator[str]:
-    if isinstance(node, dict | list):
-        for value in node.values() if isinstance(node, dict) else node:
-            yield from _texts(value)
-    elif isinstance(node, str):
-        yield node
-
-
 def stays_in_repository(top: Kustomization, built: list[Kustomization]) -> bool:
     """Flux lets a build read any file of its source. kubectl can only lift the limit, so we look first."""
     repository = repository_of(top.file.parent)
@@ -109,7 +100,7 @@ def stays_in_repository(top: Kustomization, built: list[Kustomization]) -> bool:
             settings = [document.value for path in plugins for document in parse(read(str(path)))]
         except SourceError:
             return False
-        for written in _texts([each.fields, settings]):
+        for written in (value for _, value in walk([each.fields, settings]) if isinstance(value, str)):
             paths = (each.file.parent / part for part in (written, written.partition("=")[2]) if part)
             if any(
                 os.path.exists(path) and not os.path.isdir(path) and not lies_within(path, repository)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from webhook.model.pod.kinds import group_of
 from webhook.model.pod.templates import BUILT_IN
-from webhook.model.pod.unvalidated import mapping
+from webhook.model.pod.unvalidated import mapping, walk
 from webhook.model.text.documents import Document, parse
 from webhook.model.text.source import IncompleteError, Source, SourceError, UnrenderedError
 from webhook.tools.check import layout
@@ -129,17 +129,11 @@ def _without_definitions(source: Source) -> Source:
     return replace(source, text="".join(documents))
 
 
-def _has_directive(node: Any) -> bool:
-    if isinstance(node, dict):
-        return any(key.startswith(_DIRECTIVES) or _has_directive(value) for key, value in node.items())
-    return isinstance(node, list) and any(map(_has_directive, node))
-
-
 def _is_patch(document: Document) -> bool:
     """Only a strategic merge patch has these keys. Values may hold one, but have no kind."""
     written = document.source.text[document.start : document.end]
     is_possible = "kind" in mapping(document.value) and any(each in written for each in _DIRECTIVES)
-    return is_possible and _has_directive(document.value)
+    return is_possible and any(str(path[-1]).startswith(_DIRECTIVES) for path, _ in walk(document.value))
 
 
 def _holds_only_parts(manifest: Manifest) -> bool:

@@ -1,11 +1,10 @@
 """Traces what was rendered back to the values that it came from."""
 
-from collections.abc import Iterator
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webhook.model.pod.model import FieldPath
-from webhook.model.pod.unvalidated import dig, mapping, text
+from webhook.model.pod.unvalidated import dig, mapping, text, walk
 from webhook.model.text.documents import Document
 from webhook.model.text.source import Source
 from webhook.tools.check.reader import Manifest
@@ -16,20 +15,17 @@ class Place(NamedTuple):
     line: int
 
 
-def _leaves(node: Any, at: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-    if isinstance(node, dict | list):
-        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _leaves(value, (*at, key))
-    else:
-        yield at, text(node)
-
-
 class Values:
     """The values of one rendering. Helm keeps no record, so a value is found by its text and its keys."""
 
     def __init__(self, documents: list[Document]) -> None:
         """The later ones outrank the earlier."""
-        in_force = {path: (each, value) for each in documents for path, value in _leaves(each.value, ())}
+        in_force = {
+            path: (each, text(value))
+            for each in documents
+            for path, value in walk(each.value)
+            if not isinstance(value, dict | list)
+        }
         self._documents = documents
         self._by_text: dict[str, list[tuple[Document, FieldPath]]] = {}
         for path, (document, value) in in_force.items():

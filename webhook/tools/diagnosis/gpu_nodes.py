@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from webhook.analysis.fit.nearest_node import MIG_STATE_LABEL
 from webhook.analysis.fleet.node import Node
-from webhook.analysis.fleet.node_index import union
 from webhook.analysis.inventory.cluster import Inventory
 from webhook.kube.client import Client
 from webhook.kube.listing import read_inventory
@@ -143,9 +142,7 @@ def _runs_anywhere(pod: StackPod) -> bool:
 def _gpu_nodes(inventory: Inventory, pods: _Pods) -> dict[str, GpuNode]:
     fleet = inventory.fleet
     idle = {each.name for each in fleet.nodes.members(fleet.idle_gpu_nodes)}
-    renamed = map(fleet.nodes.offering, fleet.unknown_gpu_resources)
-    offering = union([fleet.gpu_nodes, *fleet.dra_nodes.values(), *renamed])
-    serving = {each.name for each in fleet.nodes.members(offering & ~fleet.pools)}
+    serving = {each.name for each in fleet.nodes.members(fleet.serving_nodes & ~fleet.pools)}
     vendors_served = set(fleet.gpu_resources.values())
     found = {}
     for name, raw in sorted(inventory.raw_nodes.items()):

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 from webhook.analysis.fit.phrases import counted, listing
 from webhook.analysis.fleet.hardware import Devices
+from webhook.analysis.fleet.selectors import affinity_of
 from webhook.analysis.inventory.holdings import requested
 from webhook.kube.client import ApiError, Client, ignoring
 from webhook.model.errors import UserError
@@ -74,11 +75,7 @@ def _manifest(name: str, node: GpuNode, image: str, seconds: int) -> Json:
         "activeDeadlineSeconds": seconds,
         "terminationGracePeriodSeconds": 1,
         "automountServiceAccountToken": False,
-        "affinity": {
-            "nodeAffinity": {
-                "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_node]}
-            }
-        },
+        "affinity": affinity_of([on_node]),
         "tolerations": [{"key": taint.key, "operator": "Exists"} for taint in node.node.taints],
     }
     if name == _PLAIN_POD:

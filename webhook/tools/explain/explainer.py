@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from webhook.admission.engine.grants import assign_unread
 from webhook.admission.engine.request import Request
 from webhook.admission.engine.review import needs, review
 from webhook.admission.rules.rule import Facts
+from webhook.analysis.fit.demand import resource_names
 from webhook.analysis.fit.phrases import counted
 from webhook.analysis.fleet.collections import NODES
 from webhook.analysis.fleet.snapshot import Fleet
@@ -16,7 +18,8 @@ from webhook.kube.client import Client
 from webhook.kube.discovery import ServedKind
 from webhook.kube.listing import list_permitted
 from webhook.kube.reads import Reader
-from webhook.model.pod import templates
+from webhook.model.gpu import mig
+from webhook.model.pod import field_types, templates
 from webhook.model.pod.finding import Finding
 from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json, Pod
@@ -40,7 +43,6 @@ from webhook.tools.diagnosis.known_errors import SANDBOX_CHANGED
 from webhook.tools.diagnosis.node import diagnose
 from webhook.tools.explain import broken_nodes, missing_pods, on_node, pending, rollout
 from webhook.tools.explain.owner_graph import OwnerGraph, read_owner_graph
-from webhook.tools.explain.requests import mentions_gpus, with_grants
 from webhook.tools.explain.running import RunningPods
 
 _MOST_RUNNING = 5  # of one workload's Pods, which are alike
@@ -56,6 +58,14 @@ class Explanation:
     """The Pod that the answer is about."""
     controller: Json | None = None
     """Or the controller whose Pods are refused."""
+
+
+def _mentions_gpus(template: Json, policy: Policy) -> bool:
+    if field_types.faults(template):  # a custom resource may hold anything
+        return False
+    pod = assign_unread(Pod(template, ""), policy)
+    tries = any("gpu" in name.lower() or mig.is_attempt(name) for name in resource_names(pod))
+    return bool(pod.gpu_containers or tries or "nvidia" in (pod.spec.get("runtimeClassName") or ""))
 
 
 class Explainer:
@@ -134,7 +144,7 @@ class Explainer:
         return answer
 
     async def _of_pod(self, raw: Json) -> Answer:
-        pod = with_grants(raw, raw["metadata"]["namespace"], self._policy)
+        pod = assign_unread(Pod(raw, raw["metadata"]["namespace"]), self._policy)
         if is_terminating(raw):
             return on_node.terminating(raw)
         if answer := on_node.rejected(raw) or pending.gated(raw):
@@ -222,6 +232,6 @@ class Explainer:
         newest_pod = next(iter(graph.pods_of(head)), head)
         for raw in (head, newest_pod):
             for template in templates.find(raw, group_of(raw), raw["kind"]):
-                if mentions_gpus(template.raw, self._policy):
+                if _mentions_gpus(template.raw, self._policy):
                     return True
         return any(each.rule == "gpu-wanted" for each in await self._findings(newest_pod))

@@ -127,8 +127,7 @@ def _signs(pod: Pod, containers: list[Container]) -> dict[Container, str]:
 
 def _has_misspelt_gpu(container: Container) -> bool:
     """gpu-name or mig-profile says what to write, and the count is the author's."""
-    unknown = (name for name in _asked(container) if not names.lookup(name))
-    return any(names.near_miss(name) or mig.attempted_profile(name) is not None for name in unknown)
+    return any(mig.is_attempt(name) for name in _asked(container) if not names.lookup(name))
 
 
 def _not_trusted(pod: Pod, container: Container, unknown: str) -> Finding:

@@ -35,9 +35,7 @@ def unknown_gpu(container: Container, context: Context) -> str | None:
     """A resource in its limits that we do not know, and that may be a GPU; or else its `lender`."""
     fleet = context.facts.fleet
     for name, amount in container.limits.items():
-        if "/" not in name or not names.says_gpu(name) or not milli(amount):
-            continue
-        if name in context.policy.resources or names.lookup(name):
+        if "/" not in name or not names.says_gpu(name) or not milli(amount) or context.policy.resource(name):
             continue
         is_offered = fleet is not None and fleet.offers(name) and not fleet.served_by_dra(name)
         is_nvidias = name.startswith("nvidia.com/") and not names.near_miss(name)
@@ -173,10 +171,7 @@ def node_name(pod: Pod, context: Context) -> Iterator[Finding]:
         if not (container.grant and container.grant.by_env):
             continue
         # Another vendor's resource, or a share of a card, brings no NVIDIA allocation.
-        kinds = {
-            name: context.policy.resources.get(name) or names.lookup(name)
-            for name in container.grant.resources
-        }
+        kinds = {name: context.policy.resource(name) for name in container.grant.resources}
         allocating = [kind.counted_by or name for name, kind in kinds.items() if kind and kind.by_env]
         if not (fleet and any(fleet.node_offers(node, name) for name in allocating)):
             yield Finding(

@@ -15,10 +15,9 @@ from webhook.analysis.fleet.allowed import (
     allowed_for,
     confines,
     is_allowed,
-    meeting,
     named_models,
 )
-from webhook.analysis.fleet.selectors import TERMS, Requirement, required_terms, written_term
+from webhook.analysis.fleet.selectors import TERMS, as_term, required_terms, written_term
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import FieldPath, Pod
@@ -67,8 +66,9 @@ def _check_room(pod: Pod, source: GpuSource, allowed: Allowed, fleet: Fleet | No
 
 def _routes_for(term: Term, allowed: Allowed, fleet: Fleet) -> Sequence[Route]:
     """Those that lead somewhere. A term that has none still needs one, to keep it off the other nodes."""
-    nodes = meeting(term, fleet) & allowed.nodes
-    useful = [each for each in allowed.routes if each.by_karpenter or meeting(each.term, fleet) & nodes]
+    meeting = fleet.nodes.meeting_all
+    nodes = meeting(term) & allowed.nodes
+    useful = [each for each in allowed.routes if each.by_karpenter or meeting(each.term) & nodes]
     return useful or allowed.routes[:1]
 
 
@@ -76,7 +76,7 @@ def _steered(pod: Pod, terms: list[Term], source: GpuSource, models: Models, con
     """Each term that could lead elsewhere becomes one for each route."""
     fleet = context.facts.fleet
     allowed = allowed_for(source, models, fleet)
-    selected = [Requirement(key, "In", (value,)) for key, value in pod.node_selector.items()]
+    selected = as_term(pod.node_selector)
     whole = [[*selected, *term] for term in terms]
     if name := pod.spec.get("nodeName"):
         if context.facts.has_cluster:

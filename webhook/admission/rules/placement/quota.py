@@ -20,7 +20,7 @@ from webhook.model.pod.unvalidated import mapping, text
 def _counted_key(key: str, context: Context) -> str | None:
     """The key under which Kubernetes would count the GPU resource that this one names."""
     name = key.removeprefix("limits.").removeprefix(REQUESTS)
-    kind = context.policy.resources.get(name) or names.lookup(name)
+    kind = context.policy.resource(name)
     if kind is None:
         fleet = context.facts.fleet
         meant = None if fleet and fleet.offers(name) else names.near_miss(name)

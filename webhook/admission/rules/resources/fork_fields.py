@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from webhook.admission.rules.rule import Context, rule
 from webhook.analysis.fit import old_fork
 from webhook.analysis.fit.admission import misfit
+from webhook.analysis.fleet.selectors import affinity_of
 from webhook.model.pod.finding import Finding, Severity
 from webhook.model.pod.model import Pod
 from webhook.model.pod.unvalidated import mapping
@@ -52,9 +53,12 @@ def _findings(pod: Pod, context: Context) -> Iterator[Finding]:
     fix = "remove it" if requesting else "remove it, and put its limits under a container's resources"
     advice = [f"No node label stands for {', '.join(unknown)}."] if unknown else []
     if expressions:
-        fix += f", and choose the GPU with affinity: {old_fork.flow(old_fork.affinity_of(expressions))}"
+        affinity = affinity_of([{"matchExpressions": expressions}])
+        fix += f", and choose the GPU with affinity: {old_fork.flow(affinity)}"
         advice.append("GPU feature discovery sets those labels.")
-    if context.facts.fleet and (found := misfit(old_fork.translated(pod), context.facts.fleet)):
+    if context.facts.fleet and (
+        found := misfit(old_fork.translated(pod, context.policy), context.facts.fleet)
+    ):
         advice.append(f"Even then, {found.cause}; {found.fix}.")
     yield Finding(
         Severity.DENY, None, ("spec", _DEFINITIONS), f"{_DEFINITIONS} {_CAUSE}", fix, advice=" ".join(advice)

@@ -17,9 +17,7 @@ def is_offered(name: str, context: Context) -> bool:
 
 
 def _is_gpu(name: str, context: Context) -> bool:
-    return name in context.policy.resources or bool(
-        names.lookup(name) or names.near_miss(name) or mig.attempted_profile(name) is not None
-    )
+    return context.policy.resource(name) is not None or mig.is_attempt(name)
 
 
 def renamed(container: Container, name: str, meant: str) -> list[Edit]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import CONTAINER_LISTS, Json
-from webhook.model.pod.unvalidated import objects
+from webhook.model.pod.unvalidated import objects, walk
 from webhook.model.text.documents import Document
 from webhook.tools.check.checking import Result
 from webhook.tools.check.reader import Manifest
@@ -47,11 +47,9 @@ class _Repairs:
 
 
 def _config_maps_in(node: Any) -> Iterator[str]:
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if key in ("configMap", "configMapRef", "configMapKeyRef") and isinstance(value, dict):
+    for path, value in walk(node):
+        if path[-1] in ("configMap", "configMapRef", "configMapKeyRef") and isinstance(value, dict):
             yield str(value.get("name"))
-        elif isinstance(value, dict | list):
-            yield from _config_maps_in(value)
 
 
 def _readers(results: list[Result]) -> dict[Manifest, int]:

@@ -20,8 +20,7 @@ def is_gpu_name(name: object) -> bool:
     """Rightly spelt or not. One with no domain, such as `gpu`, may be a chart's or a kind's own word."""
     if not isinstance(name, str) or "/" not in name:
         return False
-    is_known = names.lookup(name) or names.near_miss(name) or names.says_gpu(name)
-    return bool(is_known) or mig.attempted_profile(name) is not None
+    return bool(names.lookup(name)) or names.says_gpu(name) or mig.is_attempt(name)
 
 
 def _image(written: Any) -> str:
