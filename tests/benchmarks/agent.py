@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from tests.support import builders
+from tests.support.control_plane import ControlPlane
 from tests.support.gpu_node import GpuNode, devices, running_status
 from tests.support.nvml.driver import gpu_uuid
 from webhook.analysis.inventory.agent_report import USAGE
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import free_port
 
 GPUS, PODS, PROCESSES = 8, 110, 200

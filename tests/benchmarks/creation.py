@@ -10,8 +10,8 @@ from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import Row, at_most
 from tests.support.builders import container, pod
 from tests.support.chart import Release
+from tests.support.control_plane import ControlPlane
 from webhook.admission.engine import scope
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import wait_until
 
 OURS, BARE = "ours", "bare"

@@ -12,9 +12,9 @@ from statistics import median
 from tests.benchmarks import table
 from tests.benchmarks.nodes import real_sized_node
 from tests.support import builders
+from tests.support.control_plane import ControlPlane
 from tests.support.gpu_stack import place, stack_pod
 from tests.support.kubelet_api import KubeletApi
-from webhook.tools.demo.control_plane import ControlPlane
 
 PODS_PER_NODE = 20
 STACK = ("driver", "toolkit", "plugin")

@@ -2,7 +2,7 @@
 
 from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import at_most
-from webhook.tools.demo.control_plane import ControlPlane
+from tests.support.control_plane import ControlPlane
 
 # The allocator takes memory in arenas of 1 MiB, so less than that is no trend.
 _NO_GROWTH_MIB = 1

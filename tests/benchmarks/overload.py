@@ -8,8 +8,8 @@ from collections import Counter
 
 from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import at_most
+from tests.support.control_plane import ControlPlane
 from tests.support.traffic import installed
-from webhook.tools.demo.control_plane import ControlPlane
 
 _TEAM = "crowded"
 _CLIENTS = 200

@@ -4,7 +4,7 @@ from statistics import median
 
 from tests.benchmarks import loads, nodes, pods, servers
 from tests.benchmarks.table import Row, at_least, at_most
-from webhook.tools.demo.control_plane import ControlPlane
+from tests.support.control_plane import ControlPlane
 
 
 def _side_by_side(contenders, reviews, size):

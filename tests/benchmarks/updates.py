@@ -6,8 +6,8 @@ import itertools
 from tests.benchmarks import loads, nodes, servers
 from tests.benchmarks.table import at_most
 from tests.support.chart import Release
+from tests.support.control_plane import ControlPlane
 from webhook.model.policy.modes import MODE_LABEL
-from webhook.tools.demo.control_plane import ControlPlane
 
 OURS, WITHOUT = "ours", "without"
 _BATCH = 64

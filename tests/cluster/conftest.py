@@ -5,8 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.control_plane import ControlPlane
 from tests.support.warden import Warden
-from webhook.tools.demo.control_plane import CONTROLLER_MANAGER, SCHEDULER, ControlPlane
+from webhook.tools.demo.control_plane import CONTROLLER_MANAGER, SCHEDULER
 
 _serial = itertools.count(1)
 

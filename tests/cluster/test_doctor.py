@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.builders import GPU, container, pod
 from tests.support.chart import Release
+from tests.support.control_plane import ControlPlane
 from tests.support.gpu_stack import gpu_node
 from tests.support.kubelet_api import KubeletApi, run_with_cards
 from webhook.cli.main import main
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.mounted import config_files
 from webhook.tools.demo.processes import wait_until
 

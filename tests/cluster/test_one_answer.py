@@ -8,11 +8,11 @@ import yaml
 
 from tests.support.builders import workload
 from tests.support.chart import Release
+from tests.support.control_plane import ControlPlane
 from tests.support.custom_kinds import crd, custom
 from tests.support.one_answer import Said, answers
 from tests.support.rule_examples import ALLOWANCE, CLUSTER, EXAMPLES, manifest_of
 from webhook.admission.engine.catalog import RULES
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import wait_until
 
 MODES = ("warn", "enforce", "strict")

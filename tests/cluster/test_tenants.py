@@ -13,11 +13,11 @@ import pytest
 
 from tests.support.builders import workload
 from tests.support.chart import Release
+from tests.support.control_plane import ControlPlane
 from tests.support.costly_pods import MANY_MOUNTS, MANY_PREFIXES, MANY_SUB_PATHS, Shape
 from tests.support.indices.running import app, pod
 from tests.support.serving import allow_many_files, peak_mib, sample
 from tests.support.traffic import Balancer
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import wait_until
 
 PODS = int(os.environ.get("GPU_WARDEN_PODS", "100"))

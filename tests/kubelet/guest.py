@@ -14,8 +14,8 @@ from pathlib import Path
 
 from tests.kubelet import debian
 from tests.kubelet.images import GUEST_FILES
+from tests.support.control_plane import ControlPlane
 from tests.support.nvml.driver import SimulatedDriver
-from webhook.tools.demo.control_plane import ControlPlane
 from webhook.tools.demo.processes import free_port
 from webhook.tools.demo.tools import tool
 

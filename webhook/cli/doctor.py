@@ -89,7 +89,7 @@ async def _examine(args: argparse.Namespace) -> Json:
             gaps.append("the GPU stack's Pods were not seen; ask your administrator to let you list all Pods")
         report: Json = {"nodes": nodes, "webhook": [], "test": [], "warnings": gaps}
         if args.test or not args.node:
-            release = await read_release(client)
+            release = await read_release(client, installed)
             report["webhook"] = [each.report() for each in await check_release(client, release, installed)]
         if args.test:
             image = args.image or release.image or PLAIN_IMAGE

@@ -13,7 +13,7 @@ from webhook.model.policy.settings import Policy
 from webhook.model.text.source import Source
 
 _NAME = "gpu-warden"
-_CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+_CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
 _BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 
 
@@ -28,6 +28,10 @@ class Installation:
     is_switched_off: bool = False
     """It is installed, and its webhook configuration has been deleted."""
     is_default_policy: bool = True
+    entries: list[Json] | None = None
+    """Of its mutating configuration. None if the user may not list those."""
+    home: Json = field(default_factory=dict)
+    """The namespace and name of its Service, Deployment and ConfigMap. Empty if they were not found."""
 
 
 def _excluded(entry: Json) -> set[str]:
@@ -48,6 +52,12 @@ async def _ours(client: Client, path: str) -> list[Json] | None:
     return None
 
 
+async def webhook_entries(client: Client, kind: str) -> list[Json] | None:
+    """Of our `mutating` or `validating` configuration."""
+    listed = await _ours(client, _CONFIGURATIONS.format(kind))
+    return listed and objects(listed[0].get("webhooks"))
+
+
 def _bound_account(bindings: list[Json]) -> Json | None:
     """The webhook's ServiceAccount has the name of its binding, and of its ConfigMap.
 
@@ -66,17 +76,17 @@ async def read_installation(client: Client, chosen: Policy | None) -> Installati
     The webhook's configuration says where to look, and after the off switch its ClusterRoleBinding.
     A search for ConfigMaps could find a tenant's.
     """
-    found = Installation()
-    configurations = await _ours(client, _CONFIGURATIONS)
+    found = Installation(entries=await webhook_entries(client, "mutating"))
     home: Json | None = {}  # empty for the chart's usual place, None if nothing is installed
-    if entries := objects(configurations[0].get("webhooks")) if configurations else []:
+    if entries := found.entries:
         found.never_checked |= set.intersection(*map(_excluded, entries))
         home = mapping(entries[0], "clientConfig", "service")
-    elif configurations is not None and (bindings := await _ours(client, _BINDINGS)) is not None:
+    elif entries is not None and (bindings := await _ours(client, _BINDINGS)) is not None:
         home = _bound_account(bindings)
         if home:
             found.is_switched_off = True
             found.never_checked |= {home["namespace"]}
+    found.home = home or {}
     if chosen is not None:
         found.policy, found.is_default_policy = chosen, False
     elif home is not None:

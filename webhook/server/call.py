@@ -3,11 +3,10 @@
 from binascii import b2a_base64
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import orjson
 
-from webhook.admission.engine.admission_review import AdmissionResponse, RefusalStatus
 from webhook.admission.engine.limits import LARGEST_SIZE, size_of
 from webhook.admission.engine.request import CREATE, Request
 from webhook.admission.engine.review import needs, review
@@ -20,6 +19,23 @@ from webhook.server import body as bodies
 from webhook.server.limits import LARGE_BODY_BYTES
 
 _RETRY_SECONDS = 1
+
+
+class RefusalStatus(TypedDict):
+    code: int
+    message: str
+    reason: NotRequired[str]
+    details: NotRequired[dict[str, int]]
+
+
+class AdmissionResponse(TypedDict):
+    uid: str
+    allowed: bool
+    status: NotRequired[RefusalStatus]
+    patchType: NotRequired[str]
+    patch: NotRequired[str]
+    warnings: NotRequired[list[str]]
+    auditAnnotations: NotRequired[dict[str, str]]
 
 
 class Route(NamedTuple):

@@ -3,10 +3,11 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.builders import GPU, container, pod
+from webhook.admission.engine.grants import assign_unread
+from webhook.model.pod.model import Pod
 from webhook.model.policy.settings import Policy
 from webhook.tools.diagnosis.containers import first_failure
 from webhook.tools.explain import on_node
-from webhook.tools.explain.requests import with_grants
 
 NOW = datetime(2030, 1, 1, 12, tzinfo=UTC)
 LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}
@@ -20,7 +21,7 @@ def placed(status, *containers, **spec):
 
 def answer(raw, log=""):
     failure = first_failure(raw, NOW)
-    return failure and on_node.failed(failure, log, with_grants(raw, "team", Policy()), [])
+    return failure and on_node.failed(failure, log, assign_unread(Pod(raw, "team"), Policy()), [])
 
 
 def crashed(*containers, state=LOOPING, ended=None, restarts=3, **spec):

@@ -8,16 +8,11 @@ from webhook.analysis.commands import catalog
 from webhook.analysis.commands.command_lines import startup_of
 from webhook.analysis.commands.programs import Program
 from webhook.analysis.commands.sizes import Size
-from webhook.model.pod.kinds import kind_of
-from webhook.model.pod.model import Container, FieldPath, Pod
+from webhook.model.pod.kinds import is_launcher, kind_of
+from webhook.model.pod.model import Container, Pod
 from webhook.model.pod.unvalidated import dig, mapping, positive
 
 _FIRST = ("spec", "containers", 0)
-# Kubeflow's operators pass these on as PET_NPROC_PER_NODE. The first that is set wins.
-_PROCESS_COUNTS: dict[str, tuple[FieldPath, ...]] = {
-    "PyTorchJob": (("spec", "elasticPolicy", "nProcPerNode"), ("spec", "nprocPerNode")),
-    "TrainJob": (("spec", "trainer", "numProcPerNode"),),
-}
 _UNSEEN_LAUNCHER = catalog.App("the job", runs_script=True)
 
 _WITH_HOSTS = ("mpirun", "mpiexec", "mpiexec.hydra", "orterun", "horovodrun", "deepspeed")
@@ -35,9 +30,9 @@ def calls_of(pod: Pod, container: Container) -> Sequence[Program]:
     if pod.workload is None or container.path != _FIRST:
         return calls
     kind = kind_of(pod.workload)
-    if kind.group == "ray.io" and _is_ray_node(pod):
+    if kind.starts_ray and _is_ray_node(pod):
         return [_ray_start(pod, container)]
-    for path in _PROCESS_COUNTS.get(kind.kind, ()):
+    for path in kind.process_counts:
         if processes := positive(dig(pod.workload, path)):
             return _with_processes(calls, Size(processes, (f"{path[-1]}={processes}",)))
     return calls
@@ -94,10 +89,8 @@ def starts_work_elsewhere(call: Program) -> bool:
 
 def only_directs(pod: Pod, container: Container) -> bool:
     """Whether it is a launcher, or a Ray head that counts no GPU. The job's workers hold the GPUs."""
-    if "submitterPodTemplate" in pod.at:
+    if is_launcher(pod.workload, pod.at):
         return True
-    if "mpiReplicaSpecs" in pod.at and "Launcher" in pod.at:
-        return dig(pod.workload, ("spec", "runLauncherAsWorker")) is not True
     calls = calls_of(pod, container)
     if any(call.app is catalog.RAY and "--head" in call.arguments and not call.size for call in calls):
         return True

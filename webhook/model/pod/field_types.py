@@ -113,7 +113,7 @@ class Fault(NamedTuple):
     expected: type
 
 
-def describe(value: Any) -> str:
+def _describe(value: Any) -> str:
     return "empty" if value is None else _WORDS[type(value)]
 
 
@@ -122,7 +122,7 @@ def _fault(path: FieldPath, value: Any, expected: type) -> Fault:
         return Fault(
             path, f"{dotted(path)} is not a quantity", "write a number, such as 1, 500m or 2Gi", expected
         )
-    cause = f"{dotted(path) or 'the Pod'} is {describe(value)}, but must be {_WORDS[expected]}"
+    cause = f"{dotted(path) or 'the Pod'} is {_describe(value)}, but must be {_WORDS[expected]}"
     return Fault(path, cause, _FIXES[expected], expected)
 
 
@@ -147,6 +147,13 @@ def _visit(value: Any, schema: Any, trail: _Trail, found: list[Fault], quantitie
                 _visit(item, inner, (trail, index), found, quantities)
     elif len(found) < _MOST_FAULTS and (schema is not Quantity or milli(value) is None):
         found.append(_fault(_path(trail), value, schema if shape is type else shape))
+
+
+def against(schema: Any, value: Any, name: str) -> list[Fault]:
+    """The same check for something other than a Pod."""
+    found: list[Fault] = []
+    _visit(value, schema, (None, name), found, quantities=True)
+    return found
 
 
 def faults(pod: Any, *, quantities: bool = True) -> list[Fault]:

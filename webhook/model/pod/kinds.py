@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from webhook.model.pod import pod_counts, surge
 from webhook.model.pod.model import FieldPath, Json
+from webhook.model.pod.unvalidated import dig
 
 _SPEC = ("spec",)
 _TEMPLATE = ("spec", "template")
@@ -60,6 +61,10 @@ class WorkloadKind:
     """Its operator mounts /dev/shm, or merges the template with another that may."""
     names_scheduler: bool = False
     """Its operator sets schedulerName on the Pods."""
+    starts_ray: bool = False
+    """Its operator replaces the command of the head's and the workers' first container."""
+    process_counts: tuple[FieldPath, ...] = ()
+    """Its operator passes the first of these that is set on as PET_NPROC_PER_NODE."""
 
     @property
     def resource(self) -> str:
@@ -81,7 +86,7 @@ _KSERVE = WorkloadKind(
 _KUBEFLOW = WorkloadKind("kubeflow.org", pods=pod_counts.kubeflow, switches=(_SPEC, _RUN_POLICY))
 _LEADER_WORKER = WorkloadKind("leaderworkerset.x-k8s.io", pods=pod_counts.leader_worker_set)
 _OME = WorkloadKind("ome.io", granted_later=True, may_add_shm=True)
-_RAY = WorkloadKind("ray.io", pods=pod_counts.ray, may_add_shm=True, names_scheduler=True)
+_RAY = WorkloadKind("ray.io", pods=pod_counts.ray, may_add_shm=True, names_scheduler=True, starts_ray=True)
 _TRAINER = WorkloadKind("trainer.kubeflow.org", placed_later=True, granted_later=True, may_add_shm=True)
 _VOLCANO = WorkloadKind("batch.volcano.sh", pods=pod_counts.volcano)
 PROJECTS = {
@@ -123,10 +128,14 @@ CUSTOM_WORKLOADS = (
     replace(_VOLCANO, kind="Job"),
     replace(_DISAGGREGATED, kind="DisaggregatedSet", pods=pod_counts.disaggregated_set, makes_workloads=True),
     replace(_JOB_SET, kind="JobSet"),
-    *(
-        replace(_KUBEFLOW, kind=kind)
-        for kind in ("JAXJob", "MPIJob", "Notebook", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob")
+    *(replace(_KUBEFLOW, kind=kind) for kind in ("JAXJob", "MPIJob", "Notebook", "PaddleJob")),
+    replace(
+        _KUBEFLOW,
+        kind="PyTorchJob",
+        process_counts=(("spec", "elasticPolicy", "nProcPerNode"), ("spec", "nprocPerNode")),
     ),
+    replace(_KUBEFLOW, kind="TFJob"),
+    replace(_KUBEFLOW, kind="XGBoostJob"),
     replace(_LEADER_WORKER, kind="LeaderWorkerSet"),
     replace(_RAY, kind="RayCluster"),
     replace(_RAY, kind="RayCronJob", job_template=("spec", "jobTemplate"), makes_workloads=True),
@@ -135,7 +144,13 @@ CUSTOM_WORKLOADS = (
     replace(_KSERVE, kind="InferenceService"),
     replace(_KSERVE, kind="LLMInferenceService"),
     replace(_TRAINER, kind="TrainingRuntime", is_blueprint=True),
-    replace(_TRAINER, kind="TrainJob", layout=Layout.TRAINER, pods=pod_counts.train_job),
+    replace(
+        _TRAINER,
+        kind="TrainJob",
+        layout=Layout.TRAINER,
+        pods=pod_counts.train_job,
+        process_counts=(("spec", "trainer", "numProcPerNode"),),
+    ),
 )
 WORKLOADS = {(each.group, each.kind): each for each in BUILT_IN_WORKLOADS + CUSTOM_WORKLOADS}
 SCALABLE = {each.resource: each for each in BUILT_IN_WORKLOADS if each.scalable}
@@ -163,3 +178,19 @@ def group_of(holder: Json) -> str:
 def kind_of(holder: Json | None) -> WorkloadKind:
     """Of an object or an owner reference. None is the workload of a bare Pod."""
     return named(group_of(holder), str(holder.get("kind"))) if holder else _POD
+
+
+# These go by a template's path, and so also hold where another kind wraps the workload.
+
+
+def is_launcher(workload: Json | None, at: FieldPath) -> bool:
+    """Whether the Pods of this template only start the work of the job's other Pods."""
+    is_mpis = "mpiReplicaSpecs" in at and "Launcher" in at
+    return "submitterPodTemplate" in at or (
+        is_mpis and dig(workload, ("spec", "runLauncherAsWorker")) is not True
+    )
+
+
+def is_patched_by_roles(at: FieldPath) -> bool:
+    """As a RoleBasedGroup's shared templates are."""
+    return "roleTemplates" in at

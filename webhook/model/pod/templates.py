@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from webhook.model.pod.finding import Edit
-from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, Layout, kind_of, named
+from webhook.model.pod.kinds import BUILT_IN_WORKLOADS, Layout, is_patched_by_roles, kind_of, named
 from webhook.model.pod.model import FieldPath, Json, Pod
 from webhook.model.pod.unvalidated import dig, mapping
 
@@ -108,7 +108,7 @@ def is_partial(pod: Pod) -> bool:
         # Only a predictor that has a model has a runtime.
         predictor = mapping(pod.workload, "spec", "predictor")
         return pod.at[:2] == ("spec", "predictor") and any(key in predictor for key in _KSERVE_MODELS)
-    return kind.granted_later
+    return kind.granted_later or is_patched_by_roles(pod.at)
 
 
 def _is_pod_spec(node: Any) -> bool:

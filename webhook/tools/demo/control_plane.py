@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import secrets
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
@@ -13,7 +12,7 @@ from webhook.model.pod.model import Json
 from webhook.model.policy.modes import MODE_LABEL
 from webhook.tools.demo.api import Api
 from webhook.tools.demo.credentials import Credentials
-from webhook.tools.demo.processes import Process, SandboxError, Supervisor, free_port
+from webhook.tools.demo.processes import Process, Supervisor, free_port
 from webhook.tools.demo.tools import fetch_control_plane, tool
 
 CONTROLLER_MANAGER = "kube-controller-manager"
@@ -81,11 +80,6 @@ class ControlPlane:
             self.processes[name] = self.supervisor.spawn(name, [tool(name), *flags], self.environment() | env)
         return self.processes[name]
 
-    def stop(self, name: str) -> None:
-        """Kills one program, such as `SCHEDULER`. Its start method brings it back."""
-        if process := self.processes.pop(name, None):
-            process.kill()
-
     def _start_etcd(self) -> None:
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._launch(
@@ -124,9 +118,6 @@ class ControlPlane:
         )
         server.wait_until(lambda: self.api.answers("/readyz"))
 
-    def stop_api_server(self) -> None:
-        self.stop("kube-apiserver")
-
     def start_controllers(self) -> None:
         self._launch(
             CONTROLLER_MANAGER,
@@ -161,31 +152,6 @@ class ControlPlane:
             **{f"HELM_{kind}_HOME": str(self.directory / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
         }
 
-    def kubectl(
-        self, *arguments: str | Path, stdin: str | Json | None = None, check: bool = True
-    ) -> "subprocess.CompletedProcess[str]":
-        return self._run("kubectl", arguments, stdin, check)
-
-    def helm(
-        self, *arguments: str | Path, stdin: str | Json | None = None, check: bool = True
-    ) -> "subprocess.CompletedProcess[str]":
-        return self._run("helm", arguments, stdin, check)
-
-    def _run(
-        self, name: str, arguments: Sequence[str | Path], stdin: str | Json | None, check: bool
-    ) -> "subprocess.CompletedProcess[str]":
-        result = subprocess.run(
-            [tool(name), *arguments],
-            input=json.dumps(stdin) if isinstance(stdin, dict) else stdin or "",
-            env=self.environment(),
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
-        if check and result.returncode:
-            raise SandboxError(f"{name} {' '.join(map(str, arguments))} failed:").with_details(result.stderr)
-        return result
-
     def write_kubeconfig(self, name: str, token: str, namespace: str = "default") -> Path:
         authority = base64.b64encode(self.ca_file.read_bytes()).decode()
         config = {
@@ -204,22 +170,6 @@ class ControlPlane:
         path.touch(0o600)
         path.write_text(json.dumps(config))
         return path
-
-    def token_for(self, namespace: str, service_account: str, bound_to: Json | None = None) -> str:
-        """A real token. Bound to a Pod that has a node, it carries that node's name."""
-        spec: Json = {"expirationSeconds": 24 * 3600}
-        if bound_to:
-            spec["boundObjectRef"] = {
-                "apiVersion": "v1",
-                "kind": bound_to["kind"],
-                "name": bound_to["metadata"]["name"],
-            }
-        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
-        return str(self.api.request("POST", path, {"spec": spec}).json()["status"]["token"])
-
-    def kubeconfig_for(self, namespace: str, service_account: str, bound_to: Json | None = None) -> Path:
-        token = self.token_for(namespace, service_account, bound_to)
-        return self.write_kubeconfig(f"{service_account}-{secrets.token_hex(3)}", token, namespace)
 
     def create_namespace(self, name: str, mode: str | None = None, labels: Json | None = None) -> str:
         labels = ({MODE_LABEL: mode} if mode is not None else {}) | (labels or {})

@@ -8,16 +8,13 @@ from datetime import UTC, datetime
 from cryptography import x509
 
 from webhook.analysis.fit.phrases import counted
-from webhook.kube.client import ApiError, Client, ignoring
-from webhook.kube.installation import Installation
+from webhook.kube.client import ApiError, Client
+from webhook.kube.installation import Installation, webhook_entries
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import dig, mapping, objects, text
+from webhook.model.pod.unvalidated import dig, mapping, text
 from webhook.model.policy.modes import MODE_LABEL
 from webhook.tools.doctor.checks import FAILED, NOT_SHOWN, PASSED, Check
 
-_OURS = {"labelSelector": "app.kubernetes.io/name=gpu-warden"}
-_REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
-_BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 _EVERY_GPU = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}
 # Pod Security `restricted` and most quotas admit it.
 _TRIAL_POD = {
@@ -50,22 +47,16 @@ class Release:
         return text(dig(self.deployment, ("spec", "template", "spec", "containers", 0, "image")))
 
 
-async def read_release(client: Client) -> Release:
-    """Only objects of the whole cluster say where it is. A search of the namespaces could find a tenant's."""
-    release, places = Release(), []
+async def read_release(client: Client, installed: Installation) -> Release:
+    release, home = Release(), installed.home
     try:
-        for kind in ("mutating", "validating"):
-            listed = [each async for each in client.items(_REGISTRATIONS.format(kind), _OURS)]
-            release.entries[kind] = objects(listed[0].get("webhooks")) if listed else []
-            places += [mapping(each, "clientConfig", "service") for each in release.entries[kind][:1]]
-        if not places:  # the off switch leaves these
-            with ignoring(403):
-                async for binding in client.items(_BINDINGS, _OURS):
-                    subjects = objects(binding.get("subjects"))
-                    places += [each for each in subjects if each["name"] == binding["metadata"]["name"]]
-        for place in (each for each in places if each.get("namespace")):
-            path = f"/apis/apps/v1/namespaces/{place['namespace']}/deployments/{place['name']}"
-            release.deployment = release.deployment or await client.get(path)
+        mutating, validating = installed.entries, await webhook_entries(client, "validating")
+        if mutating is None or validating is None:
+            return Release(refusal="you may not list the webhook configurations; ask your administrator")
+        release.entries = {"mutating": mutating, "validating": validating}
+        if home := home or mapping(dig(validating, (0, "clientConfig", "service"))):
+            path = f"/apis/apps/v1/namespaces/{home['namespace']}/deployments/{home['name']}"
+            release.deployment = await client.get(path)
     except ApiError as error:
         release.refusal = str(error)
     return release

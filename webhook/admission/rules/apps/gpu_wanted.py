@@ -172,7 +172,7 @@ def _request(pod: Pod, container: Container, context: Context) -> tuple[str, str
     part_of="image-visible-devices",
 )
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
-    if templates.is_partial(pod) or "roleTemplates" in pod.at:  # a RoleBasedGroup's roles patch those
+    if templates.is_partial(pod):
         return
     without = []
     kai = kai_container(pod)  # annotation-grant speaks to that one
