@@ -117,7 +117,7 @@ access:
     verbs: [get]
   fleet:
   - apiGroups: ['']
-    resources: [nodes, resourcequotas]
+    resources: [limitranges, nodes, resourcequotas]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
   - apiGroups: [resource.k8s.io]

@@ -79,6 +79,7 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - limitranges
     - nodes
     - resourcequotas
     verbs:

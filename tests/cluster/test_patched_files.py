@@ -162,6 +162,44 @@ def test_a_limit_range_gives_the_steps_none_of_its_devices(plane, namespace, bou
     ] * 2
 
 
+WHOLE = {"nvidia.com/gpu": "2", "cpu": "2", "memory": "1Gi"}
+
+
+@pytest.mark.parametrize("mode", ["enforce", "strict"])
+@pytest.mark.parametrize(
+    ("bounds", "own"),
+    [
+        ({"min": {"cpu": "2"}}, {"nvidia.com/gpu": "0"}),
+        ({"min": {"cpu": "1999m"}}, {"nvidia.com/gpu": "0", "cpu": "1999m"}),
+        ({"min": {"nvidia.com/gpu": "1"}, "max": {"nvidia.com/gpu": "4"}}, {"cpu": "1999m"}),
+        ({"maxLimitRequestRatio": {"nvidia.com/gpu": "1"}}, {"cpu": "1999m"}),
+    ],
+)
+def test_the_steps_meet_a_limit_range_that_the_app_meets(plane, namespace, webhook, bounds, own, mode):
+    ns = namespace(mode)
+    plane.api.create(EVERYTHING, ns)
+    sent = everything(resources={"limits": WHOLE})
+    unbounded = plane.api.submit(sent, ns, dry_run=True)
+    limits = [{"type": "Container", **bounds}]
+    plane.api.create(
+        {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "a"}, "spec": {"limits": limits}}, ns
+    )
+    webhook.wait_for_nodes()  # which takes two new views of the cluster
+
+    response = plane.api.submit(sent, ns)
+
+    steps = response.json()["spec"]["initContainers"]
+    assert [each["resources"] for each in steps] == [{"limits": WHOLE | own, "requests": WHOLE | own}] * 2
+    assert [each["args"] for each in steps] == [
+        each["args"] for each in unbounded.body["spec"]["initContainers"]
+    ]
+    assert response.warnings == unbounded.warnings
+    for each in steps:
+        assert ({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in each.get("env", ())) == (
+            "nvidia.com/gpu" in own
+        )
+
+
 def test_a_windows_pod_is_admitted_and_told_of_its_files(plane, namespace):
     ns = namespace()
     plane.api.create(config_map({"a.txt": deepstream(1)}), ns)

@@ -9,9 +9,9 @@ from webhook.analysis.fleet.collections import (
     CLAIMS,
     COLLECTIONS,
     KINDS,
+    NAMESPACED,
     NODES,
     OPENSHIFT_AUTOSCALER,
-    QUOTAS,
     Collection,
     key_of,
     list_path,
@@ -64,7 +64,7 @@ def _optional(resource: str, failures: Failures) -> Iterator[None]:
 async def read_fleet(client: Client, nodes: list[Json] | None, namespace: str) -> tuple[Fleet, Failures]:
     """One reading of what the view watches around these nodes. What was not listed is in `unreadable`.
 
-    Quotas that cannot be listed everywhere are read in `namespace`.
+    Quotas and LimitRanges that cannot be listed everywhere are read in `namespace`.
     """
     listed = {} if nodes is None else {NODES.kind: nodes}
     failures: Failures = {}
@@ -72,9 +72,10 @@ async def read_fleet(client: Client, nodes: list[Json] | None, namespace: str) -
         if collection is not NODES:
             with _optional(collection.resource, failures):
                 listed[collection.kind] = await list_all(client, collection)
-    if namespace and QUOTAS.kind not in listed:
-        with _optional(QUOTAS.resource, failures):
-            listed[QUOTAS.kind] = await list_all(client, QUOTAS, namespace)
+    for collection in NAMESPACED:
+        if namespace and collection.kind not in listed:
+            with _optional(collection.resource, failures):
+                listed[collection.kind] = await list_all(client, collection, namespace)
     fleet = Fleet.from_objects(chain(*listed.values()), complete=True)
     with _optional("OpenShift's autoscaler status", failures):
         if await list_all(client, OPENSHIFT_AUTOSCALER):

@@ -5,6 +5,7 @@ from typing import Any
 
 from webhook.admission.init_step import names
 from webhook.admission.init_step.arguments import escaped
+from webhook.analysis.fleet.limit_ranges import Floors
 from webhook.model.gpu.names import STANDARD
 from webhook.model.gpu.quantity import milli, whole
 from webhook.model.pod.model import Container, Json, Pod
@@ -48,7 +49,7 @@ def step(
         "args": args,
         **_environment(app, mounts, env),
         "volumeMounts": [*mounts, {"name": names.step_name(app.name), "mountPath": names.OUT}],
-        **_common(app, security),
+        **_common(security),
     }
 
 
@@ -64,25 +65,25 @@ def copier(pod: Pod, app: Container, batch: int, paths: list[str], env: list[Jso
         "args": ["-fLp" if can_preserve else "-fL", *map(escaped, paths), names.OUT],
         "env": env,
         "volumeMounts": [mount],
-        **_common(app, _security(pod, app)),
+        **_common(_security(pod, app)),
     }
 
 
-def _common(app: Container, security: Json) -> Json:
+def _common(security: Json) -> Json:
     return {
-        "resources": _resources(app),
         "securityContext": security,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 
-def _resources(app: Container) -> Json:
+def resources(app: Container, floors: Floors) -> Json:
     """The app's own amounts keep the QoS class, satisfy the LimitRange that the app satisfies, and add
     nothing to the Pod's total, since an init container ends before the app starts."""
     # A LimitRange gives its default for whatever a container does not name. By now the app names all that.
     own = {name: "0" for name in (*app.limits, *app.requests) if name not in STANDARD}
     if cpus := _exclusive_cpus(app):
         own["cpu"] = f"{cpus * 1000 - 1}m"
+    own = {name: amount for name, amount in own.items() if (milli(amount) or 0) >= floors.get(name, 0)}
     both = {"limits": app.limits, "requests": app.requests}
     return {kind: {**amounts, **own} for kind, amounts in both.items() if amounts or own}
 

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from webhook.admission.init_step.containers import obstacle
-from webhook.admission.init_step.mounts import Mounts, mounts_of, owner
+from webhook.admission.init_step.mounts import Mounts, gpu_apps, mounts_of, owner
 from webhook.admission.init_step.names import CONFIG_FILES
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.model import Container, Pod
@@ -22,7 +22,7 @@ class Listing(NamedTuple):
 
 
 def listing(pod: Pod, policy: Policy) -> Listing:
-    found = Listing({container.name: [] for container in pod.gpu_containers}, [], [])
+    found = Listing({container.name: [] for container in gpu_apps(pod)}, [], [])
     if not (policy.config_files or CONFIG_FILES in pod.annotations) or obstacle(pod):
         return found
     written = pod.annotations.get(CONFIG_FILES) or ""
@@ -31,10 +31,10 @@ def listing(pod: Pod, policy: Policy) -> Listing:
     if len(entries) > MAX_FILES:
         found.faults.append((f"{CONFIG_FILES} lists {len(entries)} files", f"list at most {MAX_FILES}"))
         return found
-    mounts = {container.name: mounts_of(pod, container) for container in pod.gpu_containers if entries}
+    mounts = {container.name: mounts_of(pod, container) for container in gpu_apps(pod) if entries}
     for entry in entries:
         _add_entry(pod, entry, mounts, found)
-    for container in pod.gpu_containers:
+    for container in gpu_apps(pod):
         for files in policy.config_files:
             if image_matches(container.raw.get("image") or "", files.image):
                 found.paths[container.name] += map(cleaned, files.paths)
@@ -46,12 +46,12 @@ def _add_entry(pod: Pod, entry: str, mounts: dict[str, Mounts], found: Listing) 
     named = re.fullmatch(r"([^/:]+):\s*(.*)", entry)
     name, path = named.groups() if named else ("", entry)
     shown = f'{CONFIG_FILES} lists "{entry[:200]}"'
-    readers = [container for container in pod.gpu_containers if name in ("", container.name)]
+    readers = [container for container in gpu_apps(pod) if name in ("", container.name)]
     if name and not readers:
         if any(container.name == name for container in pod.containers):
             found.idle.append(name)
         else:
-            names = ", ".join(container.name for container in pod.gpu_containers)
+            names = ", ".join(container.name for container in gpu_apps(pod))
             found.faults.append((f'{shown}, but no container is named "{name[:63]}"', f"use one of: {names}"))
     elif not path or path.endswith("/") or re.search(r"[*?\0]|\s/", path):
         found.faults.append((f"{shown}, which is not one file", "name each file, with commas between them"))

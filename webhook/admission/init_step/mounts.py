@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.admission.init_step import names
 from webhook.model.pod.file_paths import cleaned, is_under
-from webhook.model.pod.model import Container, Json, Pod
+from webhook.model.pod.model import INIT, Container, Json, Pod
 
 _LINKED_KINDS = ("configMap", "secret", "projected", "downwardAPI")
 _EXPIRING = ("serviceAccountToken", "podCertificate")
@@ -28,6 +28,15 @@ class Mount(NamedTuple):
 def _expires(raw: Json, volume: Json) -> bool:
     sources = (volume.get("projected") or {}).get("sources") or ()
     return not raw.get("subPath") and any(kind in each for each in sources for kind in _EXPIRING)
+
+
+def is_ours(container: Container) -> bool:
+    return container.kind == INIT and container.name.startswith((names.STEP_PREFIX, names.COPIER_PREFIX))
+
+
+def gpu_apps(pod: Pod) -> list[Container]:
+    """Without our own init containers, which a LimitRange may oblige to ask for a GPU."""
+    return [each for each in pod.gpu_containers if not is_ours(each)]
 
 
 def step_of(pod: Pod, container: Container) -> Container | None:
@@ -56,11 +65,11 @@ def mounts_of(pod: Pod, container: Container) -> Mounts:
     originals = {raw.get("mountPath"): raw for raw in (step and step.raw.get("volumeMounts")) or ()}
     mounts = []
     for position, raw in enumerate(written):
-        is_ours = raw.get("name") == ours
-        original = originals.get(f"{names.SOURCES}/{raw.get('subPath')}") if is_ours else raw
+        is_redirected = raw.get("name") == ours
+        original = originals.get(f"{names.SOURCES}/{raw.get('subPath')}") if is_redirected else raw
         if original and raw.get("mountPath"):
             path, volume = cleaned(raw["mountPath"]), volumes.get(original.get("name")) or {}
-            mounts.append(Mount(position, path, original, volume, is_ours, _expires(original, volume)))
+            mounts.append(Mount(position, path, original, volume, is_redirected, _expires(original, volume)))
     return Mounts(mounts)
 
 

@@ -11,6 +11,7 @@ SOURCES = "/gpu-warden/in"  # the init step sees each of the app's mounts in a f
 OUT = "/gpu-warden/out"  # and its emptyDir here
 FILE_PREFIX = "file-"
 STEP_PREFIX = "gpu-warden-files-"
+COPIER_PREFIX = "gpu-warden-copy"
 
 
 def _digest(text: str) -> str:
@@ -28,7 +29,7 @@ def step_name(container: str) -> str:
 
 
 def copier_name(container: str, batch: int) -> str:
-    return _label(f"gpu-warden-copy{batch + 1}-", container)
+    return _label(f"{COPIER_PREFIX}{batch + 1}-", container)
 
 
 def mount_id(mount_path: str) -> str:

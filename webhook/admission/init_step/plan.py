@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from webhook.admission.init_step import arguments, containers, names
 from webhook.admission.init_step.arguments import Job, MountedAt
-from webhook.admission.init_step.mounts import Mount, Mounts, folders_above, owner, step_of
+from webhook.admission.init_step.mounts import Mount, Mounts, folders_above, gpu_apps, owner, step_of
+from webhook.analysis.fleet.limit_ranges import Floors
 from webhook.analysis.indices.mapping import IndexMap
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.finding import Action, Edit
@@ -21,6 +22,7 @@ class Wanted(NamedTuple):
     found: list[str]  # ConfigMap files that name an index
     changed: list[str]  # those of them that need a patch
     declared: tuple[str, ...]
+    floors: Floors
 
 
 def edits(
@@ -45,15 +47,16 @@ def edits(
         found=_found(pod, app, mounts, wanted, copied_paths),
         declared=wanted.declared,
         annotation=pod.annotations.get(names.CONFIG_FILES) or "",
-        container=app.name if len(pod.gpu_containers) > 1 else "",
+        container=app.name if len(gpu_apps(pod)) > 1 else "",
     )
     batches = names.image_batches(path for path, mount in owners.items() if mount is None)
     steps = [containers.copier(pod, app, number, paths, env) for number, paths in enumerate(batches)]
     sources = [_as_source(mount) for mount in (*copied, *read)]
     steps.append(containers.step(pod, app, policy, arguments.spell(job), sources, env))
+    sized = {"resources": containers.resources(app, wanted.floors)}
     return [
         *_volume(pod, app),
-        *(edit for step in steps for edit in _init_container(pod, app, step)),
+        *(edit for step in steps for edit in _init_container(pod, app, step | sized)),
         *_mounts(app, mounts, copied, single),
     ]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypedDict, TypeVar, Unpack
 
+from webhook.analysis.fleet.limit_ranges import Floors
 from webhook.analysis.fleet.quotas import Quota
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.analysis.indices.searches import Searches
@@ -30,10 +31,12 @@ class Facts:
     """Whether there is a cluster to ask, even if it has not answered. Offline defaults need False."""
     quotas: Mapping[str, Sequence[Quota]] = field(default_factory=dict)
     """The GPU quotas by namespace. They come from the fleet, and may be known when its nodes are not."""
+    floors: Mapping[str, Floors] = field(default_factory=dict)
+    """The same for what LimitRanges ask of each container."""
 
     def __post_init__(self) -> None:
         if self.fleet is not None:
-            self.quotas = self.fleet.quotas
+            self.quotas, self.floors = self.fleet.quotas, self.fleet.floors
             self.fleet = self.fleet if self.fleet.knows_nodes else None
         self.has_cluster = self.has_cluster or self.fleet is not None
 

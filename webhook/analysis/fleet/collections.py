@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from webhook.analysis.fleet.classes import read_device_class, read_runtime_class
+from webhook.analysis.fleet.limit_ranges import floors_by_namespace, read_limit_range
 from webhook.analysis.fleet.node import read_node
 from webhook.analysis.fleet.node_pools import read_node_pool
 from webhook.analysis.fleet.quotas import by_namespace, read_quota
@@ -71,6 +72,8 @@ NODE_POOLS = Collection(
     "NodePool", "karpenter.sh", "nodepools", "node_pools", read_node_pool, dict, ("v1", "v1beta1")
 )
 QUOTAS = Collection("ResourceQuota", "", "resourcequotas", "quotas", read_quota, by_namespace)
+LIMIT_RANGES = Collection("LimitRange", "", "limitranges", "floors", read_limit_range, floors_by_namespace)
+NAMESPACED = (QUOTAS, LIMIT_RANGES)
 AUTOSCALER = Collection(
     "ConfigMap",
     "",
@@ -85,5 +88,5 @@ OPENSHIFT_AUTOSCALER = replace(AUTOSCALER, namespace="openshift-machine-api")
 """Read apart, as a list by name in all namespaces would make the API server go through every ConfigMap."""
 CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
 """Listed by the commands that count what is in use, and no part of a Fleet."""
-COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, QUOTAS, AUTOSCALER)
+COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, *NAMESPACED, AUTOSCALER)
 KINDS = {each.kind: each for each in COLLECTIONS}

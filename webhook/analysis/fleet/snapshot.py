@@ -9,14 +9,15 @@ from webhook.analysis.fleet.classes import DeviceClass, RuntimeClass
 from webhook.analysis.fleet.collections import (
     COLLECTIONS,
     KINDS,
+    NAMESPACED,
     NODES,
-    QUOTAS,
     RUNTIME_CLASSES,
     SLICES,
     key_of,
 )
 from webhook.analysis.fleet.gpu_signs import GPU_LABELS, OPERATOR_LABEL
 from webhook.analysis.fleet.hardware import REPLICATED, STRATEGY_LABEL
+from webhook.analysis.fleet.limit_ranges import Floors
 from webhook.analysis.fleet.node import read_node
 from webhook.analysis.fleet.node_index import (
     AMOUNT,
@@ -58,6 +59,8 @@ class Fleet:
     node_pools: Mapping[str, NodePool] = field(default_factory=dict)
     quotas: Mapping[str, Sequence[Quota]] = field(default_factory=dict)
     """By namespace."""
+    floors: Mapping[str, Floors] = field(default_factory=dict)
+    """By namespace, what its LimitRanges ask of each container."""
     autoscaler_seen: bool = False
     unreadable: frozenset[str] = frozenset()
     """The kinds of which nothing is known: they may not be listed, or the files hold none."""
@@ -71,14 +74,14 @@ class Fleet:
     ) -> "Fleet":
         """Pass `complete` if they come from a live cluster, so that a kind with no objects has none.
 
-        `namespace` is for a quota that names none.
+        `namespace` is for a quota or a LimitRange that names none.
         """
         found: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         for raw in raws:
             # The items of a NodeList carry no kind.
             if collection := KINDS.get(text(raw.get("kind")) or NODES.kind):
                 metadata = mapping(raw, "metadata")
-                home = (metadata.get("namespace") or namespace) if collection is QUOTAS else None
+                home = (metadata.get("namespace") or namespace) if collection in NAMESPACED else None
                 placed = {**raw, "metadata": {**metadata, "namespace": home}}
                 if item := collection.read(placed):
                     found[collection.kind][key_of(placed)] = item

@@ -3,9 +3,10 @@
 import re
 from datetime import datetime
 
+from webhook.admission.init_step.mounts import is_ours
 from webhook.admission.init_step.names import STEP_PREFIX
 from webhook.model.pod.finding import Finding
-from webhook.model.pod.model import INIT, Container, Json, Pod
+from webhook.model.pod.model import Container, Json, Pod
 from webhook.model.pod.status import (
     condition,
     container_statuses,
@@ -70,9 +71,9 @@ def rejected(pod: Json) -> Answer | None:
 def _init_step(failure: Failure, said: str) -> Answer:
     subject = f'gpu-warden\'s init step "{failure.container}"'
     if failure.waiting.get("reason") in PULL_FAILURES:
-        is_ours = failure.container.startswith(STEP_PREFIX)
+        is_step = failure.container.startswith(STEP_PREFIX)
         fix = "ask your administrator to set initStep.image or initStep.imagePullSecrets in the policy"
-        fix = fix if is_ours else "it runs the app's own image; check that image's name and imagePullSecrets"
+        fix = fix if is_step else "it runs the app's own image; check that image's name and imagePullSecrets"
         return Answer("InitStepFailed", f"the image of {subject} cannot be pulled", fix, evidence=said)
     # The step's own errors read "cause; fix".
     cause, _, fix = said.removeprefix("gpu-warden: ").partition("; ")
@@ -125,7 +126,7 @@ def failed(failure: Failure, log: str | None, pod: Pod, findings: list[Finding])
     container = next(each for each in pod.containers if each.name == failure.container)
     message = text((failure.ended or failure.waiting).get("message"))
     said = known_errors.excerpt((message.strip() or log or "").strip().rpartition("\n")[2])
-    if container.kind == INIT and container.name.startswith("gpu-warden-"):
+    if is_ours(container):
         return _init_step(failure, said)
     if failure.waiting.get("reason") in PULL_FAILURES:
         cause = f"the image of {container} cannot be pulled"

@@ -26,6 +26,7 @@ from webhook.analysis.indices.mapping import (
     spell,
 )
 from webhook.analysis.indices.sites import REWRITTEN, Role, Site
+from webhook.model.gpu.names import STANDARD
 from webhook.model.pod.annotations import LONGEST_RECORD, NOTABLE
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import Container, FieldPath, Pod
@@ -203,7 +204,10 @@ class Repair:
                 )
                 return
         found = [source.name for source in sources.found if source.kind == PlaceKind.FILE]
-        wanted = plan.Wanted(decision.map, sources.listed, found, list(files), sources.searches.declared)
+        floors = self.context.facts.floors.get(self.pod.namespace, {})
+        wanted = plan.Wanted(
+            decision.map, sources.listed, found, list(files), sources.searches.declared, floors
+        )
         policy, env = self.context.policy, no_gpu_env(self.context.strict)
         if edits := plan.edits(self.pod, self.container, sources.mounts, wanted, policy, env):
             told = [f"{path} ({_few([*map(str, changes)])})" for path, changes in files.items()]
@@ -217,6 +221,7 @@ class Repair:
                 edits,
                 advice=f'The init container "{step_name(self.container.name)}" makes it once, at the start.',
                 config_texts=self._corrected(changed),
+                uncovers=any(name not in STANDARD for name in floors),  # the step may now hold a GPU
             )
 
     def _doubts(self, decision: Decision, doubts: list[tuple[Place, Site]]) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from webhook.admission.init_step.containers import obstacle
 from webhook.admission.init_step.listing import listing
+from webhook.admission.init_step.mounts import gpu_apps
 from webhook.admission.init_step.names import CONFIG_FILES, INDEX_KEYS
 from webhook.admission.init_step.plan import pull_secrets
 from webhook.admission.rules import config_maps
@@ -47,7 +48,7 @@ def gpu_indices(pod: Pod, context: Context) -> Iterator[Finding]:
     listed = listing(pod, policy).paths
     searches = context.searches.declaring(declared)
     has_step = False
-    for container in pod.gpu_containers:
+    for container in gpu_apps(pod):
         sources = Places(pod, container, context, searches, listed.get(container.name, []))
         yield from sources.findings
         if not (sources.found or sources.listed):
