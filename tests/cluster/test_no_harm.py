@@ -60,6 +60,84 @@ def test_whoever_loses_a_gpu_hears_what_to_write(submit, fleet):
             assert words in warning
 
 
+def of_a_daemon_set(sent):
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a", "uid": "1", "controller": True}
+    return {**sent, "metadata": {**sent["metadata"], "ownerReferences": [owner]}}
+
+
+EVERY_GPU = {NVD: "all", "NVIDIA_MIG_MONITOR_DEVICES": "all"}
+ON_THE_NODE = {
+    "a fabric probe": mounting("/dev/infiniband", securityContext=PRIVILEGED, env=EVERY_GPU),
+    "a power limit": pod(container(securityContext=PRIVILEGED, command=["nvidia-smi", "-pl", "250"])),
+    "a GPU monitor": pod(container(securityContext=PRIVILEGED, image="example.com/dcgm-exporter:4")),
+    "a CI runner": pod(container(securityContext=PRIVILEGED, image="docker:27-dind", env=EVERY_GPU)),
+    "a job on every card": mounting(
+        "/dev/infiniband",
+        securityContext=PRIVILEGED,
+        image="example.com/cuda:12",
+        command=["torchrun", "a.py"],
+    ),
+    "a DaemonSet's script": of_a_daemon_set(
+        pod(container(securityContext=PRIVILEGED, image="example.com/cuda:12"))
+    ),
+    "a MIG agent": of_a_daemon_set(mounting("/run/nvidia", securityContext=PRIVILEGED)),
+}
+
+
+@pytest.mark.parametrize("sent", ON_THE_NODE.values(), ids=ON_THE_NODE)
+def test_what_is_privileged_to_work_on_the_nodes_gpus_keeps_their_driver(submit, sent):
+    admitted = submit(sent)
+
+    assert admitted.json()["spec"]["containers"][0].get("env") == sent["spec"]["containers"][0].get("env")
+    (warning,) = admitted.warnings
+    assert "may use other Pods' cards" in about("privileged", [warning])
+    assert "to exemptions in the policy" in warning
+    assert "[privileged]" in submit(sent, "strict").message
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        pod(container(securityContext=PRIVILEGED, env=EVERY_GPU)),
+        mounting("/dev/infiniband", env=EVERY_GPU),
+        mounting("/dev/infiniband", securityContext=PRIVILEGED, image="example.com/cuda:12"),
+    ],
+    ids=["no use for privileged", "not privileged", "no use for a GPU"],
+)
+def test_any_other_container_without_a_grant_gets_void(submit, sent):
+    assert submit(sent).json()["spec"]["containers"][0]["env"] == [{"name": NVD, "value": "void"}]
+
+
+def test_the_tools_of_nvidias_network_cards_hear_nothing(submit):
+    tuner = container(securityContext=PRIVILEGED, image="nvcr.io/nvidia/mellanox/mofed:24.10")
+
+    admitted = submit(of_a_daemon_set(pod(tuner)))
+
+    assert admitted.warnings == []
+    assert admitted.json()["spec"]["containers"][0]["env"] == [{"name": NVD, "value": "void"}]
+
+
+def test_a_mig_device_that_run_ai_hands_out_is_a_grant(submit):
+    delivered = {"name": NVD, "valueFrom": {"configMapKeyRef": {"name": "job-gpu", "key": "DEVICES"}}}
+    app, asked = container() | {"env": [delivered]}, {"nvidia.com/mig-1g.5gb": "1"}
+
+    granted = submit(pod(app, annotations=asked, schedulerName="runai-scheduler"))
+    idle = submit(pod(app, annotations=asked))
+
+    assert (granted.json()["spec"]["containers"][0]["env"], granted.warnings) == ([delivered], [])
+    assert idle.json()["spec"]["containers"][0]["env"] == [{"name": NVD, "value": "void"}]
+    assert "schedulerName" in about("annotation-grant", idle.warnings)
+
+
+def test_a_policy_can_insist_on_a_grant(submit, webhook_with):
+    webhook_with(
+        {"apiVersion": "gpu-warden.io/v1", "severities": [{"rule": "gpu-wanted", "severity": "deny"}]}
+    )
+
+    for name in ("a fabric probe", "a power limit", "a GPU monitor"):
+        assert "[gpu-wanted]" in submit(ON_THE_NODE[name]).message
+
+
 def test_a_bare_pod_that_loses_its_gpu_gets_an_event(plane, namespace):
     team = namespace()
 

@@ -244,6 +244,22 @@ def test_a_base_may_get_its_gpu_from_an_overlay(repository, patches, warns):
     assert (("gpu-wanted", "warn", 1) in told(repository, ".")) == warns
 
 
+def test_a_base_that_is_told_of_its_void_hears_the_way_out(repository):
+    repository.write({"base/kustomization.yaml": "resources: [w.json]\n"})
+    repository.write({"base/w.json": workload(gpu_pod(limits={}, env={"NVIDIA_VISIBLE_DEVICES": "all"}))})
+
+    assert told(repository, ".") == [("visible-devices", "fix", 1), ("gpu-wanted", "warn", 1)]
+
+
+def test_another_projects_node_says_nothing_of_the_clusters_gpus(repository):
+    disk = {"kind": "Node", "metadata": {"name": "a", "namespace": "storage"}}
+    repository.write({"app.json": gpu_pod(), "node.json": {"apiVersion": "longhorn.io/v1beta2", **disk}})
+
+    assert ("gpu-fit", "warn", 1) not in told(repository, ".")
+    repository.write({"node.json": {"apiVersion": "v1", **disk}})
+    assert ("gpu-fit", "warn", 1) in told(repository, ".")
+
+
 def test_a_repeated_key_in_a_file_with_no_gpu_fails_nothing(repository):
     repository.write({"n.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: a, name: b}\n"})
 

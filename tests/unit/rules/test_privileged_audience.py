@@ -95,10 +95,18 @@ def test_tooling_is_pointed_to_an_exemption_that_ends_the_matter(policy_from, se
 
     answer = Answer(sent, mode)
 
-    assert told(answer) == RULES
+    assert told(answer) == RULES if mode == "strict" else "privileged" in told(answer)
     entries = {re.search(r'add "(\{.*\})" to exemptions', each)[1] for each in answer.messages}
     assert not any("remove" in each or "resources.limits" in each for each in answer.messages)
     assert Answer(sent, mode, policy=policy_from(f"exemptions: [{max(entries, key=len)}]")).told == []
+
+
+def test_tooling_hears_of_its_exemption_once(policy_from):
+    sent = workload(opening_the_node(image="example.com/gpu-exporter:2"), "DaemonSet")
+    named = policy_from("severities: [{rule: host-pid, severity: warn}]")
+
+    assert Answer(sent).told == [("privileged", "warn")]
+    assert Answer(sent, policy=named).told == [("privileged", "warn"), ("host-pid", "warn")]
 
 
 def training(gpus):

@@ -10,6 +10,7 @@ from webhook.analysis.fleet.node import read_node
 from webhook.analysis.fleet.node_pools import read_node_pool
 from webhook.analysis.fleet.quotas import by_namespace, read_quota
 from webhook.analysis.fleet.slices import published, read_slice
+from webhook.model.pod.kinds import group_of
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping, text
 
@@ -90,3 +91,9 @@ CLAIMS = replace(SLICES, kind="ResourceClaim", resource="resourceclaims")
 """Listed by the commands that count what is in use, and no part of a Fleet."""
 COLLECTIONS = (NODES, RUNTIME_CLASSES, DEVICE_CLASSES, SLICES, NODE_POOLS, *NAMESPACED, AUTOSCALER)
 KINDS = {each.kind: each for each in COLLECTIONS}
+
+
+def collection_of(raw: Json) -> Collection | None:
+    """Other projects have kinds of the same names, as Longhorn has a Node. A NodeList's items name none."""
+    found = KINDS.get(text(raw.get("kind")) or NODES.kind)
+    return found if found and (not raw.get("apiVersion") or group_of(raw) == found.group) else None

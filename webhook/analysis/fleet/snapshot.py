@@ -13,6 +13,7 @@ from webhook.analysis.fleet.collections import (
     NODES,
     RUNTIME_CLASSES,
     SLICES,
+    collection_of,
     key_of,
 )
 from webhook.analysis.fleet.gpu_signs import GPU_LABELS, OPERATOR_LABEL
@@ -41,7 +42,7 @@ from webhook.analysis.fleet.selectors import NO_SCHEDULE, Taint
 from webhook.analysis.fleet.slices import PublishedDevices
 from webhook.model.gpu import names
 from webhook.model.pod.model import Json
-from webhook.model.pod.unvalidated import mapping, text
+from webhook.model.pod.unvalidated import mapping
 from webhook.model.policy.settings import Policy
 
 _MOST_REMEMBERED = 1024
@@ -78,8 +79,7 @@ class Fleet:
         """
         found: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         for raw in raws:
-            # The items of a NodeList carry no kind.
-            if collection := KINDS.get(text(raw.get("kind")) or NODES.kind):
+            if collection := collection_of(raw):
                 metadata = mapping(raw, "metadata")
                 home = (metadata.get("namespace") or namespace) if collection in NAMESPACED else None
                 placed = {**raw, "metadata": {**metadata, "namespace": home}}

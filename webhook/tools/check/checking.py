@@ -129,8 +129,11 @@ class Checker:
 
     def _review_whole(self, result: Result, mode: Mode, *, is_base: bool) -> None:
         verdict = result.verdict = review(result.request, self.policy, result.neighbours.facts, mode)
-        if is_base:  # an overlay may give it its GPU
-            verdict.findings = [each for each in verdict.findings if each.rule != "gpu-wanted"]
+        if is_base:  # an overlay may give it its GPU, but whoever is told of the void must hear the way out
+            told = {each.container for each in verdict.findings if each.rule == "visible-devices"}
+            verdict.findings = [
+                each for each in verdict.findings if each.rule != "gpu-wanted" or each.container in told
+            ]
             verdict.allowed = all(each.severity != Severity.DENY for each in verdict.findings)
         for finding in verdict.findings:
             if finding.severity == Severity.FIX:  # nothing has happened to a Pod in a file

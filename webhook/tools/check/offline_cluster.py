@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from webhook.admission.rules.rule import Facts, Need
-from webhook.analysis.fleet.collections import KINDS
+from webhook.analysis.fleet.collections import collection_of
 from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.pod.model import Json
 from webhook.model.pod.unvalidated import mapping
@@ -37,7 +37,11 @@ class OfflineCluster:
             self._by_folder[file.folder] |= own
             self._raw_by_folder[file.folder] |= _raw(own)
             for each in file.manifests:
-                if each.raw and each.kind in KINDS and KINDS[each.kind].name in ("", each.name):
+                if (
+                    each.raw
+                    and (collection := collection_of(each.raw))
+                    and collection.name in ("", each.name)
+                ):
                     (self._shared if _is_shared(each, file) else self._local[file.folder]).append(
                         _placed(each)
                     )

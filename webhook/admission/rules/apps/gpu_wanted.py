@@ -7,8 +7,14 @@ from webhook.admission.rules.apps import shared_memory
 from webhook.admission.rules.apps.gpu_count import gpus_taken, to_take_fewer
 from webhook.admission.rules.env import final_value, literal
 from webhook.admission.rules.isolation.grants import kai_container, resource_to_ask_for, unknown_gpu
-from webhook.admission.rules.isolation.privilege_uses import MONITOR_IMAGE, image_of
-from webhook.admission.rules.rule import Context, rule
+from webhook.admission.rules.isolation.privilege_uses import (
+    MONITOR_IMAGE,
+    has_gpu_image,
+    host_paths,
+    image_of,
+    other_uses,
+)
+from webhook.admission.rules.rule import Context, named_severity, rule
 from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
 from webhook.analysis.fit.advice import sentences
@@ -29,6 +35,7 @@ _ACCELERATOR = r"gpu|nvidia\.com/|mig|[tnxpd]pu|neuron|gaudi|ascend|mlu|dcu|gcu|
 _SHARING = "To share another container's GPU, give both one DRA claim, or use time-slicing."
 _TIME_SLICING = "If several Pods share one card this way, ask your administrator for time-slicing first."
 _RULE = "gpu-wanted"
+_VOIDING_RULES = (_RULE, "visible-devices", "image-visible-devices")
 _MOST_IMAGES = 8
 
 
@@ -52,6 +59,16 @@ def _is_tooling(pod: Pod, container: Container) -> bool:
 def tends_its_node(pod: Pod, container: Container) -> bool:
     """A privileged DaemonSet is there for all of a node's cards, so a limit of 1 is no answer for it."""
     return container.privileged and kind_of(pod.workload or pod.controller).per_node
+
+
+@once
+def _mounts_the_gpu_stack(pod: Pod) -> bool:
+    return any("nvidia" in path for path in host_paths(pod).values())
+
+
+def tends_its_gpus(pod: Pod, container: Container) -> bool:
+    """The same, where its image or the Pod's host paths show that the cards are what it is there for."""
+    return tends_its_node(pod, container) and (has_gpu_image(container) or _mounts_the_gpu_stack(pod))
 
 
 @once
@@ -130,6 +147,43 @@ def _has_misspelt_gpu(container: Container) -> bool:
     return any(mig.is_attempt(name) for name in _asked(container) if not names.lookup(name))
 
 
+def _without_a_grant(pod: Pod) -> list[Container]:
+    kai = kai_container(pod)  # annotation-grant speaks to that one
+    return [
+        each for each in pod.containers if not (each.grant or each is kai or each.resources.get("claims"))
+    ]
+
+
+@once
+def expecting(pod: Pod, context: Context) -> dict[Container, str]:
+    """The containers that show a use for a GPU and ask for none, each with its sign."""
+    without = _without_a_grant(pod)
+    return _signs(
+        pod, [each for each in without if not (unknown_gpu(each, context) or _has_misspelt_gpu(each))]
+    )
+
+
+def _runs_nccl(pod: Pod, container: Container) -> bool:
+    """Too weak a sign for a warning of its own, as the same launchers run on CPUs."""
+    is_worker = has_gpu_image(container) and not jobs.only_directs(pod, container)
+    return is_worker and any(call.app and call.app.uses_nccl for call in jobs.calls_of(pod, container))
+
+
+def works_on_the_node(pod: Pod, container: Container, context: Context) -> bool:
+    """Whether it has no grant, uses the node's GPUs, and shows why it is privileged. enforce leaves it so.
+
+    `void` would hide no card from it. It would only take away the driver's libraries, and so break it.
+    """
+    if not container.privileged or container.grant or context.strict:
+        return False
+    is_insisted_on = named_severity(context.policy, pod.namespace, *_VOIDING_RULES) == Severity.DENY
+    if is_insisted_on or final_value(container, VISIBLE_DEVICES) in (VOID, "none"):
+        return False
+    if not (container in expecting(pod, context) or _runs_nccl(pod, container)):
+        return tends_its_gpus(pod, container)
+    return tends_its_node(pod, container) or bool(other_uses(container, pod, context.facts.fleet))
+
+
 def _not_trusted(pod: Pod, container: Container, unknown: str) -> Finding:
     if unknown == container.lender:
         cause = f"strict hides every GPU from it, as it takes no GPU from {unknown} for a grant"
@@ -146,7 +200,7 @@ def _may_share_a_card(pod: Pod, container: Container) -> bool:
     return container.kind != INIT and (_names_devices(container) or was_voided)
 
 
-def _request(pod: Pod, container: Container, context: Context) -> tuple[str, str]:
+def request_for(pod: Pod, container: Container, context: Context) -> tuple[str, str]:
     """The fix and the advice. They leave nothing for gpu-count, gpu-fit or shared-memory to add."""
     resource, fleet = resource_to_ask_for(context), context.facts.fleet
     gpus = most_that_runs(pod, container, resource, gpus_taken(pod, container), fleet)
@@ -174,22 +228,18 @@ def _request(pod: Pod, container: Container, context: Context) -> tuple[str, str
 def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
     if templates.is_partial(pod):
         return
-    without = []
-    kai = kai_container(pod)  # annotation-grant speaks to that one
-    for container in pod.containers:
-        if container.grant or container is kai or container.resources.get("claims"):
-            continue
+    for container in _without_a_grant(pod) if context.strict else ():
         if unknown := unknown_gpu(container, context):
-            yield from [_not_trusted(pod, container, unknown)] if context.strict else ()
-        elif not _has_misspelt_gpu(container):
-            without.append(container)
+            yield _not_trusted(pod, container, unknown)
     hidden = f"{'strict' if context.strict else 'enforce'} hides every GPU with {VISIBLE_DEVICES}={VOID}"
-    for container, sign in _signs(pod, without).items():
+    for container, sign in expecting(pod, context).items():
+        if works_on_the_node(pod, container, context):  # it loses nothing, and `privileged` warns of it
+            continue
         if _is_tooling(pod, container) or tends_its_node(pod, container):
             fix, advice = how_to_exempt(pod, container), ""
         elif container.kind == EPHEMERAL:
             fix, advice = "run that command with kubectl exec in the container that holds the GPU", ""
         else:
-            fix, advice = _request(pod, container, context)
+            fix, advice = request_for(pod, container, context)
         cause = f"it {sign}, but asks for no GPU, so {hidden}"
         yield Finding(Severity.WARN, container, container.path, cause, fix, advice=advice, unchecked=True)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import wraps
 
-from webhook.admission.rules.apps.gpu_wanted import gpu_wanted, how_to_exempt, tends_its_node
+from webhook.admission.rules.apps.gpu_wanted import expecting, gpu_wanted, how_to_exempt, tends_its_gpus
 from webhook.admission.rules.env import literal
-from webhook.admission.rules.isolation.privilege_uses import host_paths, image_of
+from webhook.admission.rules.isolation.privilege_uses import GPU_WORD, has_gpu_image, host_paths, image_of
 from webhook.admission.rules.rule import Check, Context
 from webhook.analysis.commands.gpu_use import names_other_vendor
 from webhook.analysis.fit.whole_node import holds_whole_node
@@ -17,7 +17,6 @@ from webhook.model.pod.model import Container, Pod, once
 from webhook.model.policy.patterns import image_matches, repository_of
 from webhook.model.policy.presets import GPU_TOOLING
 
-_GPU_WORD = r"gpu|nvidia|cuda|rocm|dcgm"
 _TOOL_WORD = (
     r"device-?plugin|gpu-plugin|(?:gpu|nvidia|rocm)[-/]driver|installer|exporter|dcgm|container-toolkit"
     r"|feature-discovery"
@@ -33,7 +32,7 @@ def _is_gpu_tool(container: Container) -> bool:
     image = image_of(container)
     # Without the tag: an app's image may be tagged with the driver that it needs.
     named = f"{container.name[:63]} {repository_of(image)}".lower()
-    is_own = re.search(_GPU_WORD, named) and re.search(_TOOL_WORD, named)
+    is_own = re.search(GPU_WORD, named) and re.search(_TOOL_WORD, named)
     return bool(is_own) or any(image_matches(image, each) for each in GPU_TOOLING)
 
 
@@ -41,17 +40,13 @@ def _is_gpu_tool(container: Container) -> bool:
 def _is_tooling(pod: Pod) -> bool:
     """A device plugin, a driver installer or a GPU exporter, whoever built it."""
     is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
-    tending = (each for each in pod.containers if tends_its_node(pod, each))
-    return not pod.gpu_containers and (
-        is_plugin
-        or any(map(_is_gpu_tool, pod.containers))
-        or any(re.search(_GPU_WORD, image_of(each)) for each in tending)
-    )
+    is_tool = any(_is_gpu_tool(each) or tends_its_gpus(pod, each) for each in pod.containers)
+    return not pod.gpu_containers and (is_plugin or is_tool)
 
 
 def _shows_a_use(container: Container) -> bool:
     is_served = container.resources.get("claims") or container.lender
-    if is_served or re.search(_GPU_WORD, image_of(container)) or _is_gpu_tool(container):
+    if is_served or has_gpu_image(container) or _is_gpu_tool(container):
         return True
     return any(
         literal(entry) not in ("", "none", bypasses.VOID)
@@ -75,7 +70,7 @@ def _concerns_gpus(pod: Pod, context: Context) -> bool:
         or any(_is_gpu_path(cleaned(path)) for path in paths)
         or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
         or any(map(_shows_a_use, pod.containers))
-        or any(gpu_wanted(pod, context))
+        or bool(expecting(pod, context))
     )
 
 
@@ -95,6 +90,12 @@ def _is_quiet(pod: Pod, finding: Finding, context: Context) -> bool:
     return not _concerns_gpus(pod, context) or has_node_to_itself(pod, context)
 
 
+@once
+def _first_to_advise(pod: Pod, context: Context) -> dict[str, object]:
+    """By exemption, the warning that gives it. One exemption lifts them all, so the others only repeat it."""
+    return {each.fix: gpu_wanted for each in gpu_wanted(pod, context)}
+
+
 def general_purpose(check: Check[Pod]) -> Check[Pod]:
     """For a rule on something that Pods also use for reasons other than GPUs."""
 
@@ -103,9 +104,10 @@ def general_purpose(check: Check[Pod]) -> Check[Pod]:
         for finding in check(pod, context):
             finding.quiet = _is_quiet(pod, finding, context)
             if _is_tooling(pod):
-                finding.fix = (
-                    f"a node's device tooling needs that, so {how_to_exempt(pod, finding.container)}"
-                )
+                exemption, own = how_to_exempt(pod, finding.container), (check, finding.path)
+                finding.fix = f"a node's device tooling needs that, so {exemption}"
+                is_repeat = _first_to_advise(pod, context).setdefault(exemption, own) != own
+                finding.quiet |= is_repeat and not context.strict and finding.path[-1] != "privileged"
             yield finding
 
     return addressed

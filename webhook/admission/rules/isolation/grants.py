@@ -92,10 +92,9 @@ def is_kai_reference(container: Container, entry: Json) -> bool:
 
 
 def _kai_annotation(pod: Pod) -> str | None:
-    for key in KAI_AMOUNTS:
-        if key in pod.annotations and (milli(pod.annotations[key]) or 0) > 0:
-            return key
-    return None
+    """Run:ai, from which KAI comes, also takes a MIG profile as an annotation."""
+    asking = (key for key in pod.annotations if key in KAI_AMOUNTS or key.startswith(names.MIG_PREFIX))
+    return next((key for key in asking if (milli(pod.annotations[key]) or 0) > 0), None)
 
 
 def kai_container(pod: Pod) -> Container | None:

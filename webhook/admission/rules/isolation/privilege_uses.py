@@ -7,6 +7,7 @@ from typing import NamedTuple
 from webhook.admission.rules.env import literal
 from webhook.admission.rules.isolation.privileged_commands import PrivilegedCommand, privileged_commands
 from webhook.analysis.commands.command_lines import POST_START, handlers_of, startup_of
+from webhook.analysis.fleet.snapshot import Fleet
 from webhook.model.gpu.bypasses import GPU_DEVICES, exposed_by
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.model import Container, Pod, once
@@ -68,6 +69,8 @@ _NEEDS_A_PLUGIN = "without privileged a host device opens only if a device plugi
 _OPEN_TO_ALL = r"/dev/(shm|null|zero|full|u?random|hugepages[^/]*|mqueue|log)(/|$)"
 
 LONGEST_IMAGE = 512
+# NVIDIA also publishes its network cards' drivers and tools.
+GPU_WORD = r"gpu|nvidia(?!/(?:mellanox|doca))|cuda|rocm|dcgm"
 MONITOR_IMAGE = r"dcgm|(nvidia|gpu)[-_]?(smi[-_]|gpu[-_]|metrics[-_])?exporter|nvi?top|gpustat"
 _ENGINE_IMAGE = (
     r"(^|/)docker(:(?!.*cli)|@|$)|\bdind\b"
@@ -84,6 +87,10 @@ _RDMA_SETTING = (
 
 def image_of(container: Container) -> str:
     return (container.raw.get("image") or "")[:LONGEST_IMAGE]
+
+
+def has_gpu_image(container: Container) -> bool:
+    return re.search(GPU_WORD, image_of(container)) is not None
 
 
 def bidirectional_mount(container: Container) -> str | None:
@@ -121,8 +128,8 @@ def _command_uses(container: Container) -> Iterator[Use]:
 
 
 @once
-def other_uses(container: Container, pod: Pod, offered: Collection[str]) -> list[Use]:
-    return list(_uses(container, host_paths(pod), offered))
+def other_uses(container: Container, pod: Pod, fleet: Fleet | None) -> list[Use]:
+    return list(_uses(container, host_paths(pod), fleet.offered if fleet else ()))
 
 
 def _uses(container: Container, volumes: Mapping[str, str], offered: Collection[str]) -> Iterator[Use]:

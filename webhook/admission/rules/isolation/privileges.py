@@ -6,16 +6,22 @@ from collections.abc import Iterator, Mapping
 from webhook.admission.init_step.listing import listing
 from webhook.admission.init_step.mounts import mounts_of, owner
 from webhook.admission.init_step.names import CONFIG_FILES
-from webhook.admission.rules.apps.gpu_wanted import how_to_exempt
+from webhook.admission.rules.apps.gpu_wanted import (
+    how_to_exempt,
+    request_for,
+    tends_its_node,
+    works_on_the_node,
+)
 from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import unknown_gpu
 from webhook.admission.rules.isolation.privilege_uses import HINTS, Use, bidirectional_mount, other_uses
 from webhook.admission.rules.resources.hami import is_limited_by_hami
 from webhook.admission.rules.rule import Context, named_severity, rule
 from webhook.analysis.commands.command_lines import startup_of
+from webhook.analysis.fit.advice import sentences
 from webhook.analysis.fit.whole_node import has_counted_cards, holds_whole_node
 from webhook.analysis.injection import uses_nvidia
-from webhook.model.gpu.bypasses import CAPABILITIES
+from webhook.model.gpu.bypasses import CAPABILITIES, VISIBLE_DEVICES
 from webhook.model.gpu.grant import GrantSource
 from webhook.model.pod.finding import Action, Edit, Finding, Severity
 from webhook.model.pod.model import INIT, Container, Pod, config_map_sources
@@ -53,6 +59,18 @@ def _is_kuberays_copy(pod: Pod, container: Container) -> bool:
     return is_added and bool(pod.gpu_containers) and not bidirectional_mount(container)
 
 
+def _working_on_the_node(pod: Pod, container: Container, context: Context) -> Finding:
+    cause = f"{_CAUSE}, and it keeps their driver though it asked for none, so it may use other Pods' cards"
+    fix, advice = how_to_exempt(pod, container), ""
+    if not tends_its_node(pod, container):
+        uses = other_uses(container, pod, context.facts.fleet)
+        limit, growing = request_for(pod, container, context)
+        advice = sentences(_sentences(uses, context), growing, f"Or {fix}.")
+        variable = f" and {VISIBLE_DEVICES}" if container.positions(VISIBLE_DEVICES) else ""
+        fix = f"{_REMOVE}{variable} if it can do without, and {limit}"
+    return Finding(Severity.WARN, container, (*container.path, *_FIELD), cause, fix, advice=advice)
+
+
 def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     under_hami = (fleet and fleet.has_hami and uses_nvidia(pod)) or any(
@@ -66,6 +84,8 @@ def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
         if _is_kuberays_copy(pod, container):
             cause, edits = f"{_CAUSE}, and KubeRay only copied it here", [Edit(Action.REMOVE, path)]
             yield Finding(Severity.FIX, container, path, cause, _REMOVE, edits, routine=True, raisable=False)
+        elif works_on_the_node(pod, container, context) and not under_hami:
+            yield _working_on_the_node(pod, container, context)
         else:
             yield Finding(
                 Severity.DENY if context.strict else Severity.WARN,
@@ -92,10 +112,9 @@ def _hides_nothing(pod: Pod, container: Container, uses: list[Use], context: Con
 
 def _exposing(pod: Pod, context: Context) -> Iterator[tuple[Container, list[Use]]]:
     """The privileged GPU containers that may see another Pod's GPU, each with its other uses."""
-    fleet = context.facts.fleet
     for container in pod.gpu_containers:
         if container.privileged:
-            uses = other_uses(container, pod, fleet.offered if fleet else ())
+            uses = other_uses(container, pod, context.facts.fleet)
             if not _hides_nothing(pod, container, uses, context):
                 yield container, uses
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from webhook.admission.rules import readers
+from webhook.admission.rules.apps.gpu_wanted import works_on_the_node
 from webhook.admission.rules.env import assignment, final_value, literal, removal
 from webhook.admission.rules.isolation.grants import (
     is_kai_reference,
@@ -183,7 +184,7 @@ def visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
         if _may_carry_its_grant(container, context):
             if not _has_our_void(pod, container):
                 yield from _over_a_grant(pod, container, VISIBLE_DEVICES, context)
-        else:
+        elif not works_on_the_node(pod, container, context):
             yield from _without_a_grant(pod, container, VISIBLE_DEVICES, keep_none, context)
     for container in pod.containers:
         if not container.positions(AMD_DEVICES):
@@ -214,6 +215,8 @@ def _must_be_void(name: str, context: Context) -> bool:
 def image_visible_devices(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         missing = {}
+        if works_on_the_node(pod, container, context):
+            continue
         if not _may_carry_its_grant(container, context):
             missing[VISIBLE_DEVICES] = "a CUDA image would show it every NVIDIA GPU on its node"
         elif container.env and _has_our_void(pod, container):
@@ -247,4 +250,5 @@ def runtime_variables(pod: Pod, context: Context) -> Iterator[Finding]:
     for container in pod.containers:
         guarded = [*container.env_names, *RUNTIME_EFFECTS] if context.strict else container.env_names
         for name in RUNTIME_VARIABLES.among(guarded):
-            yield from _runtime_variable(container, name, context.strict)
+            if not works_on_the_node(pod, container, context):
+                yield from _runtime_variable(container, name, context.strict)
