@@ -117,6 +117,14 @@ def test_the_tools_of_nvidias_network_cards_hear_nothing(submit):
     assert admitted.json()["spec"]["containers"][0]["env"] == [{"name": NVD, "value": "void"}]
 
 
+def test_a_privileged_launcher_with_its_workers_image_hears_nothing(submit):
+    def running(*command):
+        return pod(container(securityContext=PRIVILEGED, image="example.com/rocm-tests:6", command=command))
+
+    assert submit(running("mpirun", "--hostfile", "/etc/mpi/hostfile", "bench")).warnings == []
+    assert about("privileged", submit(running("bench")).warnings)
+
+
 def test_a_mig_device_that_run_ai_hands_out_is_a_grant(submit):
     delivered = {"name": NVD, "valueFrom": {"configMapKeyRef": {"name": "job-gpu", "key": "DEVICES"}}}
     app, asked = container() | {"env": [delivered]}, {"nvidia.com/mig-1g.5gb": "1"}

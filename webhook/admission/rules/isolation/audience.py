@@ -8,6 +8,7 @@ from webhook.admission.rules.apps.gpu_wanted import expecting, gpu_wanted, how_t
 from webhook.admission.rules.env import literal
 from webhook.admission.rules.isolation.privilege_uses import GPU_WORD, has_gpu_image, host_paths, image_of
 from webhook.admission.rules.rule import Check, Context
+from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import names_other_vendor
 from webhook.analysis.fit.whole_node import holds_whole_node
 from webhook.model.gpu import bypasses, names
@@ -44,9 +45,11 @@ def _is_tooling(pod: Pod) -> bool:
     return not pod.gpu_containers and (is_plugin or is_tool)
 
 
-def _shows_a_use(container: Container) -> bool:
+def _shows_a_use(pod: Pod, container: Container) -> bool:
     is_served = container.resources.get("claims") or container.lender
-    if is_served or has_gpu_image(container) or _is_gpu_tool(container):
+    # A launcher has its workers' image, and opens no GPU.
+    by_image = has_gpu_image(container) and not jobs.only_directs(pod, container)
+    if is_served or by_image or _is_gpu_tool(container):
         return True
     return any(
         literal(entry) not in ("", "none", bypasses.VOID)
@@ -69,7 +72,7 @@ def _concerns_gpus(pod: Pod, context: Context) -> bool:
         or any(not names.lookup(name) and names.says_gpu(name) for name in resources)
         or any(_is_gpu_path(cleaned(path)) for path in paths)
         or (_is_tooling(pod) and any(cleaned(path).endswith("/cdi") for path in paths))
-        or any(map(_shows_a_use, pod.containers))
+        or any(_shows_a_use(pod, each) for each in pod.containers)
         or bool(expecting(pod, context))
     )
 
