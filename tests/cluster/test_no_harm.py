@@ -108,6 +108,54 @@ def test_any_other_container_without_a_grant_gets_void(submit, sent):
     assert submit(sent).json()["spec"]["containers"][0]["env"] == [{"name": NVD, "value": "void"}]
 
 
+PLUGIN_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.17.0"
+SYS_ADMIN = {"capabilities": {"add": ["SYS_ADMIN"]}}
+
+
+@pytest.mark.parametrize(
+    ("sent", "told"),
+    [
+        (mounting("/var/lib/kubelet/device-plugins", image=PLUGIN_IMAGE), []),
+        (mounting("/var/lib/kubelet/device-plugins", image="mirror.example/nvidia/plugin:1"), []),
+        (pod(container(image="example.com/dcgm-exporter:4", securityContext=SYS_ADMIN)), ["[capabilities]"]),
+        (
+            pod(
+                container(image=PLUGIN_IMAGE, securityContext=SYS_ADMIN, env=EVERY_GPU),
+                container("config", image=PLUGIN_IMAGE),
+            ),
+            ["[capabilities]"],
+        ),
+    ],
+    ids=["a device plugin", "one from a mirror", "an exporter", "a plugin for MIG, with its sidecar"],
+)
+def test_the_gpu_stack_goes_on_working_in_a_namespace_that_was_labelled(submit, sent, told):
+    admitted, by_itself = submit(of_a_daemon_set(sent)), submit(sent)
+
+    for before, after in zip(sent["spec"]["containers"], admitted.json()["spec"]["containers"], strict=True):
+        assert after.get("env") == before.get("env")
+    assert [each.split()[0] for each in admitted.warnings] == told
+    assert env_of(by_itself.json()) == {NVD: "void"}
+
+
+def test_a_monitor_is_known_by_the_kubelets_socket_whatever_its_image(submit):
+    admitted = submit(mounting("/var/lib/kubelet/pod-resources", limits=GPU, securityContext=PRIVILEGED))
+
+    assert is_privileged(admitted)
+    assert "is a GPU monitor" in about("privileged-needed", admitted.warnings)
+
+
+def test_nvidias_devices_draw_one_warning_between_them(submit):
+    names = ("nvidia0", "nvidiactl", "nvidia-uvm")
+    app = container(volumeMounts=[{"name": each, "mountPath": f"/dev/{each}"} for each in names])
+    sent = pod(app, volumes=[{"name": each, "hostPath": {"path": f"/dev/{each}"}} for each in names])
+
+    assert about("host-path", submit(sent).warnings).endswith(
+        'replace that volume with "nvidia.com/gpu: 1" under resources.limits. '
+        "Remove its other /dev/nvidia* volumes too."
+    )
+    assert submit(sent, "strict").message.count("[host-path]") == len(names)
+
+
 def test_the_tools_of_nvidias_network_cards_hear_nothing(submit):
     tuner = container(securityContext=PRIVILEGED, image="nvcr.io/nvidia/mellanox/mofed:24.10")
 

@@ -12,6 +12,7 @@ from webhook.admission.rules.isolation.privilege_uses import (
     has_gpu_image,
     host_paths,
     image_of,
+    is_device_plugin,
     other_uses,
 )
 from webhook.admission.rules.rule import Context, named_severity, rule
@@ -20,7 +21,7 @@ from webhook.analysis.commands.gpu_use import gpu_sign, names_other_vendor
 from webhook.analysis.fit.advice import sentences
 from webhook.analysis.fit.largest_request import most_that_runs
 from webhook.model.gpu import mig, names
-from webhook.model.gpu.bypasses import VISIBLE_DEVICES, VOID
+from webhook.model.gpu.bypasses import CAPABILITIES, VISIBLE_DEVICES, VOID
 from webhook.model.gpu.quantity import milli
 from webhook.model.pod import templates
 from webhook.model.pod.annotations import recorded_rules
@@ -169,16 +170,27 @@ def _runs_nccl(pod: Pod, container: Container) -> bool:
     return is_worker and any(call.app and call.app.uses_nccl for call in jobs.calls_of(pod, container))
 
 
-def works_on_the_node(pod: Pod, container: Container, context: Context) -> bool:
-    """Whether it has no grant, uses the node's GPUs, and shows why it is privileged. enforce leaves it so.
+@once
+def _is_in_charge_of_its_node(pod: Pod) -> bool:
+    """A DaemonSet that hands out the node's devices, or can open them all."""
+    return kind_of(pod.workload or pod.controller).per_node and (
+        is_device_plugin(pod)
+        or any(each.privileged or set(CAPABILITIES) & {*each.capabilities("add")} for each in pod.containers)
+    )
 
-    `void` would hide no card from it. It would only take away the driver's libraries, and so break it.
+
+def works_on_the_node(pod: Pod, container: Container, context: Context) -> bool:
+    """Whether it has no grant, uses the node's GPUs, and shows why it opens the node. enforce leaves it so.
+
+    `void` would keep no card from it. It would only take away the driver's libraries, and so break it.
     """
-    if not container.privileged or container.grant or context.strict:
+    if container.grant or context.strict or not (container.privileged or _is_in_charge_of_its_node(pod)):
         return False
     is_insisted_on = named_severity(context.policy, pod.namespace, *_VOIDING_RULES) == Severity.DENY
     if is_insisted_on or final_value(container, VISIBLE_DEVICES) in (VOID, "none"):
         return False
+    if not container.privileged:
+        return _is_tooling(pod, container) or (is_device_plugin(pod) and has_gpu_image(container))
     if not (container in expecting(pod, context) or _runs_nccl(pod, container)):
         return tends_its_gpus(pod, container)
     return tends_its_node(pod, container) or bool(other_uses(container, pod, context.facts.fleet))
@@ -233,7 +245,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
             yield _not_trusted(pod, container, unknown)
     hidden = f"{'strict' if context.strict else 'enforce'} hides every GPU with {VISIBLE_DEVICES}={VOID}"
     for container, sign in expecting(pod, context).items():
-        if works_on_the_node(pod, container, context):  # it loses nothing, and `privileged` warns of it
+        if works_on_the_node(pod, container, context):  # it loses nothing
             continue
         if _is_tooling(pod, container) or tends_its_node(pod, container):
             fix, advice = how_to_exempt(pod, container), ""

@@ -6,7 +6,13 @@ from functools import wraps
 
 from webhook.admission.rules.apps.gpu_wanted import expecting, gpu_wanted, how_to_exempt, tends_its_gpus
 from webhook.admission.rules.env import literal
-from webhook.admission.rules.isolation.privilege_uses import GPU_WORD, has_gpu_image, host_paths, image_of
+from webhook.admission.rules.isolation.privilege_uses import (
+    GPU_WORD,
+    has_gpu_image,
+    host_paths,
+    image_of,
+    is_device_plugin,
+)
 from webhook.admission.rules.rule import Check, Context
 from webhook.analysis.commands import jobs
 from webhook.analysis.commands.gpu_use import names_other_vendor
@@ -22,7 +28,6 @@ _TOOL_WORD = (
     r"device-?plugin|gpu-plugin|(?:gpu|nvidia|rocm)[-/]driver|installer|exporter|dcgm|container-toolkit"
     r"|feature-discovery"
 )
-_PLUGIN_SOCKETS = "/kubelet/device-plugins"
 _ANNOTATIONS = (
     bypasses.DEVICE_ANNOTATIONS | bypasses.ALLOCATION_ANNOTATIONS | bypasses.NameSet(bypasses.KAI_AMOUNTS)
 )
@@ -40,9 +45,8 @@ def _is_gpu_tool(container: Container) -> bool:
 @once
 def _is_tooling(pod: Pod) -> bool:
     """A device plugin, a driver installer or a GPU exporter, whoever built it."""
-    is_plugin = any(cleaned(path).endswith(_PLUGIN_SOCKETS) for path in host_paths(pod).values())
     is_tool = any(_is_gpu_tool(each) or tends_its_gpus(pod, each) for each in pod.containers)
-    return not pod.gpu_containers and (is_plugin or is_tool)
+    return is_device_plugin(pod) or (is_tool and not pod.gpu_containers)
 
 
 def _shows_a_use(pod: Pod, container: Container) -> bool:
@@ -106,7 +110,7 @@ def general_purpose(check: Check[Pod]) -> Check[Pod]:
     def addressed(pod: Pod, context: Context) -> Iterator[Finding]:
         for finding in check(pod, context):
             finding.quiet = _is_quiet(pod, finding, context)
-            if _is_tooling(pod):
+            if finding.severity != Severity.FIX and _is_tooling(pod):
                 exemption, own = how_to_exempt(pod, finding.container), (check, finding.path)
                 finding.fix = f"a node's device tooling needs that, so {exemption}"
                 is_repeat = _first_to_advise(pod, context).setdefault(exemption, own) != own

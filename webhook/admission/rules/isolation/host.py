@@ -1,6 +1,6 @@
 """Mounts and namespaces that open the node, and with it the node's GPUs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from webhook.admission.rules.isolation.audience import general_purpose
 from webhook.admission.rules.isolation.grants import offered_gpus, resource_to_ask_for
@@ -10,7 +10,7 @@ from webhook.model.gpu import names
 from webhook.model.gpu.bypasses import GPU_DEVICES, MARKER_FOLDER, exposed_by
 from webhook.model.pod.file_paths import cleaned
 from webhook.model.pod.finding import Finding, Severity
-from webhook.model.pod.model import EPHEMERAL, Container, Pod
+from webhook.model.pod.model import EPHEMERAL, Container, FieldPath, Pod, once
 from webhook.model.policy.patterns import matches
 
 _MARKER_NAME = MARKER_FOLDER.rpartition("/")[2]
@@ -33,6 +33,12 @@ def marker_mount(pod: Pod, context: Context) -> Iterator[Finding]:
                 )
 
 
+@once
+def _has_kfd(pod: Pod) -> bool:
+    return _KFD in host_paths(pod).values()
+
+
+@once
 def _containers_by_volume(pod: Pod) -> dict[str, dict[Container, None]]:
     users: dict[str, dict[Container, None]] = {}
     for container in pod.containers:
@@ -65,21 +71,25 @@ def _in_place_of_devices(
     return f"replace that volume with {limits} under resources.limits"
 
 
+def _unlisted_paths(pod: Pod, context: Context) -> Iterator[tuple[FieldPath, str, str]]:
+    """The field, name and cleaned path of each hostPath that the policy does not list."""
+    for index, volume in enumerate(pod.spec.get("volumes") or ()):
+        if (source := volume.get("hostPath")) is not None:
+            path = cleaned(source.get("path") or "")
+            # A listed folder does not cover what is inside it: a tenant could plant a link to / there.
+            if not matches(path, context.policy.host_paths):
+                yield ("spec", "volumes", index, "hostPath"), volume.get("name"), path
+
+
 @rule(
     "host-path",
     "A hostPath to GPUs or the runtime draws a warning; strict allows only listed ones",
     guard=True,
 )
 @general_purpose
-def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
-    users, has_kfd = None, _KFD in host_paths(pod).values()
-    for index, volume in enumerate(pod.spec.get("volumes") or ()):
-        if (source := volume.get("hostPath")) is None:
-            continue
-        path, name = cleaned(source.get("path") or ""), volume.get("name")
-        # A listed folder does not cover what is inside it: a tenant could plant a link to / there.
-        if matches(path, context.policy.host_paths):
-            continue
+def host_path(pod: Pod, context: Context) -> Iterable[Finding]:
+    findings: dict[object, Finding] = {}
+    for field, name, path in _unlisted_paths(pod, context):
         if context.strict:
             allowed = ", ".join(context.policy.host_paths) or "none"
             severity = Severity.DENY
@@ -91,10 +101,15 @@ def host_path(pod: Pod, context: Context) -> Iterator[Finding]:
             fix = "remove or narrow that volume, or have that path added to the policy's isolation.hostPaths"
         else:
             continue
-        users = _containers_by_volume(pod) if users is None else users
-        for container in users.get(name) or [None]:
-            fitted = _in_place_of_devices(path, container, context, has_kfd=has_kfd) or fix
-            yield Finding(severity, container, ("spec", "volumes", index, "hostPath"), cause, fitted)
+        for container in _containers_by_volume(pod).get(name) or [None]:
+            instead = _in_place_of_devices(path, container, context, has_kfd=_has_kfd(pod))
+            finding = Finding(severity, container, field, cause, instead or fix)
+            # NVIDIA's devices are mounted five at a time, and one limit replaces them all.
+            is_shared_fix = instead and not context.strict and path.startswith("/dev/nvidia")
+            first = findings.setdefault((container, instead) if is_shared_fix else finding, finding)
+            if first is not finding:
+                first.advice = "Remove its other /dev/nvidia* volumes too."
+    return findings.values()
 
 
 @rule("host-pid", "hostPID draws a warning; strict denies it", guard=True)

@@ -105,6 +105,10 @@ def host_paths(pod: Pod) -> dict[str, str]:
     return {each.get("name") or "": path for each in volumes if (path := dig(each, ("hostPath", "path")))}
 
 
+def is_device_plugin(pod: Pod) -> bool:
+    return any(cleaned(path).endswith("/kubelet/device-plugins") for path in host_paths(pod).values())
+
+
 def _mounted_host_paths(container: Container, volumes: Mapping[str, str]) -> list[str]:
     return [
         cleaned(f"{volumes[mount['name']]}/{mount.get('subPath') or ''}")
@@ -145,7 +149,9 @@ def _uses(container: Container, volumes: Mapping[str, str], offered: Collection[
     if re.search(_ENGINE_IMAGE, image) or re.search(_ENGINE_COMMAND, command):
         yield Use("runs a container engine", "move the engine to a container without a GPU", needed=True)
 
-    if re.search(MONITOR_IMAGE, image):
+    mounted = _mounted_host_paths(container, volumes)
+    # By that socket a monitor tells which Pod holds each card.
+    if re.search(MONITOR_IMAGE, image) or any("/kubelet/pod-resources" in path for path in mounted):
         yield _MONITORING
 
     if "gpudirect-tcpx" in image:
@@ -153,7 +159,7 @@ def _uses(container: Container, volumes: Mapping[str, str], offered: Collection[
             "runs GKE's GPUDirect plugin", "that needs its devices from GKE's device injector", needed=False
         )
 
-    for path in _mounted_host_paths(container, volumes):
+    for path in mounted:
         if device := next((each for each in _DEVICES if re.match(each.paths, path)), None):
             if device in lacking:
                 yield device.use(f"mounts {path}", offered)
