@@ -115,7 +115,7 @@ class Reviewer:
         if not self._cluster:
             return _NO_CLUSTER
         fleet = self._cluster.view.fleet
-        return Facts(fleet and fleet.with_policy(call.policy), objects, has_cluster=True)
+        return Facts(fleet and fleet.with_policy(call.policy), objects, is_live=True)
 
     def _record(self, request: Request, verdict: Verdict, route: Route, seconds: float) -> None:
         metrics = self._metrics

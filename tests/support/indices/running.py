@@ -59,7 +59,7 @@ class Admission:
             for name, data in (config_maps or {}).items()
         }
         request = Request.creating(manifest, "team")
-        self.verdict = review(request, Policy(**policy), Facts(fleet, objects, has_cluster=True), mode)
+        self.verdict = review(request, Policy(**policy), Facts(fleet, objects, is_live=True), mode)
         assert not self.verdict.crashes
         self.pod = admitted(request, self.verdict)
         self.app = self.pod["spec"]["containers"][0]

@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from tests.support.builders import PRIVILEGED, gpu_pod, workload
+from tests.support.builders import GPU, PRIVILEGED, gpu_pod, workload
 from webhook.model.text import writing
 
 ASK = "NAME: AMOUNT"
@@ -249,6 +249,17 @@ def test_a_base_that_is_told_of_its_void_hears_the_way_out(repository):
     repository.write({"base/w.json": workload(gpu_pod(limits={}, env={"NVIDIA_VISIBLE_DEVICES": "all"}))})
 
     assert told(repository, ".") == [("visible-devices", "fix", 1), ("gpu-wanted", "warn", 1)]
+
+
+def test_a_list_of_nodes_does_not_make_a_missing_config_map_a_denial(repository):
+    sent = gpu_pod(volumeMounts=[{"name": "config", "mountPath": "/etc/app"}])
+    sent["spec"]["volumes"] = [{"name": "config", "configMap": {"name": "made-by-a-script"}}]
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "status": {"allocatable": GPU}}
+    repository.write({"app.json": sent, "nodes.json": node})
+
+    for options in ((), ("--nodes", "nodes.json")):
+        found = told(repository, "app.json", *options)
+        assert [each for each in found if each[0] == "gpu-indices"] == [("gpu-indices", "warn", 1)]
 
 
 def test_another_projects_node_says_nothing_of_the_clusters_gpus(repository):

@@ -198,7 +198,7 @@ def test_with_no_nodes_check_judges_only_a_named_model_and_a_cluster_denies():
     assert "it selects H100" in said(
         "gpu-allowance", pod_asking(nodeSelector={GKE: "H100"}), None, **allowing("T4")
     )
-    assert "no node or pool" in said("gpu-allowance", pod_asking(), Facts(has_cluster=True), **allowing("T4"))
+    assert "no node or pool" in said("gpu-allowance", pod_asking(), Facts(is_live=True), **allowing("T4"))
 
 
 def test_an_empty_list_allows_no_gpu_and_leaves_other_pods_alone():

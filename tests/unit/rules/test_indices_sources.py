@@ -17,7 +17,7 @@ def reading_settings(**reference):
 
 
 def knowing(objects):
-    return Facts(objects=objects, has_cluster=True)
+    return Facts(objects=objects, is_live=True)
 
 
 @pytest.mark.parametrize("others", [{}, {"STAGE": "dev"}])

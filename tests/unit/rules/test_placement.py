@@ -36,7 +36,7 @@ def test_with_no_cluster_the_defaults_apply():
 
 
 def test_a_cluster_that_has_not_answered_never_gets_the_defaults():
-    unknown = Facts(has_cluster=True)
+    unknown = Facts(is_live=True)
 
     assert placed(pod_asking(), unknown) == (None, None, None)
     assert placed(pod_asking(), unknown, runtime_class="nvidia", node_selector={"a": "b"}) == (

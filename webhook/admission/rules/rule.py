@@ -27,8 +27,8 @@ class Facts:
     """None while nothing is known of the nodes."""
     objects: Mapping[Need, Json | None] = field(default_factory=dict)
     """An object that was found, or None for one that is absent. An unknown one has no entry."""
-    has_cluster: bool = False
-    """Whether there is a cluster to ask, even if it has not answered. Offline defaults need False."""
+    is_live: bool = False
+    """Whether there is a cluster to ask, even if it has not answered. Not so where nodes come from a file."""
     quotas: Mapping[str, Sequence[Quota]] = field(default_factory=dict)
     """The GPU quotas by namespace. They come from the fleet, and may be known when its nodes are not."""
     floors: Mapping[str, Floors] = field(default_factory=dict)
@@ -38,7 +38,11 @@ class Facts:
         if self.fleet is not None:
             self.quotas, self.floors = self.fleet.quotas, self.fleet.floors
             self.fleet = self.fleet if self.fleet.knows_nodes else None
-        self.has_cluster = self.has_cluster or self.fleet is not None
+
+    @property
+    def has_cluster(self) -> bool:
+        """Live or from a file. Without one, the offline defaults are injected."""
+        return self.is_live or self.fleet is not None
 
 
 @dataclass

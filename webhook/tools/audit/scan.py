@@ -200,7 +200,7 @@ class Scan:
         self._read |= await self._reader.fetch([need for need in wanted if need not in self._read])
         if any(self._read.get(need) is WITHHELD for need in wanted):
             self.gaps["config files were not judged where you may not get their ConfigMaps"] = None
-        facts = Facts(self._fleet, self._read, has_cluster=True)
+        facts = Facts(self._fleet, self._read, is_live=True)
         verdict = review(request, policy, facts, mode)
         findings = verdict.findings + (verdict.untold if request.is_pod else [])
         if request.is_pod and policy.models_for(namespace) is not None:

@@ -89,23 +89,23 @@ class Places:
 
     def _report_unread(self, name: str, field: str, *, is_optional: bool) -> None:
         facts, need = self.context.facts, config_maps.need_of(self.pod, name)
-        is_late = facts.has_cluster and need not in facts.objects
+        is_late = facts.is_live and need not in facts.objects
         if is_late:
             state, fix = "could not be read in time", "try again"
         elif facts.objects.get(need) is config_maps.WITHHELD:
             state, fix = "may not be read by gpu-warden", "make sure that it counts GPUs from 0"
         elif is_optional:
             return
-        elif facts.has_cluster:
+        elif facts.is_live:
             state, fix = "does not exist yet", "create it before the Pod"
         else:
             state, fix = "is not in sight", "pass it to `gpu-warden check` along with the Pod"
         self._unread.add(name)
         cause = f'ConfigMap "{name}" {state}, so its GPU indices were not checked'
-        self._warn(field, cause, fix, unchecked=facts.has_cluster)
+        self._warn(field, cause, fix, unchecked=facts.is_live)
         self.findings[-1].lapses = is_late  # /mutate has read it
         # Files often leave it to a script or a chart, which is seldom worth a warning.
-        self.findings[-1].routine = not (facts.has_cluster or self._sees_others_cards())
+        self.findings[-1].routine = not (facts.is_live or self._sees_others_cards())
         # A workload is never patched. Each of its Pods gets a read of its own.
         if is_late and self.pod.workload is None:
             self.findings[-1].severity, self.findings[-1].retry = Severity.DENY, True
