@@ -103,6 +103,21 @@ def test_claims_are_judged_by_the_classes_and_slices(plane, fleet, namespace):
     wait_until(lambda: not heard(), "the larger slice to show")
 
 
+@pytest.mark.usefixtures("dra", "webhook")
+def test_a_claim_for_a_network_card_is_no_use_for_a_gpu(plane, namespace):
+    team, sent = namespace(), claiming_pod()
+    sent["spec"]["containers"][0]["securityContext"] = {"privileged": True}
+    plane.api.create(claim_template({"deviceClassName": "nic"}), team)
+
+    def heard():
+        return " ".join(plane.api.submit(sent, team, dry_run=True).warnings)
+
+    assert "[privileged]" in heard()  # the class could still be created as a GPU's
+    selectors = [{"cel": {"expression": 'device.driver == "dra.net"'}}]
+    plane.api.create({**device_class("nic"), "spec": {"selectors": selectors}})
+    wait_until(lambda: "[privileged]" not in heard(), "the webhook to see the class")
+
+
 @pytest.mark.usefixtures("dra")
 def test_capacity_lists_dra_devices_and_unhealthy_cards(plane, fleet, namespace, capsys):
     fleet([node("dra"), with_unhealthy(gpu_node("dead", 8), 8), with_unhealthy(gpu_node("sick", 8), 1)])

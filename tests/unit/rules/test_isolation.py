@@ -129,8 +129,8 @@ EITHER = {
         (with_claim(exactly("gpu.nvidia.com")), None, "fix", "fix"),
         (with_claim(exactly("big")), None, "fix", "fix"),
         (with_claim(EITHER), None, "fix", "fix"),
-        (with_claim(exactly("nic")), None, "warn", "deny"),
-        (with_claim(exactly("nic"), exactly("big")), "nic", "warn", "deny"),
+        (with_claim(exactly("nic")), None, None, "deny"),
+        (with_claim(exactly("nic"), exactly("big")), "nic", None, "deny"),
         (with_claim(exactly("unheard-of")), None, "warn", "fix"),
         (Facts(), None, "warn", "fix"),
     ],
@@ -138,7 +138,7 @@ EITHER = {
 def test_a_claim_is_a_gpu_by_its_device_class(facts, request_name, enforce, strict):
     sent = claiming(request_name, securityContext=PRIVILEGED)
 
-    assert ("privileged", enforce) in Answer(sent, facts=facts).told
+    assert dict(Answer(sent, facts=facts).told).get("privileged") == enforce
     assert ("privileged", strict) in Answer(sent, "strict", facts=facts).told
     assert env_of(Answer(sent, facts=facts).object) == {NVD: "void"}
 

@@ -50,7 +50,7 @@ def _is_tooling(pod: Pod) -> bool:
 
 
 def _shows_a_use(pod: Pod, container: Container) -> bool:
-    is_served = container.resources.get("claims") or container.lender
+    is_served = container.has_unread_claim or container.lender
     # A launcher has its workers' image, and opens no GPU.
     by_image = has_gpu_image(container) and not jobs.only_directs(pod, container)
     if is_served or by_image or _is_gpu_tool(container):
