@@ -120,6 +120,7 @@ _ORDERS = [
     (rf"move {_AMOUNT} to resources.limits .*", Author.move_to_container),
     (r'(?:write|add) (-\S+)=(\d+)(?: in container "(\S+)")?', Author.set_flag),
     (r"add the volume (\{.*\}) and mount it at (\S+)", Author.add_volume),
+    (r"remove (runtimeClassName) if it uses no GPU", lambda author, field: author.spec.pop(field)),
     (r"remove ([A-Z_]+)", Author.remove_variable),
     (rf"remove that mount and add {_AMOUNT} under resources.limits", Author.remove_mount),
     (r"remove (?:the annotation |(?=hami\.io/))(\S+)", Author.remove_annotation),

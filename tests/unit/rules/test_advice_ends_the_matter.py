@@ -60,6 +60,12 @@ def test_every_rule_is_followed_on_its_example_or_has_a_reason_not_to_be():
     assert set(BY_ID) - followed <= set(CANNOT_BE_FOLLOWED)
 
 
+def test_a_pod_with_only_a_runtime_class_has_two_ways_out():
+    manifest = pod_asking(containers=[container({})], runtimeClassName="nvidia")
+
+    assert follow_all(manifest, cluster(*yaml.safe_load_all(CLUSTER))) == ["gpu-wanted", "gpu-wanted"]
+
+
 def random_nodes(random):
     sliced = node("sliced", {GPU: 8}, discovered(count=2, replicas=4))
     whole = [gpu_node(f"n{index}", random.choice([1, 2, 4, 8])) for index in range(random.randint(1, 2))]

@@ -30,8 +30,17 @@ def test_the_warning_gives_the_limit_that_the_nodes_offer(mode):
     assert answer.messages == [
         '[gpu-wanted] container "app": it runs under the RuntimeClass "nvidia", but asks for no GPU, so '
         "enforce hides every GPU with NVIDIA_VISIBLE_DEVICES=void; "
-        'add "nvidia.com/gpu.shared: 1" under resources.limits'
+        'add "nvidia.com/gpu.shared: 1" under resources.limits, or remove runtimeClassName if it uses no GPU'
     ]
+
+
+@pytest.mark.parametrize("app", [container(image=VLLM), container(env={NVD: "all"})])
+def test_removing_the_class_is_no_way_out_for_a_container_with_a_sign_of_its_own(app):
+    first = Answer(pod(app, runtimeClassName="nvidia"))
+
+    for answer in (first, Answer(first.object)):
+        (warning,) = wanted(answer)
+        assert "runtimeClassName" not in warning
 
 
 @pytest.mark.parametrize(

@@ -206,10 +206,13 @@ def _not_trusted(pod: Pod, container: Container, unknown: str) -> Finding:
     return Finding(Severity.WARN, container, (*container.path, "resources"), cause, fix, unchecked=True)
 
 
+def _came_with_the_variable(pod: Pod, container: Container) -> bool:
+    return _names_devices(container) or _is_recorded(pod, container, "visible-devices")
+
+
 def _may_share_a_card(pod: Pod, container: Container) -> bool:
     """The variable lets any number of Pods onto one card, and a limit does not."""
-    was_voided = _is_recorded(pod, container, "visible-devices")
-    return container.kind != INIT and (_names_devices(container) or was_voided)
+    return container.kind != INIT and _came_with_the_variable(pod, container)
 
 
 def request_for(pod: Pod, container: Container, context: Context) -> tuple[str, str]:
@@ -253,5 +256,7 @@ def gpu_wanted(pod: Pod, context: Context) -> Iterator[Finding]:
             fix, advice = "run that command with kubectl exec in the container that holds the GPU", ""
         else:
             fix, advice = request_for(pod, container, context)
+            if not (_own_sign(pod, container) or _came_with_the_variable(pod, container)):
+                fix = f"{fix}, or remove runtimeClassName if it uses no GPU"
         cause = f"it {sign}, but asks for no GPU, so {hidden}"
         yield Finding(Severity.WARN, container, container.path, cause, fix, advice=advice, unchecked=True)
