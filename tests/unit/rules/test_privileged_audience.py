@@ -65,6 +65,30 @@ def test_any_sign_of_a_gpu_brings_the_warnings(sent):
     assert told(Answer(sent)) == RULES
 
 
+@pytest.mark.parametrize("mode", ["enforce", "strict"])
+@pytest.mark.parametrize(
+    ("path", "fields", "need"),
+    [
+        ("/dev/bus/usb", {}, "mounts /dev/bus/usb"),
+        ("/data", {"image": "docker:27-dind"}, "runs a container engine"),
+        ("/data", {"command": ["iptables", "-F"]}, None),
+        ("/data", {}, None),
+    ],
+)
+def test_capabilities_are_advised_only_where_they_can_replace_privileged(
+    policy_from, path, fields, need, mode
+):
+    sent = opening_the_node(path, others=[container("main", GPU)], **fields)
+
+    (said,) = (each for each in Answer(sent, mode).messages if each.startswith("[privileged]"))
+
+    assert ("add only the capabilities" in said) == (need is None)
+    if need:
+        assert need in said
+        entry = re.search(r'add "(\{.*\})" to exemptions', said)[1]
+        assert "privileged" not in told(Answer(sent, mode, policy=policy_from(f"exemptions: [{entry}]")))
+
+
 @pytest.mark.parametrize("severity", ["warn", "deny"])
 @pytest.mark.parametrize("rule", sorted(RULES))
 def test_a_severity_that_the_policy_names_still_applies(policy_from, rule, severity):

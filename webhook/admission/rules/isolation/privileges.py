@@ -71,6 +71,11 @@ def _working_on_the_node(pod: Pod, container: Container, context: Context) -> Fi
     return Finding(Severity.WARN, container, (*container.path, *_FIELD), cause, fix, advice=advice)
 
 
+def _need_beyond_capabilities(pod: Pod, container: Container, context: Context) -> Use | None:
+    uses = other_uses(container, pod, context.facts.fleet)
+    return next((use for use in uses if use.needed and not (use.command and use.command.capability)), None)
+
+
 def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
     fleet = context.facts.fleet
     under_hami = (fleet and fleet.has_hami and uses_nvidia(pod)) or any(
@@ -87,14 +92,13 @@ def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
         elif works_on_the_node(pod, container, context) and not under_hami:
             yield _working_on_the_node(pod, container, context)
         else:
-            yield Finding(
-                Severity.DENY if context.strict else Severity.WARN,
-                container,
-                path,
-                _CAUSE if unknown_gpu(container, context) else f"{_CAUSE}, though it asked for none",
-                f"{_REMOVE} and add only the capabilities that it needs",
-                advice=_HAMI_DENIES if under_hami else "",
-            )
+            cause = _CAUSE if unknown_gpu(container, context) else f"{_CAUSE}, though it asked for none"
+            fix = f"{_REMOVE} and add only the capabilities that it needs"
+            if not under_hami and (need := _need_beyond_capabilities(pod, container, context)):
+                cause = f"{cause}, and it {need.what}, which fails without privileged"
+                fix = f"{_REMOVE} if it can do without, or {how_to_exempt(pod, container, 'privileged')}"
+            severity = Severity.DENY if context.strict else Severity.WARN
+            yield Finding(severity, container, path, cause, fix, advice=_HAMI_DENIES if under_hami else "")
 
 
 def _is_raised(pod: Pod, context: Context) -> bool:
