@@ -23,6 +23,11 @@ class Use(NamedTuple):
     """It cannot work once `privileged` is gone."""
     command: PrivilegedCommand | None = None
 
+    @property
+    def capability(self) -> str:
+        """The one that can stand in for `privileged` here, if any."""
+        return self.command.capability if self.command else ""
+
 
 class _Device(NamedTuple):
     paths: str

@@ -73,7 +73,7 @@ def _working_on_the_node(pod: Pod, container: Container, context: Context) -> Fi
 
 def _need_beyond_capabilities(pod: Pod, container: Container, context: Context) -> Use | None:
     uses = other_uses(container, pod, context.facts.fleet)
-    return next((use for use in uses if use.needed and not (use.command and use.command.capability)), None)
+    return next((use for use in uses if use.needed and not use.capability), None)
 
 
 def _without_a_grant(pod: Pod, context: Context) -> Iterator[Finding]:
@@ -130,7 +130,7 @@ def _is_left_to_privileged_needed(pod: Pod, uses: list[Use], context: Context) -
 
 def _instead(use: Use, context: Context) -> str:
     """strict would refuse a command's capability in its turn."""
-    is_refused = context.strict and use.needed and use.command and use.command.capability
+    is_refused = context.strict and use.needed and use.capability
     return "drop that command" if is_refused else use.instead
 
 
